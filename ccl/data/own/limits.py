@@ -1,0 +1,28 @@
+"""How much is read. Each limit is checked on listings and headers, before the work that it bounds."""
+
+from ccl.errors import UserError
+
+MAX_FILES = 300_000
+MAX_DEPTH = 12
+MAX_FILE_BYTES = 200_000_000
+MAX_TOTAL_BYTES = 20_000_000_000  # unpacked
+MAX_PICTURE_PIXELS = 60_000_000
+MAX_TOTAL_PIXELS = 100_000_000_000
+MAX_ARRAY_BYTES = 2_000_000_000  # the arrays of an .npz, unpacked
+MAX_RESULT_BYTES = 2_000_000_000
+MAX_CLASSES = 1_000
+IMAGE_SIZES = range(8, 257)
+
+# Plain drawings pack very well, so the ratio counts only for archives that unpack to much.
+MAX_PACKING_RATIO = 200
+RATIO_COUNTS_FROM_BYTES = 200_000_000
+
+
+def require_within(amount: int, limit: int, what: str, remedy: str = "Use a part of the data.") -> None:
+    if amount > limit:
+        raise UserError(f"The data has {amount:,} {what}; the limit is {limit:,}. {remedy}")
+
+
+def require_room(count: int, height: int, width: int) -> None:
+    remedy = "Use fewer pictures or a smaller image size."
+    require_within(count * height * width * 3, MAX_RESULT_BYTES, "bytes at training size", remedy)
