@@ -1,0 +1,34 @@
+"""CCL Lab's engine. The names in `__all__` are its public API; everything else may change."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ccl.version import __version__
+
+if TYPE_CHECKING:
+    from ccl.errors import UserError
+    from ccl.runs.api import resume, train
+    from ccl.runs.config import RunConfig
+    from ccl.runs.run import Run
+    from ccl.runs.store import list_runs, open_run
+    from ccl.vision.shape import sobel
+
+__all__ = ["Run", "RunConfig", "UserError", "__version__", "list_runs", "open_run", "resume", "sobel", "train"]
+
+# Imported on first use, so that `ccl --help` does not wait for torch.
+_MODULES = {
+    "Run": "runs.run",
+    "RunConfig": "runs.config",
+    "UserError": "errors",
+    "list_runs": "runs.store",
+    "open_run": "runs.store",
+    "resume": "runs.api",
+    "sobel": "vision.shape",
+    "train": "runs.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'ccl' has no attribute '{name}'")
+    return getattr(import_module(f"ccl.{_MODULES[name]}"), name)

@@ -1,0 +1,35 @@
+"""Every continual-learning method. Adding one takes a file and an entry in this list."""
+
+from ccl.methods.base import Method
+from ccl.methods.ccl import CCL
+from ccl.methods.cls_er import CLSER
+from ccl.methods.co2l import Co2L
+from ccl.methods.der import DER
+from ccl.methods.derpp import DERPlusPlus
+from ccl.methods.er import ER
+from ccl.methods.er_ace import ERACE
+from ccl.methods.ewc import EWC
+from ccl.methods.joint import Joint
+from ccl.methods.lwf import LwF
+from ccl.methods.oewc import OnlineEWC
+from ccl.methods.pnn import PNN
+from ccl.methods.sgd import SGD
+from ccl.methods.si import SI
+
+_ALL: tuple[type[Method], ...] = (
+    SGD,
+    Joint,
+    ER,
+    DER,
+    DERPlusPlus,
+    ERACE,
+    Co2L,
+    CLSER,
+    CCL,
+    EWC,
+    OnlineEWC,
+    SI,
+    LwF,
+    PNN,
+)
+METHODS = {method.name: method for method in _ALL}

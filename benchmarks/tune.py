@@ -1,0 +1,113 @@
+"""Tune the lecture preset on validation data, with one search and one budget for every method.
+
+python benchmarks/tune.py fashion class
+python benchmarks/tune.py cifar10 class --data cifar10.npz --trials 8 --seeds 1
+"""
+
+import argparse
+import json
+from collections.abc import Callable
+from statistics import fmean
+from typing import Any
+
+import torch
+from filelock import FileLock
+
+from ccl import RunConfig, UserError
+from ccl.methods import METHODS
+from ccl.paths import atomic_write, home
+from ccl.runs import assembly
+from ccl.runs.presets import TUNED
+from ccl.training.loop import Trainer
+
+Values = dict[str, float]
+
+FIRST_SEED = 100  # reported results use seeds from 0
+# What is searched besides the learning rate. Names that stand together move together.
+AXES: dict[str, list[tuple[str, ...]]] = {
+    "der": [("alpha",)],
+    "derpp": [("alpha",), ("beta",)],
+    "co2l": [("temperature",), ("probe_lr",), ("distillation",), ("min_area",)],
+    "cls-er": [("consistency",), ("stable_horizon",), ("plastic_horizon",)],
+    "ccl": [("shape_to_working", "working_to_shape"), ("semantic_to_working", "semantic_to_shape"), ("horizon",)],
+    "ewc": [("strength",)],
+    "oewc": [("strength",)],
+    "si": [("strength",)],
+    "lwf": [("alpha",)],
+}
+FACTORS = {"lr": 2.0, "horizon": 1.5, "stable_horizon": 1.5, "strength": 10.0}
+DEFAULT_FACTOR = 3.0
+
+
+def validation_accuracy(settings: dict[str, Any], seeds: int) -> float:
+    scores = []
+    for seed in range(FIRST_SEED, FIRST_SEED + seeds):
+        try:
+            config = RunConfig(**settings, seed=seed, split="validation")
+            scenario = assembly.scenario_of(config, assembly.dataset_of(config))
+            method = assembly.method_of(config, scenario, torch.device("cpu"))
+            *_, result = Trainer(method, scenario, watched=False).run()
+        except UserError:  # out of range, or diverged
+            return 0
+        assert result is not None
+        scores.append(fmean(result["networks"][method.predictor]["accuracy"]))
+    return fmean(scores)
+
+
+def search(
+    start: Values, axes: list[tuple[str, ...]], trials: int, score: Callable[[Values], float]
+) -> list[tuple[float, Values]]:
+    """Walk each axis for as long as that helps; then go round again with smaller steps."""
+    tried = [(score(start), start)]
+    for power in (1, 0.5, 0.25):
+        for axis in axes:
+            factor = FACTORS.get(axis[0], DEFAULT_FACTOR) ** power
+            for step in (factor, 1 / factor):
+                while len(tried) < trials:
+                    record, best = max(tried, key=lambda trial: trial[0])
+                    values = best | {name: float(f"{best[name] * step:.2g}") for name in axis}
+                    if any(all(abs(values[n] / old[n] - 1) < 0.06 for n in values) for _, old in tried):
+                        break
+                    tried.append((score(values), values))
+                    if tried[-1][0] <= record:
+                        break
+    return tried
+
+
+def tune(case: str, settings: dict[str, Any], trials: int, seeds: int) -> None:
+    axes = [("lr",), *AXES.get(settings["method"], [])]
+    preset = RunConfig(**settings).params
+
+    def score(values: Values) -> float:
+        accuracy = validation_accuracy(settings | values, seeds)
+        print(f"{case} {settings['method']} {values}: {accuracy:.1f}", flush=True)
+        return accuracy
+
+    tried = search({name: preset[name] for axis in axes for name in axis}, axes, trials, score)
+    accuracy, best = max(tried, key=lambda trial: trial[0])
+    entry = {"params": best, "validation_accuracy": round(accuracy, 1), "trials": len(tried), "seeds": seeds}
+    with FileLock(home() / "tuning.lock"):
+        tuned = json.loads(TUNED.read_text("utf-8"))
+        tuned.setdefault(case, {})[settings["method"]] = entry
+        with atomic_write(TUNED) as file:
+            file.write(json.dumps(tuned, indent=1, sort_keys=True).encode() + b"\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("dataset")
+    parser.add_argument("scenario")
+    parser.add_argument("--data", help="a path that holds the dataset, in place of its download")
+    parser.add_argument("--methods", nargs="+", default=list(METHODS))
+    parser.add_argument("--trials", type=int, default=12)
+    parser.add_argument("--seeds", type=int, default=2)
+    options = parser.parse_args()
+    torch.set_num_threads(1)
+    for method in options.methods:
+        if options.scenario in METHODS[method].scenarios:
+            settings = {"dataset": options.data or options.dataset, "scenario": options.scenario, "method": method}
+            tune(f"{options.dataset}/{options.scenario}", settings, options.trials, options.seeds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,58 @@
+"""A run's events, sorted into what has happened so far."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+Event = dict[str, Any]
+Matrix = list[list[float | None]]
+
+
+@dataclass
+class History:
+    task_count: int
+    step: int = 0
+    seconds: float = 0.0
+    task: int = 0  # the one being trained, or the last
+    environment: dict[str, Any] = field(default_factory=dict)
+    untrained: list[float | None] | None = None
+    losses: list[Event] = field(default_factory=list)
+    probes: list[Event] = field(default_factory=list)
+    results: dict[int, Event] = field(default_factory=dict)  # by the task after which they were measured
+
+    @staticmethod
+    def of(events: Iterable[Event], task_count: int) -> "History":
+        kept: list[Event] = []
+        for event in events:
+            if event["event"] == "start":  # a resumed run repeats whatever came after its checkpoint
+                kept = [earlier for earlier in kept if earlier["step"] <= event["step"]]
+            kept.append(event)
+
+        history = History(task_count)
+        for event in {(event["event"], event["task"], event["step"]): event for event in kept}.values():
+            match event["event"]:
+                case "start" | "environment":
+                    history.environment |= event["environment"]
+                case "untrained":
+                    history.untrained = event["accuracy"]
+                case "loss":
+                    history.losses.append(event)
+                case "probe":
+                    history.probes.append(event)
+                case "task":
+                    history.results[event["task"]] = event
+        if kept:
+            history.step, history.seconds, history.task = kept[-1]["step"], kept[-1]["seconds"], kept[-1]["task"]
+        return history
+
+    @property
+    def final(self) -> Event | None:
+        return self.results.get(self.task_count - 1)
+
+    def matrix(self, network: str, measure: str = "accuracy") -> Matrix:
+        """Row i holds the accuracy on each task after task i, with None for what was not measured."""
+        rows = []
+        for task in range(self.task_count):
+            measured = (self.results[task]["networks"][network][measure] or []) if task in self.results else []
+            rows.append([*measured, *[None] * (self.task_count - len(measured))])
+        return rows

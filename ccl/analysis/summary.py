@@ -1,0 +1,78 @@
+"""All of a run's metrics, by name, with the words that explain them."""
+
+from dataclasses import dataclass
+
+from ccl.analysis import metrics as m
+from ccl.analysis.history import History
+
+
+@dataclass(frozen=True)
+class Metric:
+    title: str
+    meaning: str
+    pattern: str = "{:.1f}"
+
+    def show(self, value: m.Value) -> str:
+        return "n/a" if value is None else self.pattern.format(value)
+
+
+PERCENT, POINTS, SCORE, COUNT = "{:.1f}%", "{:+.1f}", "{:.2f}", "{:,.0f}"
+METRICS = {
+    "average_accuracy": Metric("Average accuracy", "Mean accuracy over all tasks, at the end.", PERCENT),
+    "task_il_accuracy": Metric("Task-IL accuracy", "The same, when each image's task is given away.", PERCENT),
+    "pooled_accuracy": Metric("Pooled accuracy", "Accuracy over all test images together, at the end.", PERCENT),
+    "plasticity": Metric("Plasticity", "Mean accuracy on each task just after learning it.", PERCENT),
+    "stability": Metric("Stability", "Mean accuracy on all tasks but the last, at the end.", PERCENT),
+    "forgetting": Metric("Forgetting", "Points that the earlier tasks have lost since their best."),
+    "backward_transfer": Metric(
+        "Backward transfer", "Points that the earlier tasks have gained since they were learned.", POINTS
+    ),
+    "best_backward_transfer": Metric(
+        "Best-so-far backward transfer", "The same, counted from each task's best: minus the forgetting.", POINTS
+    ),
+    "forward_transfer": Metric(
+        "Forward transfer", "Points above the untrained network on each task, just before it.", POINTS
+    ),
+    "omega_base": Metric("Ω base", "Accuracy on task 1 along the way, over a matching JOINT run's.", SCORE),
+    "omega_new": Metric("Ω new", "Mean accuracy on each task after the first, just after learning it.", PERCENT),
+    "omega_all": Metric("Ω all", "Accuracy on all images seen so far, over that JOINT run's on task 1.", SCORE),
+    "compute_score": Metric("Compute score", "ε passes over the data, over the arithmetic spent; 1 is best.", SCORE),
+    "compute_epsilon": Metric("ε", "The compute score's scale: the run's epochs, so plain SGD scores 1.", COUNT),
+    "model_size_score": Metric("Model-size score", "The first size over later sizes; 1 means no growth.", SCORE),
+    "storage_score": Metric("Storage score", "1 minus the share of the training data that is stored.", SCORE),
+    "parameters": Metric("Parameters", "Weights in all of the method's networks, at the end.", COUNT),
+    "stored_bytes": Metric("Stored bytes", "Images and logits in the buffer, at the end.", COUNT),
+    "flops": Metric("Operations", "Floating-point operations spent on learning.", "{:.2e}"),
+}
+
+
+def measure(history: History, predictor: str, epochs: int, stream_bytes: int, ideal: m.Value) -> dict[str, m.Value]:
+    """Every metric in METRICS. `ideal` is a matching JOINT run's accuracy on the first task."""
+    if history.final is None:
+        return dict.fromkeys(METRICS)
+    r, results = history.matrix(predictor), list(history.results.values())
+    pooled = [result["networks"][predictor]["pooled_accuracy"] for result in results]
+    parameters, stored, spent, single_pass = (
+        [result[key] for result in results] for key in ("parameters", "stored_bytes", "flops", "single_pass_flops")
+    )
+    return {
+        "average_accuracy": m.average_accuracy(r),
+        "task_il_accuracy": m.average_accuracy(history.matrix(predictor, "task_il")),
+        "pooled_accuracy": pooled[-1],
+        "plasticity": m.plasticity(r),
+        "stability": m.stability(r),
+        "forgetting": m.forgetting(r),
+        "backward_transfer": m.backward_transfer(r),
+        "best_backward_transfer": m.best_backward_transfer(r),
+        "forward_transfer": m.forward_transfer([e["next_accuracy"] for e in results], (history.untrained or [])[1:]),
+        "omega_base": m.omega_base(r, ideal),
+        "omega_new": m.omega_new(r),
+        "omega_all": m.omega_all(pooled, ideal),
+        "compute_score": m.compute_score(single_pass, spent, epochs),
+        "compute_epsilon": epochs,
+        "model_size_score": m.model_size_score(parameters),
+        "storage_score": m.storage_score(stored, stream_bytes),
+        "parameters": parameters[-1],
+        "stored_bytes": stored[-1],
+        "flops": sum(spent),
+    }

@@ -1,0 +1,118 @@
+"""A dataset cut into a sequence of tasks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from ccl.data import gcil, shifts
+from ccl.data.dataset import Dataset, Images, Indices, Split
+from ccl.errors import UserError
+
+Kind = Literal["class", "task", "domain", "gcil-uniform", "gcil-longtail"]
+
+TITLES: dict[Kind, str] = {
+    "class": "Class-IL",
+    "task": "Task-IL",
+    "domain": "Domain-IL",
+    "gcil-uniform": "GCIL, uniform",
+    "gcil-longtail": "GCIL, long-tailed",
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    classes: tuple[int, ...]
+    train_rows: Indices
+    test_rows: Indices  # only those that no earlier task is tested on
+    transform: Callable[[Images], Images] | None = None
+
+
+@dataclass(frozen=True)
+class Scenario:
+    kind: Kind
+    tasks: tuple[Task, ...]
+    train: Split
+    test: Split
+    classes: tuple[str, ...]
+    outputs: tuple[str, ...]  # what the network's outputs stand for
+    output_of_class: Indices
+
+    @property
+    def task_known(self) -> bool:
+        """Whether the learner is told an image's task, in training and in testing."""
+        return self.kind == "task"
+
+    @property
+    def disjoint_outputs(self) -> bool:
+        return self.kind in ("class", "task")
+
+    @property
+    def nested_tests(self) -> bool:
+        """Whether a task is scored on the test images of all earlier tasks too."""
+        return self.kind.startswith("gcil")
+
+    @property
+    def task_outputs(self) -> tuple[tuple[int, ...], ...]:
+        return tuple(tuple(self.output_of_class[list(task.classes)].tolist()) for task in self.tasks)
+
+    def training_set(self, task: int, rows: Indices | slice = slice(None)) -> Split:
+        return self._cut(self.train[self.tasks[task].train_rows[rows]], task)
+
+    def test_set(self, task: int, rows: Indices | slice = slice(None)) -> Split:
+        return self._cut(self.test[self.tasks[task].test_rows[rows]], task)
+
+    def _cut(self, split: Split, task: int) -> Split:
+        transform = self.tasks[task].transform
+        images = transform(split.images) if transform else split.images
+        return replace(split, images=images, labels=self.output_of_class[split.labels])
+
+
+def build(dataset: Dataset, kind: Kind, count: int, order: Sequence[int], seed: int, rows: Indices) -> Scenario:
+    """Cut the training images in `rows` into `count` tasks, with the classes arriving in `order`."""
+    labels, test_labels = dataset.train.labels[rows], dataset.test.labels
+    test_rows = np.argsort(test_labels, kind="stable")  # so that the order in the files does not matter
+    everything = tuple(range(len(dataset.classes)))
+    outputs, output_of_class = dataset.classes, np.array(everything)
+
+    def tested_on(classes: Sequence[int]) -> Indices:
+        return test_rows[np.isin(test_labels[test_rows], classes)]
+
+    if dataset.shift:
+        transforms = shifts.draw(dataset.shift, count, dataset.train.images.shape[1:3], seed)
+        tasks = [Task(name, everything, rows, test_rows, transform) for name, transform in transforms]
+    elif kind == "domain" and dataset.train.domains is not None and dataset.test.domains is not None:
+        train_domains, test_domains = dataset.train.domains[rows], dataset.test.domains[test_rows]
+        tasks = [
+            Task(name, everything, rows[train_domains == domain], test_rows[test_domains == domain])
+            for domain, name in enumerate(dataset.domains[:count])
+        ]
+    elif kind.startswith("gcil"):
+        tasks, seen = [], set[int]()
+        for phase in gcil.draw_phases(labels, order, count, long_tailed=kind == "gcil-longtail"):
+            classes = tuple(np.unique(labels[phase]).tolist())
+            name = f"{len(classes)} class{'es' * (len(classes) > 1)}"
+            tasks.append(Task(name, classes, rows[phase], tested_on(sorted(set(classes) - seen))))
+            seen.update(classes)
+    else:
+        groups = [tuple(group.tolist()) for group in np.array_split(np.array(order), count)]
+        tasks = [Task(_name(dataset, g), g, rows[np.isin(labels, g)], tested_on(g)) for g in groups]
+        if kind == "domain":  # the tasks share their outputs: a class is known by its place in its task
+            outputs = tuple(f"Class {place + 1} of its task" for place in range(len(groups[0])))
+            for group in groups:
+                output_of_class[list(group)] = range(len(group))
+
+    scenario = Scenario(kind, tuple(tasks), dataset.train, dataset.test, dataset.classes, outputs, output_of_class)
+    for number, task in enumerate(tasks, 1):
+        untested = not len(task.test_rows) and (number == 1 or not scenario.nested_tests)
+        if untested or not len(task.train_rows):
+            missing = "test" if untested else "training"
+            raise UserError(f"Task {number} ({task.name}) has no {missing} images. Use fewer tasks or more images.")
+    return scenario
+
+
+def _name(dataset: Dataset, classes: Sequence[int]) -> str:
+    names = [dataset.classes[label] for label in classes]
+    return ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more"

@@ -1,0 +1,42 @@
+"""Choosing which images a run trains on and is scored on. No run's seed changes the choice."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ccl.data.dataset import Dataset, Indices, Split
+from ccl.errors import UserError
+from ccl.randomness import stream
+
+VALIDATION_SHARE = 0.1
+
+
+def _shuffled_classes(split: Split, purpose: str) -> list[Indices]:
+    """Each class's rows in a fixed random order, in which its domains take turns."""
+    shuffled = []
+    for label in np.unique(split.labels).tolist():
+        rows = stream(0, purpose, label).permutation(np.flatnonzero(split.labels == label))
+        if split.domains is not None:
+            domains, turn = split.domains[rows], np.empty(len(rows))
+            for domain in np.unique(domains):
+                turn[domains == domain] = np.arange((domains == domain).sum())
+            rows = rows[np.lexsort((domains, turn))]
+        shuffled.append(rows)
+    return shuffled
+
+
+def training_rows(dataset: Dataset, per_class: int | None) -> Indices:
+    return np.concatenate([rows[:per_class] for rows in _shuffled_classes(dataset.train, "subset")])
+
+
+def for_validation(dataset: Dataset) -> Dataset:
+    """The dataset with its validation split in the test set's place. Without one, a tenth is held out."""
+    if dataset.validation is not None:
+        return replace(dataset, test=dataset.validation, validation=None)
+    held_out = np.zeros(len(dataset.train), bool)
+    for rows in _shuffled_classes(dataset.train, "validation"):
+        if len(rows) < 2:
+            name = dataset.classes[dataset.train.labels[rows[0]]]
+            raise UserError(f"Class '{name}' has one training image, so none can be held out for validation.")
+        held_out[rows[: max(1, round(VALIDATION_SHARE * len(rows)))]] = True
+    return replace(dataset, train=dataset.train[~held_out], test=dataset.train[held_out])

@@ -1,0 +1,90 @@
+from torch import Tensor
+from torch.nn import functional as F
+
+from ccl.methods.base import Losses, ReplayLearner
+from ccl.methods.params import ReplayParams, param, weight
+from ccl.methods.parts.averaging import follow, rate_and_decay
+from ccl.methods.parts.batch import Batch, SecondView
+from ccl.methods.parts.optimisers import Descent
+from ccl.methods.setup import Setup
+
+
+class CCLParams(ReplayParams):
+    ALTERNATIVES = (("horizon", "decay"),)
+
+    shape_to_working: float = weight(0.1, "How strongly the shape learner pulls the working model.", "λ")
+    working_to_shape: float = weight(0.1, "How strongly the working model pulls the shape learner.", "γ")
+    semantic_to_working: float = weight(0.1, "How strongly the semantic memory pulls the working model.", "λ′")
+    semantic_to_shape: float = weight(0.1, "How strongly the semantic memory pulls the shape learner.", "γ′")
+    horizon: float | None = param(0.7, "How far back the semantic memory reaches, in tasks.", gt=0, le=100)
+    rate: float = param(0.5, "Chance that a step updates the semantic memory.", "r", gt=0, le=1)
+    decay: float | None = param(None, "A fixed decay for the semantic memory, in place of a horizon.", "d", ge=0, lt=1)
+    shape_filter: SecondView = param("sobel", "What the shape learner sees. 'rgb' is the control without shape.")
+    shape_learner: bool = param(True, "Train the second network, on edge images.")
+    semantic_memory: bool = param(True, "Keep the slow average of the working model, and predict with it.")
+    mutual_sharing: bool = param(True, "Let the working model and the shape learner teach each other.")
+
+
+class CCL(ReplayLearner):
+    """The paper's equations, with the decay warm-up and batch-norm handling of its authors' code.
+
+    That code departs from the paper in ways that are not followed here: it stores logits, defaults to KL,
+    halves the cross-entropies, and crops an image and its shape view differently.
+    """
+
+    name = "ccl"
+    title = "CCL"
+    summary = (
+        "The Cognitive Continual Learner: a working model on the images, a shape learner on their edges, "
+        "and a slowly averaged semantic memory, which all teach one another."
+    )
+    citation = "Gowda et al., 2023"
+    parameters_type = CCLParams
+    params: CCLParams
+
+    def __init__(self, params: CCLParams, setup: Setup) -> None:
+        self.second_view = params.shape_filter if params.shape_learner else None  # the buffer stores it
+        super().__init__(params, setup)
+        if params.shape_learner:
+            self.networks += ("shape",)
+            self.shape = setup.network()
+            self.optimiser = Descent([*self.working.parameters(), *self.shape.parameters()], params.lr)
+        if params.semantic_memory:
+            self.networks += ("semantic",)
+            self.predictor = "semantic"
+            self.semantic = setup.network().requires_grad_(False)
+            self.pace = rate_and_decay(params.horizon, params.rate, params.decay, setup.steps_per_task)
+
+    def observe(self, batch: Batch) -> Losses:
+        p, new = self.params, len(batch)
+        replay = self.recall()
+        both = batch + replay
+
+        working = self.working(both.inputs)
+        losses = {"working: labels": self.supervised(working, batch, replay)}
+        if p.shape_learner:
+            shape = self.shape(both.shapes)
+            losses["shape: labels"] = self.supervised(shape, batch, replay)
+            if p.mutual_sharing:
+                losses["working ← shape"] = p.shape_to_working * F.mse_loss(working, shape.detach())
+                losses["shape ← working"] = p.working_to_shape * F.mse_loss(shape, working.detach())
+        if p.semantic_memory:
+            # Without a replay batch, the memory still needs a pass to gather batch-norm statistics.
+            semantic = self.semantic(both.inputs[new:] if replay else both.inputs)
+            if replay:
+                losses["working ← semantic"] = p.semantic_to_working * F.mse_loss(working[new:], semantic)
+            if replay and p.shape_learner:
+                losses["shape ← semantic"] = p.semantic_to_shape * F.mse_loss(shape[new:], semantic)
+
+        losses = self.descend(losses)  # each term reaches one network, so one backward pass serves both
+        self.remember(batch)
+        if p.semantic_memory:
+            follow(self.semantic, self.working, *self.pace, self.clock, self.dice)
+        return losses
+
+    def supervised(self, logits: Tensor, batch: Batch, replay: Batch | None) -> Tensor:
+        loss = self.cross_entropy(logits[: len(batch)], batch)
+        return loss + self.cross_entropy(logits[len(batch) :], replay) if replay else loss
+
+    def predict(self, batch: Batch, network: str, task: int | None) -> Tensor:
+        return self.shape(batch.shapes) if network == "shape" else super().predict(batch, network, task)

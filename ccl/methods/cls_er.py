@@ -1,0 +1,61 @@
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ccl.methods.base import Losses, ReplayLearner
+from ccl.methods.params import ReplayParams, param, weight
+from ccl.methods.parts.averaging import follow, rate_and_decay
+from ccl.methods.parts.batch import Batch
+from ccl.methods.setup import Setup
+
+
+class CLSERParams(ReplayParams):
+    ALTERNATIVES = (("plastic_horizon", "plastic_decay"), ("stable_horizon", "stable_decay"))
+
+    consistency: float = weight(0.15, "Weight of agreeing with the memories on replayed images.", "λ")
+    plastic_horizon: float | None = param(0.2, "How far back the plastic memory reaches, in tasks.", gt=0, le=100)
+    stable_horizon: float | None = param(0.7, "How far back the stable memory reaches, in tasks.", gt=0, le=100)
+    plastic_rate: float = param(0.9, "Chance that a step updates the plastic memory.", "rₚ", gt=0, le=1)
+    stable_rate: float = param(0.5, "Chance that a step updates the stable memory.", "rₛ", gt=0, le=1)
+    plastic_decay: float | None = param(None, "A fixed decay, in place of the plastic horizon.", ge=0, lt=1)
+    stable_decay: float | None = param(None, "A fixed decay, in place of the stable horizon.", ge=0, lt=1)
+
+
+class CLSER(ReplayLearner):
+    name = "cls-er"
+    title = "CLS-ER"
+    summary = "Replay with a fast and a slow average of the network; the surer of the two teaches it."
+    citation = "Arani et al., 2022"
+    parameters_type = CLSERParams
+    networks = ("working", "plastic", "stable")
+    predictor = "stable"
+    params: CLSERParams
+
+    def __init__(self, params: CLSERParams, setup: Setup) -> None:
+        super().__init__(params, setup)
+        self.plastic = setup.network().requires_grad_(False)
+        self.stable = setup.network().requires_grad_(False)
+        steps = setup.steps_per_task
+        self.plastic_pace = rate_and_decay(params.plastic_horizon, params.plastic_rate, params.plastic_decay, steps)
+        self.stable_pace = rate_and_decay(params.stable_horizon, params.stable_rate, params.stable_decay, steps)
+
+    def observe(self, batch: Batch) -> Losses:
+        replay = self.recall()
+        # Without a replay batch, the memories still need a pass to gather batch-norm statistics.
+        target = self.surer_memory(replay or batch)
+        losses = {}
+        if replay:
+            losses["consistency"] = self.params.consistency * F.mse_loss(self.working(replay.inputs), target)
+        both = batch + replay
+        losses["new and replayed images"] = self.cross_entropy(self.working(both.inputs), both)
+        losses = self.descend(losses)
+        self.remember(batch)
+        follow(self.plastic, self.working, *self.plastic_pace, self.clock, self.dice)
+        follow(self.stable, self.working, *self.stable_pace, self.clock, self.dice)
+        return losses
+
+    def surer_memory(self, batch: Batch) -> Tensor:
+        """For each image, the logits of the memory that gives its true class the higher probability."""
+        plastic, stable = self.plastic(batch.inputs), self.stable(batch.inputs)
+        truth = batch.labels[:, None]
+        return torch.where(stable.softmax(1).gather(1, truth) > plastic.softmax(1).gather(1, truth), stable, plastic)

@@ -1,0 +1,36 @@
+import torch
+from torch import Tensor
+
+from ccl.methods.base import MASKED, Losses, ReplayLearner
+from ccl.methods.params import ReplayParams
+from ccl.methods.parts.batch import Batch
+from ccl.methods.setup import Setup
+
+
+class ERACE(ReplayLearner):
+    """Mammoth's version: a linear head, with masking and replay from the second task on.
+
+    Mammoth finds the unseen classes by their index. Here they are tracked, so any class order works.
+    """
+
+    name = "er-ace"
+    title = "ER-ACE"
+    summary = "Replay in which new images compete only among themselves, so they do not push old classes down."
+    citation = "Caccia et al., 2022"
+    seen: Tensor
+
+    def __init__(self, params: ReplayParams, setup: Setup) -> None:
+        super().__init__(params, setup)
+        self.register_buffer("seen", torch.zeros(setup.outputs, dtype=torch.bool, device=setup.device))
+
+    def observe(self, batch: Batch) -> Losses:
+        present = torch.zeros_like(self.seen).index_fill_(0, batch.labels, True)
+        self.seen |= present
+        logits = self.working(batch.inputs)
+        if self.clock.task:
+            logits = logits.masked_fill(self.seen & ~present, MASKED)
+        losses = {"new images": self.cross_entropy(logits, batch)}
+        if self.clock.task and (replay := self.recall()):
+            losses["replayed images"] = self.cross_entropy(self.working(replay.inputs), replay)
+        self.remember(batch)
+        return self.descend(losses)

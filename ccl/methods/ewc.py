@@ -1,0 +1,66 @@
+import torch
+from torch import Tensor
+
+from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Learner, Losses
+from ccl.methods.params import Params, param, weight
+from ccl.methods.parts.anchor import Anchor
+from ccl.methods.parts.batch import Batch, Examples
+from ccl.methods.parts.optimisers import flat
+from ccl.methods.setup import Setup
+
+
+class EWCParams(Params):
+    strength: float = weight(100, "How firmly important weights are held.", "λ")
+    fisher_samples: int = param(100, "Images from which a task's Fisher information is estimated.", ge=1, le=100_000)
+
+
+class EWC(Learner):
+    """Adds (λ/2) Σ F (θ − θ*)² for every finished task, with the true Fisher information of single images.
+
+    A sum of such quadratics is one quadratic plus a constant, so only that one is kept. `Anchor` caps it.
+    """
+
+    name = "ewc"
+    title = "EWC"
+    family = "regularisation"
+    summary = "Elastic weight consolidation: ties each weight to its old value, as firmly as old tasks needed it."
+    citation = "Kirkpatrick et al., 2017"
+    scenarios = CLEAR_TASKS
+    limitation = NEEDS_BOUNDARIES
+    parameters_type = EWCParams
+    penalty_factor = 0.5
+    params: EWCParams
+
+    def __init__(self, params: EWCParams, setup: Setup) -> None:
+        super().__init__(params, setup)
+        self.anchor = Anchor(self.working, self.penalty_factor * params.strength, params.lr)
+
+    def observe(self, batch: Batch) -> Losses:
+        losses = {"new images": self.cross_entropy(self.working(batch.inputs), batch)}
+        if self.clock.task:
+            losses["penalty"] = self.anchor(self.working)
+        return self.descend(losses)
+
+    def end_task(self, data: Examples) -> None:
+        fisher, weights = self.fisher(data), flat(self.working.parameters()).detach()
+        self.anchor.importance += fisher
+        self.anchor.position.lerp_(weights, (fisher / self.anchor.importance).nan_to_num_(1))
+
+    def fisher(self, data: Examples) -> Tensor:
+        """The mean over images of Σ_y p(y|x) (∇ log p(y|x))²."""
+        count, task = min(self.params.fisher_samples, len(data)), self.clock.task
+        sample = data[self.dice.roll(lambda rng: rng.choice(len(data), count, replace=False))]
+        mask = self.task_masks[task] if self.setup.scenario == "task" else self.seen_mask(task + 1)
+        active = (mask == 0).nonzero()[:, 0].tolist()
+        total = torch.zeros_like(self.anchor.importance)
+        self.working.eval()  # single images would ruin the batch-norm statistics
+        for row, label in enumerate(sample.labels.tolist()):
+            log_p = (self.working(Batch(sample[row : row + 1]).inputs)[0] + mask).log_softmax(0)
+            for output in self.fisher_outputs(active, label):
+                gradient = flat(torch.autograd.grad(log_p[output], self.optimiser.weights, retain_graph=True))
+                total += log_p[output].detach().exp() * gradient.square()
+        self.working.train()
+        return total / count
+
+    def fisher_outputs(self, active: list[int], label: int) -> list[int]:
+        return active

@@ -1,0 +1,11 @@
+from ccl.methods.sgd import SGD
+
+
+class Joint(SGD):
+    """Sees every image as often as SGD does, and is scored once, at the end."""
+
+    name = "joint"
+    title = "JOINT"
+    summary = "Trains on all tasks at once, so there is nothing to forget: the upper bound."
+    citation = "Buzzega et al., 2020"
+    pools_tasks = True

@@ -1,0 +1,56 @@
+from torch import Tensor
+
+from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Learner, Losses
+from ccl.methods.params import Params, param, weight
+from ccl.methods.parts.batch import Batch, Examples
+from ccl.methods.parts.optimisers import Descent
+from ccl.methods.parts.probe import features_of, fit_head
+from ccl.methods.setup import Setup
+
+
+class LwFParams(Params):
+    alpha: float = weight(1, "Weight of matching the old network's answers.", "α")
+    temperature: float = param(2.0, "Softens both networks' answers before they are compared.", "T", gt=0, le=100)
+    weight_decay: float = param(0.0, "Weight decay.", ge=0, le=1)
+
+
+class LwF(Learner):
+    """As in Mammoth: new outputs are first fitted on frozen features, the teacher answers on unaugmented
+    images, and the distillation is not multiplied by T². In Task-IL it is summed over the old heads.
+    """
+
+    name = "lwf"
+    title = "LwF"
+    family = "regularisation"
+    summary = "Learning without forgetting: on new images, keeps the old outputs as the old network had them."
+    citation = "Li and Hoiem, 2017"
+    scenarios = CLEAR_TASKS
+    limitation = NEEDS_BOUNDARIES
+    parameters_type = LwFParams
+    params: LwFParams
+
+    def __init__(self, params: LwFParams, setup: Setup) -> None:
+        super().__init__(params, setup)
+        self.teacher = setup.network().requires_grad_(False)
+        self.optimiser = Descent(self.working.parameters(), params.lr, weight_decay=params.weight_decay)
+
+    def begin_task(self, data: Examples) -> None:
+        self.teacher.load_state_dict(self.working.state_dict())
+        if self.clock.task and self.setup.scenario != "domain":  # Domain-IL brings no new outputs
+            epochs = (self.dice.roll(lambda rng: rng.permutation(len(data))) for _ in range(self.setup.epochs))
+            steps = ((rows, self.params.lr) for order in epochs for rows in order.split(self.setup.batch_size))
+            features = features_of(self.working, data)
+            fit_head(self.working.head, features, data.labels, self.task_masks[self.clock.task], steps)
+
+    def observe(self, batch: Batch) -> Losses:
+        task, logits = self.clock.task, self.working(batch.inputs)
+        losses = {"new images": self.cross_entropy(logits + self.seen_mask(task + 1), batch)}
+        if task:
+            old_logits = self.teacher.eval()(Batch(batch.examples).inputs)
+            heads = self.task_masks[:task] if self.setup.scenario == "task" else self.seen_mask(task)[None]
+            losses["old answers"] = self.params.alpha * self.distillation(logits, old_logits, heads)
+        return self.descend(losses)
+
+    def distillation(self, logits: Tensor, old_logits: Tensor, heads: Tensor) -> Tensor:
+        new, old = (z[:, None] / self.params.temperature + heads for z in (logits, old_logits))
+        return -(old.softmax(2) * new.log_softmax(2)).sum((1, 2)).mean()

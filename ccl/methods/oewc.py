@@ -1,0 +1,27 @@
+from ccl.methods.ewc import EWC, EWCParams
+from ccl.methods.params import param
+from ccl.methods.parts.batch import Examples
+from ccl.methods.parts.optimisers import flat
+
+
+class OnlineEWCParams(EWCParams):
+    gamma: float = param(1.0, "Share of the old importance that is kept after each task.", "γ", ge=0, le=1)
+
+
+class OnlineEWC(EWC):
+    """As in Mammoth, the penalty has no ½ and the Fisher sum keeps only the true label's term."""
+
+    name = "oewc"
+    title = "Online EWC"
+    summary = "EWC with a single anchor, at the latest weights, and a running sum of importances."
+    citation = "Schwarz et al., 2018"
+    parameters_type = OnlineEWCParams
+    penalty_factor = 1.0
+    params: OnlineEWCParams
+
+    def end_task(self, data: Examples) -> None:
+        self.anchor.importance.mul_(self.params.gamma).add_(self.fisher(data))
+        self.anchor.position.copy_(flat(self.working.parameters()).detach())
+
+    def fisher_outputs(self, active: list[int], label: int) -> list[int]:
+        return [label]

@@ -1,0 +1,1 @@
+"""What methods are built from: batches, buffers, optimisers, averaged copies and penalties."""

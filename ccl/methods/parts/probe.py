@@ -1,0 +1,37 @@
+"""Working with a frozen encoder: reading its features, and fitting a linear layer on them."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ccl.methods.parts.batch import Batch, Examples
+from ccl.methods.parts.optimisers import Descent
+from ccl.networks.network import Network
+
+CHUNK = 256
+
+
+@torch.no_grad()
+def features_of(network: Network, examples: Examples) -> Tensor:
+    """Features of the unaugmented images, with batch-norm statistics left alone."""
+    was_training = network.training
+    network.eval()
+    chunks = [network.features(Batch(examples[row : row + CHUNK]).inputs) for row in range(0, len(examples), CHUNK)]
+    network.train(was_training)
+    return torch.cat(chunks)
+
+
+def fit_head(
+    head: nn.Linear,
+    features: Tensor,
+    labels: Tensor,
+    mask: Tensor,
+    steps: Iterable[tuple[Tensor, float]],
+    momentum: float = 0,
+) -> None:
+    """Train the outputs that `mask` leaves open. Each step gives its rows and its learning rate."""
+    optimiser = Descent(head.parameters(), lr=0, momentum=momentum)
+    for rows, optimiser.lr in steps:
+        optimiser.step(optimiser.gradients(F.cross_entropy(head(features[rows]) + mask, labels[rows])))

@@ -1,0 +1,55 @@
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from ccl.methods.base import Losses, Method
+from ccl.methods.params import Params
+from ccl.methods.parts.batch import Batch
+from ccl.methods.parts.optimisers import Descent
+from ccl.methods.setup import Setup
+from ccl.networks.progressive import Adapter, Column
+from ccl.randomness import stream
+
+MAX_FIRST_GAIN = 0.1
+
+
+class PNN(Method):
+    """All columns are allocated at the start, so that the state keeps one shape; only those begun count."""
+
+    name = "pnn"
+    title = "PNN"
+    family = "structure"
+    summary = "Progressive networks: a new column for each task, which reads the frozen columns before it."
+    citation = "Rusu et al., 2016"
+    scenarios = ("task",)
+    limitation = "it must be told an image's task to pick the column"
+
+    def __init__(self, params: Params, setup: Setup) -> None:
+        super().__init__(params, setup)
+        make = partial(Column, setup.architecture, setup.outputs, setup.bf16)
+        self.columns = [setup.build(partial(make, task), index=task) for task in range(len(setup.task_sizes))]
+        self.working = nn.ModuleList(self.columns)
+        rng = stream(setup.seed, "gains")
+        for adapter in self.modules():
+            if isinstance(adapter, Adapter):
+                adapter.gain.data.copy_(torch.from_numpy(rng.uniform(0, MAX_FIRST_GAIN, adapter.gain.shape)))
+        self.optimisers = [Descent(column.parameters(), params.lr) for column in self.columns]
+
+    def observe(self, batch: Batch) -> Losses:
+        optimiser = self.optimisers[self.clock.task]
+        loss = self.cross_entropy(self.predict(batch, "working", self.clock.task), batch)
+        optimiser.step(optimiser.gradients(loss))
+        return {"new images": loss.detach()}
+
+    def predict(self, batch: Batch, network: str, task: int | None) -> Tensor:
+        assert task is not None
+        earlier: list[list[Tensor]] = []
+        with torch.no_grad():
+            for frozen in self.columns[:task]:
+                earlier.append(frozen.eval().activations(batch.inputs, earlier))  # batch norm is frozen too
+        column = self.columns[task]
+        return column.logits(column.activations(batch.inputs, earlier), earlier)
+
+    def parameters_in_use(self) -> int:
+        return sum(weight.numel() for column in self.columns[: self.clock.task + 1] for weight in column.parameters())

@@ -1,0 +1,67 @@
+"""The three backbones: an MLP, a small CNN and the paper's ResNet-18."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from typing import Literal
+
+from torch import Tensor, nn
+
+from ccl.networks.network import Architecture
+
+Backbone = Literal["mlp", "cnn", "resnet18"]
+ImageShape = tuple[int, ...]  # height, width, channels
+
+
+def _flatten(maps: Tensor) -> Tensor:
+    return maps.permute(0, 2, 3, 1).flatten(1)  # free in channels-last memory
+
+
+def _convolution(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False), nn.BatchNorm2d(outputs))
+
+
+def _dense(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Flatten(), nn.Linear(inputs, outputs))
+
+
+def mlp(shape: ImageShape) -> Architecture:
+    widths = (100, 100)
+    stages = tuple(partial(_dense, *sizes) for sizes in pairwise((math.prod(shape), *widths)))
+    return Architecture(stages, widths, lambda units: units, widths[-1], convolutional=False)
+
+
+def cnn(shape: ImageShape) -> Architecture:
+    """Strided convolutions: pooling would take twice the time."""
+    widths = (16, 32, 64)
+    stages = tuple(partial(_convolution, *sizes, stride=2) for sizes in pairwise((shape[2], *widths)))
+    positions = math.ceil(shape[0] / 8) * math.ceil(shape[1] / 8)
+    return Architecture(stages, widths, _flatten, widths[-1] * positions)
+
+
+class ResidualBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+        super().__init__()
+        self.first, self.second = _convolution(inputs, outputs, stride), _convolution(outputs, outputs)
+        same_shape = stride == 1 and inputs == outputs
+        self.shortcut = nn.Identity() if same_shape else _convolution(inputs, outputs, stride, size=1)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return self.second(self.first(maps).relu_()).add_(self.shortcut(maps))
+
+
+def _residual_stage(inputs: int, outputs: int) -> nn.Module:
+    first = ResidualBlock(inputs, outputs, stride=outputs // inputs)
+    return nn.Sequential(first, nn.ReLU(inplace=True), ResidualBlock(outputs, outputs, stride=1))
+
+
+def resnet18(shape: ImageShape) -> Architecture:
+    """The variant for small images: a 3×3 stem and no max-pool."""
+    widths = (64, 64, 128, 256, 512)
+    stem = partial(_convolution, shape[2], widths[0])
+    stages = (stem, *(partial(_residual_stage, *sizes) for sizes in pairwise(widths)))
+    return Architecture(stages, widths, lambda maps: maps.mean((2, 3)), widths[-1])
+
+
+BACKBONES: dict[Backbone, Callable[[ImageShape], Architecture]] = {"mlp": mlp, "cnn": cnn, "resnet18": resnet18}

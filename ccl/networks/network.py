@@ -1,0 +1,54 @@
+"""A classifier as a chain of stages, and how it gets its first weights."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+AnyModule = TypeVar("AnyModule", bound=nn.Module)
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """Stages end before their ReLU, so that a method can add to a stage's output or gate it."""
+
+    stages: tuple[Callable[[], nn.Module], ...]
+    widths: tuple[int, ...]  # channels or units after each stage
+    pool: Callable[[Tensor], Tensor]
+    features: int
+    convolutional: bool = True
+
+
+class Network(nn.Module):
+    def __init__(self, architecture: Architecture, outputs: int, bf16: bool = False) -> None:
+        super().__init__()
+        self.stages = nn.ModuleList(make() for make in architecture.stages)
+        self.head = nn.Linear(architecture.features, outputs)
+        self.pool, self.bf16 = architecture.pool, bf16
+
+    def precision(self, inputs: Tensor) -> AbstractContextManager[object]:
+        return torch.autocast(inputs.device.type, torch.bfloat16, cache_enabled=False) if self.bf16 else nullcontext()
+
+    def features(self, inputs: Tensor) -> Tensor:
+        with self.precision(inputs):
+            for stage in self.stages:
+                inputs = stage(inputs).relu_()
+        return self.pool(inputs).float()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.head(self.features(inputs))
+
+
+def initialised(make: Callable[[], AnyModule], rng: np.random.Generator, device: torch.device) -> AnyModule:
+    """Build a module with PyTorch's default weight distribution, drawn from `rng` alone."""
+    module = make()
+    for layer in module.modules():
+        if isinstance(layer, nn.Conv2d | nn.Linear):
+            bound = layer.weight[0].numel() ** -0.5
+            for tensor in layer.parameters():
+                tensor.data = torch.from_numpy(rng.uniform(-bound, bound, tensor.shape).astype(np.float32))
+    return module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -1,0 +1,51 @@
+"""The handle by which another thread pauses, steps, slows or stops a job."""
+
+import threading
+
+
+class Control:
+    def __init__(self, seconds_per_task: float = 0) -> None:
+        self.seconds_per_task = seconds_per_task  # the least that a task takes, so that a hall can follow it
+        self.paused = self.stopping = False
+        self.gpu = 0
+        self.progress = 0.0  # for work that has no events of its own
+        self._single_steps = 0
+        self._changed = threading.Condition()
+
+    def pause(self) -> None:
+        self.paused = True
+
+    def play(self) -> None:
+        with self._changed:
+            self.paused, self._single_steps = False, 0
+            self._changed.notify_all()
+
+    def step(self) -> None:
+        """Let a paused job take one step."""
+        with self._changed:
+            self._single_steps += self.paused
+            self._changed.notify_all()
+
+    def stop(self) -> None:
+        with self._changed:
+            self.stopping = True
+            self._changed.notify_all()
+
+    def wait_while_paused(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self.paused or self.stopping or self._single_steps)
+            self._single_steps = max(self._single_steps - 1, 0)
+
+    def sleep(self, seconds: float) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self.stopping, seconds)
+
+    def report(self, done: float, total: float) -> None:
+        """A progress callback that ends the work once it is asked to stop."""
+        self.progress = min(done / max(total, 1), 1)
+        if self.stopping:
+            raise Stopped
+
+
+class Stopped(Exception):
+    """The work was asked to stop."""

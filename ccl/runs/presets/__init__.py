@@ -1,0 +1,96 @@
+"""The values that a preset gives to whatever the user leaves open. They live in the data files beside this."""
+
+import json
+import tomllib
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from ccl.data.scenario import Kind
+from ccl.data.source import Source
+
+Preset = Literal["lecture", "paper"]
+
+TUNED = Path(__file__).with_name("tuned.json")
+PUBLISHED_BUFFERS = (200, 500)
+# For each group of rules in paper.toml: its title, and the datasets that it was published for.
+BENCHMARKS = {
+    "seq-cifar10": ("Seq-CIFAR10", ("cifar10",)),
+    "seq-cifar100": ("Seq-CIFAR100", ("cifar100",)),
+    "gcil": ("GCIL-CIFAR100", ("cifar100",)),
+    "dn4il": ("DN4IL", ("dn4il",)),
+    "split-mnist": ("Split-MNIST", ("mnist",)),
+    "shifted-mnist": ("Split-MNIST", ()),
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    """What a rule's `when` is matched against."""
+
+    dataset: str
+    benchmark: str
+    scenario: Kind
+    method: str
+    buffer: int
+
+    @staticmethod
+    def of(source: Source, scenario: Kind, method: str, buffer_size: int | None) -> "Case":
+        nearest = min(PUBLISHED_BUFFERS, key=lambda size: abs(size - (buffer_size or 0)))
+        return Case(source.name, _nearest_benchmark(source, scenario), scenario, method, nearest)
+
+
+def _nearest_benchmark(source: Source, scenario: Kind) -> str:
+    if source.shift:
+        return "shifted-mnist"
+    if scenario.startswith("gcil"):
+        return "gcil"
+    if source.name in ("mnist", "fashion-full"):
+        return "split-mnist"
+    if scenario == "domain" and source.domains:
+        return "dn4il"
+    return "seq-cifar100" if source.classes >= 100 else "seq-cifar10"
+
+
+@cache
+def _rules(preset: Preset) -> list[dict[str, Any]]:
+    return tomllib.loads(Path(__file__).with_name(f"{preset}.toml").read_text("utf-8"))["rule"]
+
+
+@cache
+def _tuned() -> dict[str, Any]:
+    return json.loads(TUNED.read_text("utf-8"))
+
+
+def _matching(preset: Preset, case: Case) -> list[dict[str, Any]]:
+    facts = asdict(case)
+
+    def holds(fact: str, wanted: Any) -> bool:
+        return facts[fact] in (wanted if isinstance(wanted, list) else [wanted])
+
+    return [rule for rule in _rules(preset) if all(holds(*item) for item in rule.get("when", {}).items())]
+
+
+def values(preset: Preset, case: Case) -> dict[str, Any]:
+    merged = {key: value for rule in _matching(preset, case) for key, value in rule.get("set", {}).items()}
+    if tuned_on := merged.pop("tuned_on", None):
+        # Where this very case was not tuned, the most similar one that was stands in.
+        similar = [f"{tuned_on}/{case.scenario}", f"{tuned_on}/class", f"fashion/{case.scenario}", "fashion/class"]
+        results = (_tuned().get(name, {}).get(case.method) for name in similar)
+        merged |= next(filter(None, results), {"params": {}})["params"]
+    return merged
+
+
+def stand_ins(case: Case, buffer_size: int) -> list[str]:
+    """Where the paper preset has no published value for this case, what it uses in its place."""
+    title, datasets = BENCHMARKS[case.benchmark]
+    notes = []
+    if case.dataset not in datasets:
+        notes.append(f"No method settings are published for this dataset; those for {title} stand in.")
+    if buffer_size and buffer_size != case.buffer:
+        notes.append(f"No settings are published for buffer {buffer_size}; those for {case.buffer} stand in.")
+    last = [rule for rule in _matching("paper", case) if "method" in rule.get("when", {})][-1]
+    if case.benchmark != "seq-cifar10" and "benchmark" not in last["when"]:
+        notes.append(f"This method has no known setting for {title}; its Seq-CIFAR10 setting stands in.")
+    return notes + ([last["stand_in"]] if "stand_in" in last else [])

@@ -1,0 +1,99 @@
+"""The folder of runs: creating, finding and deleting them."""
+
+import hashlib
+import itertools
+import json
+import re
+import shutil
+import tempfile
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock
+
+from ccl.errors import UserError
+from ccl.paths import atomic_write, home
+from ccl.runs import assembly
+from ccl.runs.config import RunConfig
+from ccl.runs.run import ACTIVE, Manifest, Run, runs_in
+from ccl.runs.settings import HARDWARE_SETTINGS, METHOD_SETTINGS
+from ccl.training import devices
+
+
+def folder() -> Path:
+    path = home() / "runs"
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def list_runs() -> list[Run]:
+    """Every run in the store, newest first."""
+    return runs_in(folder())
+
+
+def open_run(name: str) -> Run:
+    """The run with this id, or the only one whose id starts so."""
+    if re.fullmatch(r"[\w-]{1,100}", name, re.ASCII):
+        if (folder() / name).is_dir():
+            return Run(folder() / name)
+        matches = runs_in(folder(), f"{name}*")
+        if len(matches) > 1:
+            raise UserError(f"{len(matches)} runs start with '{name}'. Give more of the id; `ccl runs` lists them.")
+        if matches:
+            return matches[0]
+    raise UserError(f"There is no run '{name}'. `ccl runs` lists the runs.")
+
+
+def find_or_create(config: RunConfig, again: bool = False) -> tuple[Run, bool]:
+    """The run for `config`, and whether it is new. `again` passes over one that has ended."""
+    devices.pick(config.device)
+    manifest = _manifest(config)
+    dataset = re.sub(r"[^a-z0-9]+", "-", Path(config.dataset).stem.lower()).strip("-")[:24] or "data"
+    stem = f"{config.method}-{dataset}-{manifest.protocol[:4]}{manifest.key[:4]}"
+    with FileLock(folder() / ".lock"):
+        same = [run for run in runs_in(folder(), f"{stem}*") if run.manifest.key == manifest.key]
+        if same and (not again or same[0].status in ACTIVE):
+            return same[0], False
+        names = itertools.chain([stem], (f"{stem}-{copy}" for copy in itertools.count(2)))
+        path = next(folder() / name for name in names if not (folder() / name).exists())
+        draft = Path(tempfile.mkdtemp(prefix=".", dir=folder()))
+        with atomic_write(draft / "run.json") as file:
+            file.write(manifest.model_dump_json(indent=1).encode())
+        return Run(draft.rename(path)), True
+
+
+def delete(run: Run) -> None:
+    if run.status in ACTIVE:
+        raise UserError(f"Run {run.id} is {run.status}. Stop it before deleting it.")
+    shutil.rmtree(run.path)
+
+
+def _manifest(config: RunConfig) -> Manifest:
+    dataset = assembly.dataset_of(config)
+    scenario = assembly.scenario_of(config, dataset)
+    method = assembly.method_of(config, scenario, torch.device("cpu"))
+    stages = assembly.stages_of(config, scenario)
+    ends = dict(zip((stage.task for stage in stages), itertools.accumulate(s.steps for s in stages), strict=True))
+    values = config.model_dump(mode="json")
+    protocol = {key: value for key, value in values.items() if key not in METHOD_SETTINGS | HARDWARE_SETTINGS}
+    return Manifest(
+        created=datetime.now(UTC).isoformat(),
+        config=values,
+        fingerprint=dataset.fingerprint,
+        revision=method.revision,
+        key=_digest([values, dataset.fingerprint, method.revision]),
+        protocol=_digest([protocol, dataset.fingerprint]),
+        classes=list(dataset.classes),
+        tasks=[list(task.classes) for task in scenario.tasks],
+        task_names=[task.name for task in scenario.tasks],
+        task_ends=[ends.get(task) for task in range(len(scenario.tasks))],
+        networks=list(method.networks),
+        predictor=method.predictor,
+        stream_bytes=sum(method.setup.task_sizes) * scenario.train.images[0].nbytes,
+    )
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,166 @@
+"""The fast path on a GPU: a method's step, recorded once as a CUDA graph and then replayed.
+
+At batch 32 a step costs more in kernel launches than in arithmetic. Methods know nothing of this file: they
+only keep the promise of `Method.observe`, and take all host values through their `Dice`.
+"""
+
+import copy
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ccl.methods.base import Losses, Method
+from ccl.methods.parts.batch import Batch, Examples
+from ccl.methods.parts.dice import Dice, Draw
+
+Recorder = Callable[[Callable[[], Losses], torch.device], Callable[[], Losses]]
+
+WARM_UP_STEPS = 3
+TOLERANCE = 0.05  # of the eager step's change to the state; bf16 kernels are not repeatable to the bit
+_one_capture_at_a_time = threading.Lock()
+
+
+def record_cuda_graph(step: Callable[[], Losses], device: torch.device) -> Callable[[], Losses]:
+    graph, side_stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(device)
+    # "thread_local" lets pages run inference on the same GPU meanwhile.
+    with _one_capture_at_a_time, torch.cuda.graph(graph, stream=side_stream, capture_error_mode="thread_local"):
+        losses = step()
+
+    def replay() -> Losses:
+        graph.replay()
+        return losses
+
+    return replay
+
+
+class _Tape(Dice):
+    """Notes the draws of one eager step, and then answers a recording with the same tensors, in order."""
+
+    def __init__(self, dice: Dice) -> None:
+        super().__init__(dice.device)
+        self.rng = dice.rng
+        self.draws: list[tuple[Draw, Tensor]] = []
+        self.playback: Iterator[Tensor] | None = None
+
+    def roll(self, draw: Draw) -> Tensor:
+        if self.playback is not None:
+            return next(self.playback)
+        self.draws.append((draw, super().roll(draw).clone()))
+        return self.draws[-1][1]
+
+    @property
+    def shapes(self) -> list[torch.Size]:
+        return [value.shape for _, value in self.draws]
+
+
+class Stepper:
+    """Calls `method.observe`, through a graph once the step has settled and the graph has proved itself."""
+
+    def __init__(self, method: Method, capture: bool, record: Recorder | None = None) -> None:
+        self.method = method
+        self.record = record or (record_cuda_graph if method.setup.device.type == "cuda" else None)
+        self.status = "eager"
+        if not capture:
+            self.record = None
+        self.reset()
+
+    def reset(self) -> None:
+        """Drop the graph. A step may take another path in a new task."""
+        self._replay: Callable[[Batch], Losses] | None = None
+        self._shapes: list[torch.Size] | None = None
+        self._settled = 0
+
+    def __call__(self, batch: Batch) -> Losses:
+        if self._replay:
+            return self._replay(batch)
+        if not self.record:
+            return self.method.observe(batch)
+        if self._settled >= WARM_UP_STEPS:
+            return self._capture(batch, self.record)
+        # Shapes change while the buffer holds less than a replay batch.
+        with self._dice(_Tape(self.method.dice)) as tape:
+            losses = self.method.observe(batch)
+        self._settled = self._settled + 1 if tape.shapes == self._shapes else 0
+        self._shapes = tape.shapes
+        return losses
+
+    def _capture(self, batch: Batch, record: Recorder) -> Losses:
+        """Take this step both ways from one state, and keep the graph only if they agree."""
+        method = self.method
+        before, rng = _snapshot(method), copy.deepcopy(method.dice.rng)
+        with self._dice(_Tape(method.dice)) as tape:
+            losses = method.observe(batch)
+        eager = _snapshot(method)
+        try:
+            replay = self._record(batch, tape, record)
+            method.load_state_dict(before)
+            method.dice.rng = rng
+            replay(batch)
+            problem = _disagreement(before, eager, method.state_dict())
+        except torch.OutOfMemoryError:
+            problem = "the graph does not fit in memory"
+        except RuntimeError as error:
+            problem = f"capture failed ({str(error).splitlines()[0]})"
+        method.load_state_dict(eager)
+        if problem:
+            self.record, self.status = None, f"eager, because {problem}"
+        else:
+            self._replay, self.status = replay, "CUDA graph"
+        return losses
+
+    def _record(self, batch: Batch, tape: _Tape, record: Recorder) -> Callable[[Batch], Losses]:
+        assert batch.variants is not None
+        columns = {name: column.clone() for name, column in batch.examples.columns().items()}
+        variants = batch.variants.clone()
+
+        def step() -> Losses:
+            tape.playback = (value for _, value in tape.draws)
+            with self._dice(tape):
+                return self.method.observe(replace(batch, examples=Examples(**columns), variants=variants))
+
+        graph = record(step, self.method.setup.device)
+
+        def replay(batch: Batch) -> Losses:
+            assert batch.variants is not None
+            variants.copy_(batch.variants)
+            for name, column in batch.examples.columns().items():
+                columns[name].copy_(column)
+            for draw, value in tape.draws:
+                value.copy_(torch.from_numpy(draw(self.method.dice.rng)), non_blocking=True)
+            return graph()
+
+        return replay
+
+    @contextmanager
+    def _dice(self, tape: _Tape) -> Iterator[_Tape]:
+        own, self.method.dice = self.method.dice, tape
+        try:
+            yield tape
+        finally:
+            self.method.dice = own
+
+
+def _snapshot(method: Method) -> dict[str, Any]:
+    return copy.deepcopy(method.state_dict())
+
+
+def _disagreement(before: dict[str, Any], eager: dict[str, Any], captured: dict[str, Any]) -> str | None:
+    """Compares what the two steps changed, part by part: each network, buffer and optimiser."""
+    errors: dict[str, Tensor] = {}
+    for name, expected in eager.items():
+        actual, part = captured[name], name.split(".")[0]
+        if isinstance(expected, Tensor) and expected.is_floating_point():
+            part += " statistics" * ("running" in name)  # these move far more than weights, and would hide them
+            squares = torch.stack([(actual - expected).square().sum(), (expected - before[name]).square().sum()])
+            errors[part] = errors.get(part, 0) + squares
+        elif not (torch.equal(actual, expected) if isinstance(expected, Tensor) else actual == expected):
+            return f"the captured step changed '{name}' differently"
+    for part, (error, change) in errors.items():
+        if not error <= TOLERANCE**2 * change:
+            return f"the captured step changed '{part}' differently"
+    return None

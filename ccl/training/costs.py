@@ -1,0 +1,47 @@
+"""What learning costs, in arithmetic and in storage."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from ccl.methods.base import Method
+
+
+@dataclass
+class Tally:
+    flops: int = 0
+
+
+@contextmanager
+def counting_flops(module: nn.Module) -> Iterator[Tally]:
+    """Count the operations of convolutions and linear layers. A backward pass counts as two forward ones."""
+    tally = Tally()
+
+    def count(layer: nn.Module, inputs: object, output: Tensor) -> None:
+        assert isinstance(layer.weight, Tensor)
+        flops = 2 * output.numel() * layer.weight[0].numel()
+        tally.flops += flops
+
+        def count_backward(gradient: Tensor) -> None:
+            tally.flops += 2 * flops
+
+        if output.requires_grad:
+            output.register_hook(count_backward)
+
+    layers = [layer for layer in module.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
+    hooks = [layer.register_forward_hook(count) for layer in layers]
+    try:
+        yield tally
+    finally:
+        for hook in hooks:
+            hook.remove()
+
+
+def stored_bytes(method: Method) -> int:
+    """The size of the stored images and logits. Shape views can be recomputed, so they do not count."""
+    if not method.buffer_use:
+        return 0
+    stored = method.buffer.contents
+    return stored.images.nbytes + (0 if stored.logits is None else stored.logits.nbytes)

@@ -1,0 +1,68 @@
+"""Choosing the hardware, its precision and its threads."""
+
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+import torch
+
+from ccl.errors import UserError
+from ccl.networks.backbones import Backbone
+
+DeviceName = Literal["auto", "cpu", "cuda", "mps"]
+Precision = Literal["auto", "fp32", "bf16"]
+
+
+def available() -> list[str]:
+    """The kinds of device on this machine, best first."""
+    found = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    return [name for name, present in found.items() if present]
+
+
+def pick(name: DeviceName, gpu: int = 0) -> torch.device:
+    kind = available()[0] if name == "auto" else name
+    if kind not in available():
+        raise UserError(f"This machine has no '{kind}' device that PyTorch can use. Use --device auto or cpu.")
+    return torch.device(kind, gpu) if kind == "cuda" else torch.device(kind)
+
+
+def uses_bf16(precision: Precision, backbone: Backbone, device: torch.device) -> bool:
+    """Small networks gain nothing from bf16, and hardware that must emulate it is slower with it."""
+    if precision != "auto":
+        return precision == "bf16"
+    if backbone != "resnet18":
+        return False
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_amx_tile_supported()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def default_threads(backbone: Backbone) -> int:
+    """Small networks run no faster on two threads, so they leave the other cores to other runs."""
+    return cores() if backbone == "resnet18" else 1
+
+
+@contextmanager
+def using(device: torch.device, threads: int) -> Iterator[None]:
+    """Set the calling thread up for a repeatable run."""
+    before = torch.get_num_threads()  # also settles this thread's own count, which is otherwise set lazily
+    torch.set_num_threads(threads)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+        torch.backends.cudnn.deterministic = True
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def describe(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return "Apple GPU" if device.type == "mps" else f"CPU ({platform.machine()})"

@@ -1,0 +1,74 @@
+"""Scoring a method's networks on the test images of its tasks."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ccl.data.dataset import Indices
+from ccl.data.scenario import Scenario
+from ccl.methods.base import Method
+from ccl.methods.parts.batch import Batch, Examples
+
+CPU_CHUNK, GPU_CHUNK = 128, 1024  # a small chunk stays in the processor's cache
+
+
+@dataclass(frozen=True)
+class Score:
+    """One network's results, with an entry for each task scored. What a scenario leaves undefined is None."""
+
+    accuracy: list[float]
+    task_il: list[float] | None  # the same logits, restricted to the true task's outputs
+    task_probabilities: list[float] | None
+    pooled_accuracy: float  # over all the images, whatever their task
+
+
+@contextmanager
+def evaluating(method: Method) -> Iterator[None]:
+    was_training = method.training
+    method.eval()
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        method.train(was_training)
+
+
+def spread_rows(available: int, wanted: int) -> Indices:
+    """Evenly spaced rows. Test sets are sorted by class, so these keep the classes' shares."""
+    count = min(available, wanted)
+    return (np.arange(count) * available + available // 2) // max(count, 1)
+
+
+def logits_of(method: Method, network: str, examples: Examples, task: int) -> Tensor:
+    """Call inside `evaluating`. Where the task is known, the other tasks' outputs are ruled out."""
+    if not len(examples):
+        return method.task_masks[:0]
+    known = task if method.setup.scenario == "task" else None
+    chunk = CPU_CHUNK if method.setup.device.type == "cpu" else GPU_CHUNK
+    starts = range(0, len(examples), chunk)
+    logits = torch.cat([method.predict(Batch(examples[row : row + chunk]), network, known) for row in starts])
+    return logits if known is None else logits + method.task_masks[known]
+
+
+def score(method: Method, network: str, scenario: Scenario, test_sets: Sequence[Examples], first: int = 0) -> Score:
+    """Score `network` on the test sets of consecutive tasks, the first of which is task `first`."""
+    tasks = range(first, first + len(test_sets))
+    with evaluating(method):
+        logits = [logits_of(method, network, data, task).cpu() for task, data in zip(tasks, test_sets, strict=True)]
+    labels, masks = [data.labels.cpu() for data in test_sets], method.task_masks[first : tasks.stop].cpu()
+
+    def hits(answers: Sequence[Tensor]) -> Indices:
+        return np.array([int((z.argmax(1) == y).sum()) for z, y in zip(answers, labels, strict=True)])
+
+    correct, sizes = hits(logits), np.array([len(data) for data in test_sets])
+    accuracy = 100 * correct.cumsum() / sizes.cumsum() if scenario.nested_tests else 100 * correct / sizes
+    task_il = probabilities = None
+    if scenario.disjoint_outputs:
+        task_il = (100 * hits([z + mask for z, mask in zip(logits, masks, strict=True)]) / sizes).tolist()
+    if scenario.kind == "class":
+        probabilities = ((masks == 0).double() @ torch.cat(logits).double().softmax(1).mean(0)).tolist()
+    return Score(accuracy.tolist(), task_il, probabilities, float(100 * correct.sum() / sizes.sum()))

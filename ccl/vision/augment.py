@@ -1,0 +1,48 @@
+"""Random crops and flips, a batch at a time."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def as_inputs(images: Tensor) -> Tensor:
+    """uint8 (N, H, W, C) images as a network takes them: (N, C, H, W) in [0, 1], channels-last."""
+    return (images * (1 / 255)).permute(0, 3, 1, 2)
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """Zero-pad by `crop`, cut back at a random offset, and mirror half of the images if `flip`.
+
+    There are few such variants, so each is tabulated once and a batch needs a single gather.
+    """
+
+    crop: int
+    flip: bool
+
+    def draw(self, rng: np.random.Generator, count: int) -> NDArray[np.int64]:
+        return rng.integers((2 * self.crop + 1) ** 2 * (1 + self.flip), size=count)
+
+    def apply(self, images: Tensor, variants: Tensor) -> Tensor:
+        """Network inputs from uint8 (N, H, W, C) images, each in the variant drawn for it."""
+        if not (self.crop or self.flip):
+            return as_inputs(images)
+        count, height, width, channels = images.shape
+        sources = _source_pixels(self, height, width, images.device).index_select(0, variants)
+        pixels = F.pad(images.view(count, -1, channels), (0, 0, 0, 1))  # one black pixel for the border
+        return as_inputs(pixels.gather(1, sources.expand(-1, -1, channels)).view_as(images))
+
+
+@lru_cache(maxsize=16)
+def _source_pixels(augmentation: Augmentation, height: int, width: int, device: torch.device) -> Tensor:
+    """For every variant and output pixel, the input pixel that it shows."""
+    pixels = np.arange(height * width).reshape(height, width)
+    padded = np.pad(pixels, augmentation.crop, constant_values=pixels.size)
+    crops = np.lib.stride_tricks.sliding_window_view(padded, pixels.shape).reshape(-1, height, width)
+    variants = np.concatenate([crops, crops[:, :, ::-1]] if augmentation.flip else [crops])
+    return torch.tensor(variants.reshape(len(variants), -1, 1), device=device)
