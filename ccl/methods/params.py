@@ -1,5 +1,7 @@
 """How a method declares its parameters. Widgets, help texts and validation are generated from this."""
 
+from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -25,3 +27,41 @@ class Params(BaseModel):
 
 class ReplayParams(Params):
     replay_batch_size: int = param(32, "Stored images replayed in a step.", ge=1, le=1024)
+
+
+@dataclass(frozen=True)
+class Declaration:
+    type: str  # "number", "integer", "boolean" or "string"
+    default: Any
+    help: str
+    symbol: str
+    minimum: float | None
+    maximum: float | None
+    choices: list[str] | None
+    optional: bool
+
+    def allowed(self) -> str:
+        if self.choices or self.type == "boolean":
+            return ", ".join(self.choices or ["true", "false"])
+        limits = f"from {self.minimum:g}" + ("" if self.maximum is None else f" to {self.maximum:g}")
+        return limits + ", or none" * self.optional
+
+
+@cache
+def declared(model: type[BaseModel]) -> dict[str, Declaration]:
+    """What a model says of each of its fields."""
+    declarations = {}
+    for name, field in model.model_json_schema()["properties"].items():
+        variants = field.get("anyOf", [field])
+        main = variants[0]
+        declarations[name] = Declaration(
+            type=main["type"],
+            default=field.get("default"),
+            help=field["description"],
+            symbol=field.get("symbol", ""),
+            minimum=main.get("minimum", main.get("exclusiveMinimum")),
+            maximum=main.get("maximum", main.get("exclusiveMaximum")),
+            choices=main.get("enum"),
+            optional={"type": "null"} in variants,
+        )
+    return declarations

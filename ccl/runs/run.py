@@ -71,6 +71,12 @@ class Run:
     def __repr__(self) -> str:
         return f"Run({self.id!r}, {self.status})"
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Run) and (self.path, self.manifest.created) == (other.path, other.manifest.created)
+
+    def __hash__(self) -> int:
+        return hash(self.path)
+
     @cached_property
     def config(self) -> RunConfig:
         return RunConfig.stored(self.manifest.config)

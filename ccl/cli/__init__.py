@@ -1,0 +1,40 @@
+"""The `ccl` command. Commands import the engine when they run, so that `--help` answers at once."""
+
+import signal
+import sys
+
+import typer
+
+from ccl.cli import data, inspect, serve, train
+from ccl.cli.output import notify
+from ccl.errors import UserError
+
+cli = typer.Typer(
+    help="CCL Lab: watch networks forget and remember.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    serve.app,
+    train.train,
+    train.resume,
+    inspect.show,
+    inspect.runs,
+    inspect.methods,
+    inspect.robustness,
+):
+    cli.command()(command)
+cli.add_typer(data.commands, name="data")
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as on Ctrl-C, with the state saved
+    try:
+        cli(prog_name="ccl")
+    except UserError as error:
+        notify(f"Error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        notify(f"Error: {error}. Check the path, its permissions and the free space; CCL_HOME moves the store.")
+        sys.exit(2)

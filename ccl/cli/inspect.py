@@ -1,0 +1,114 @@
+"""The commands that only look: `show`, `runs`, `methods` and `robustness`."""
+
+from statistics import fmean
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from ccl.cli.output import AsJson, RunId, number, print_json, print_table, progress_bar, say
+
+if TYPE_CHECKING:
+    from ccl.runs.run import Run
+
+
+def show(run: RunId, as_json: AsJson = False) -> None:
+    """A run's accuracy matrix and metrics."""
+    from ccl.runs import store
+
+    print_run(store.open_run(run), as_json)
+
+
+def print_run(run: "Run", as_json: bool) -> None:
+    from ccl.analysis.summary import METRICS
+    from ccl.runs.published import beside
+
+    facts = run.as_json()
+    if as_json:
+        return print_json(facts)
+    say(
+        f"{run.id}: {facts['status']}, {facts['steps']} of {facts['total_steps']} steps in {facts['train_seconds']:.1f} s"
+    )
+    if facts["error"]:
+        say(facts["error"])
+    names = [f"{task} {name}" for task, name in enumerate(facts["task_names"], 1)]
+    print_table(
+        ["After task", *map(str, range(1, len(names) + 1))],
+        ([name, *(number(cell, "") for cell in row)] for name, row in zip(names, facts["accuracy"], strict=True)),
+        f"{run.config.split.capitalize()} accuracy on each task (%)",
+    )
+    rows = [[metric.title, metric.show(facts["metrics"][key])] for key, metric in METRICS.items()]
+    if len(facts["networks"]) > 1:
+        rows += [[f"Network: {name}", number(net["average_accuracy"])] for name, net in facts["networks"].items()]
+    print_table(["Metric", "Value"], rows)
+    for figure in beside(run.config):
+        say(figure.sentence())
+
+
+def runs(as_json: AsJson = False) -> None:
+    """List the runs in the store, newest first."""
+    from ccl.runs import store
+
+    found = store.list_runs()
+    if as_json:
+        return print_json([run.as_json() for run in found])
+    if not found:
+        return say(f"There are no runs in {store.folder()} yet. Start one with `ccl train`.")
+    print_table(
+        ["Run", "Status", "Scenario", "Buffer", "Seed", "Accuracy"],
+        (
+            [run.id, now.status, c.scenario, str(c.buffer_size), str(c.seed), number(now.average_accuracy)]
+            for run, now, c in ((run, run.standing(), run.config) for run in found)
+        ),
+    )
+
+
+def methods(
+    name: Annotated[str | None, Argument(help="Show this method's parameters.")] = None, as_json: AsJson = False
+) -> None:
+    """List the methods, or all that --set can change for one of them."""
+    from ccl.methods import METHODS
+    from ccl.methods.params import declared
+    from ccl.runs.config import COMMAND_OPTIONS, method_named
+    from ccl.runs.settings import Settings
+
+    chosen = [method_named(name)] if name else list(METHODS.values())
+    if as_json:
+        keys = ("name", "title", "family", "scenarios", "summary", "citation")
+        return print_json(
+            [
+                {key: getattr(method, key) for key in keys}
+                | {"params": {key: vars(about) for key, about in declared(method.parameters_type).items()}}
+                for method in chosen
+            ]
+        )
+    if not name:
+        rows = ([method.name, method.family, ", ".join(method.scenarios), method.summary] for method in chosen)
+        return print_table(["Name", "Family", "Scenarios", "Idea"], rows)
+    say(f"{chosen[0].title} ({chosen[0].citation}). {chosen[0].summary}")
+    for title, model in (("Its parameters", chosen[0].parameters_type), ("Other settings", Settings)):
+        listed = {key: about for key, about in declared(model).items() if key not in (*COMMAND_OPTIONS, "params")}
+        print_table(["--set", "Values", "Meaning"], ([key, a.allowed(), a.help] for key, a in listed.items()), title)
+
+
+def robustness(
+    run: RunId,
+    images: Annotated[int | None, Option(min=1, help="Score about this many test images, not all.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """A finished run's accuracy under the 19 corruptions, at five severities."""
+    from ccl.runs import store
+    from ccl.runs.robustness import evaluate
+    from ccl.vision.corruptions import CORRUPTIONS
+
+    opened = store.open_run(run)
+    with progress_bar("Corruptions") as advance:
+        result = evaluate(opened, images, advance)
+    if as_json:
+        return print_json(result)
+    rows = {CORRUPTIONS[name].title: scores for name, scores in result["corruptions"].items()}
+    rows["Mean"] = [fmean(column) for column in zip(*rows.values(), strict=True)]
+    print_table(
+        ["Severity", "1", "2", "3", "4", "5"],
+        ([title, *map(number, scores)] for title, scores in rows.items()),
+        f"Clean accuracy: {result['clean']:.1f}%",
+    )

@@ -1,0 +1,99 @@
+"""`ccl train` and `ccl resume`."""
+
+import time
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from ccl.cli.inspect import print_run
+from ccl.cli.output import AsJson, RunId, notify, progress_bar
+from ccl.errors import UserError
+
+if TYPE_CHECKING:
+    from ccl.runs.run import Run
+
+INTERRUPTED = 130
+
+
+def train(
+    dataset: Annotated[str, Option(help="A name from `ccl data list`, or a folder, .zip or .npz.")] = "fashion",
+    method: Annotated[str, Option(help="A name from `ccl methods`.")] = "ccl",
+    buffer_size: Annotated[int | None, Option(help="Past images that the method may keep.")] = None,
+    seed: Annotated[int | None, Option(help="Decides every chance in the run. By default 0.")] = None,
+    scenario: Annotated[str | None, Option(help="class, task, domain, gcil-uniform or gcil-longtail.")] = None,
+    tasks: Annotated[int | None, Option(help="How many tasks the data is cut into.")] = None,
+    preset: Annotated[str, Option(help="lecture (seconds) or paper (the published protocol).")] = "lecture",
+    backbone: Annotated[str | None, Option(help="mlp, cnn or resnet18.")] = None,
+    epochs: Annotated[int | None, Option(help="Passes over each task's images.")] = None,
+    train_per_class: Annotated[int | None, Option(help="At most this many training images of a class.")] = None,
+    device: Annotated[str | None, Option(help="auto (CUDA, then MPS, then the CPU), cpu, cuda or mps.")] = None,
+    threads: Annotated[int | None, Option(help="CPU threads.")] = None,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any other setting; `ccl methods NAME` lists them.")
+    ] = None,
+    again: Annotated[bool, Option("--again", help="Train anew, even if this very run exists.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Train one method on one dataset. Whatever is left open comes from the preset."""
+    options = {key: value for key, value in locals().items() if key not in ("assignments", "again", "as_json")}
+
+    from ccl.data import catalog
+    from ccl.runs import store
+    from ccl.runs.config import RunConfig
+    from ccl.runs.published import stand_ins
+
+    config = RunConfig(**{key: value for key, value in options.items() if value is not None} | _parse(assignments))
+    if config.dataset not in catalog.SOURCES:
+        found = catalog.imported(config.dataset, config.image_size)
+        for skipped in found.skipped:
+            notify(f"Skipped {skipped.path}: {skipped.reason}")
+        for warning in found.warnings:
+            notify(f"Warning: {warning}")
+    for note in stand_ins(config):
+        notify(f"Note: {note}")
+    run, is_new = store.find_or_create(config, again)
+    if not is_new:
+        notify(f"Run {run.id} has these very settings ({run.status}), so it is used. --again trains anew.")
+    _finish(run, as_json)
+
+
+def resume(run: RunId, as_json: AsJson = False) -> None:
+    """Train a stopped or interrupted run on, to the result of an unbroken one."""
+    from ccl.runs import store
+
+    _finish(store.open_run(run), as_json)
+
+
+def _parse(assignments: list[str] | None) -> dict[str, Any]:
+    from ccl.runs.config import from_text
+
+    settings = {}
+    for assignment in assignments or []:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise UserError(f"--set needs KEY=VALUE, but got '{assignment}'. For example: --set lr=0.1")
+        settings[key.strip().replace("-", "_")] = from_text(value)
+    return settings
+
+
+def _finish(run: "Run", as_json: bool) -> None:
+    from ccl.runs.queue import QUEUE
+    from ccl.runs.run import ACTIVE
+
+    # Training in the queue's thread lets Ctrl-C stop it between two steps, with its state saved.
+    try:
+        if run.status != "finished":
+            with progress_bar(run.id) as advance:
+                QUEUE.train(run)
+                while run.status in ACTIVE:
+                    advance(run.history().step, run.manifest.steps)
+                    time.sleep(0.2)
+                advance(run.history().step, run.manifest.steps)
+    except KeyboardInterrupt:
+        QUEUE.shut_down()
+        notify(f"Stopped. To go on: ccl resume {run.id}")
+        raise typer.Exit(INTERRUPTED) from None
+    print_run(run, as_json)
+    if run.status != "finished":
+        raise UserError(run.standing().error or f"The run was {run.status}. To go on: ccl resume {run.id}")
