@@ -5,6 +5,7 @@ python benchmarks/tune.py cifar10 class --data cifar10.npz --trials 8 --seeds 1
 """
 
 import argparse
+import itertools
 import json
 from collections.abc import Callable
 from statistics import fmean
@@ -57,20 +58,21 @@ def validation_accuracy(settings: dict[str, Any], seeds: int) -> float:
 def search(
     start: Values, axes: list[tuple[str, ...]], trials: int, score: Callable[[Values], float]
 ) -> list[tuple[float, Values]]:
-    """Walk each axis for as long as that helps; then go round again with smaller steps."""
+    """Walk each axis both ways for as long as that helps; then go round again with smaller steps."""
     tried = [(score(start), start)]
-    for power in (1, 0.5, 0.25):
-        for axis in axes:
-            factor = FACTORS.get(axis[0], DEFAULT_FACTOR) ** power
-            for step in (factor, 1 / factor):
-                while len(tried) < trials:
-                    record, best = max(tried, key=lambda trial: trial[0])
-                    values = best | {name: float(f"{best[name] * step:.2g}") for name in axis}
-                    if any(all(abs(values[n] / old[n] - 1) < 0.06 for n in values) for _, old in tried):
-                        break
-                    tried.append((score(values), values))
-                    if tried[-1][0] <= record:
-                        break
+    for power, axis in itertools.product((1, 0.5, 0.25), axes):
+        factor = FACTORS.get(axis[0], DEFAULT_FACTOR) ** power
+        centre = max(tried, key=lambda trial: trial[0])
+        for step in (factor, 1 / factor):
+            record, values = centre
+            while len(tried) < trials:
+                values = values | {name: float(f"{values[name] * step:.2g}") for name in axis}
+                if any(all(abs(values[name] / old[name] - 1) < 0.06 for name in values) for _, old in tried):
+                    break
+                tried.append((score(values), values))
+                if tried[-1][0] <= record:
+                    break
+                record = tried[-1][0]
     return tried
 
 

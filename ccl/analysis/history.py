@@ -1,7 +1,7 @@
 """A run's events, sorted into what has happened so far."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 Event = dict[str, Any]
@@ -44,6 +44,16 @@ class History:
         if kept:
             history.step, history.seconds, history.task = kept[-1]["step"], kept[-1]["seconds"], kept[-1]["task"]
         return history
+
+    def until(self, step: int, task: int) -> "History":
+        """What was known at `step`, which belongs to `task`."""
+
+        def known(event: Event) -> bool:
+            return (event["task"], event["step"]) <= (task, step)
+
+        losses, probes = list(filter(known, self.losses)), list(filter(known, self.probes))
+        results = {done: result for done, result in self.results.items() if known(result)}
+        return replace(self, step=step, task=task, losses=losses, probes=probes, results=results)
 
     @property
     def final(self) -> Event | None:

@@ -24,8 +24,8 @@ def resume(run: Run | str) -> Run:
     while run.status != "finished":
         if lock := claim(run):
             execute(run, lock, Control())
-            if run.status != "finished":
-                raise UserError(run.standing().error or f"Run {run.id} could not be saved. Is the disk full?")
+            if (ending := run.standing()).status != "finished":
+                raise UserError(ending.error or f"Run {run.id} could not be saved. Is the disk full?")
         else:
             time.sleep(0.1)  # another thread or process is training it
     return run

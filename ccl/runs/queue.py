@@ -48,7 +48,9 @@ class JobQueue:
             if run.id in self._jobs:
                 return self._jobs[run.id]
             lock = claim(run)
-            return lock and self.submit(run.id, lambda control: execute(run, lock, control), Control(seconds_per_task))
+            if lock is None:
+                return None
+            return self.submit(run.id, lambda control: execute(run, lock, control), Control(seconds_per_task))
 
     def job(self, key: str) -> Job | None:
         return self._jobs.get(key)

@@ -1,0 +1,1 @@
+"""Figures are plain dictionaries: building them with plotly.express would cost ten times the time."""

@@ -1,0 +1,134 @@
+"""The figures of one run."""
+
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+from app.charts.plot import Figure
+from ccl.analysis.history import History, Matrix
+from ccl.analysis.palette import task_colour
+from ccl.runs.run import Manifest
+
+HEIGHT = 310
+DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
+BLUES = [[0, "#F3F7FB"], [0.5, "#74ADD6"], [1, "#08457E"]]
+MAX_LABELLED_TASKS = 10
+
+
+def short(name: str, length: int = 20) -> str:
+    """A user's name as a Plotly label, which would otherwise be read as HTML."""
+    return escape(name if len(name) <= length else name[: length - 1] + "…", quote=False)
+
+
+def _task_axis(about: Manifest) -> dict[str, Any]:
+    """A step axis that is labelled by task, with a band in each task's colour."""
+    ends = [(task, end) for task, end in enumerate(about.task_ends) if end]
+    starts = [0, *(end for _, end in ends[:-1])]
+    pooled, prefix = len(ends) < len(about.tasks), "task " * (len(ends) <= 6)
+    bands = [
+        {"type": "rect", "x0": start, "x1": end, "yref": "paper", "y0": 0, "y1": 1, "layer": "below", "opacity": 0.09}
+        | {"fillcolor": "#888" if pooled else task_colour(task), "line": {"width": 0}}
+        for start, (task, end) in zip(starts, ends, strict=True)
+    ]
+    axis = {
+        "range": [0, about.steps],
+        "tickvals": [(start + end) / 2 for start, (_, end) in zip(starts, ends, strict=True)],
+        "ticktext": ["all tasks at once" if pooled else f"{prefix}{task + 1}" for task, _ in ends],
+        "showgrid": False,
+        "title": {"text": "while training on", "standoff": 4},
+    }
+    return {"xaxis": axis, "shapes": bands}
+
+
+def curves(about: Manifest, history: History, measure: str = "accuracy", height: int = HEIGHT) -> Figure:
+    lines, numbers = [], []
+    for task, name in enumerate(about.task_names):
+        probes = [probe for probe in history.probes if task < len(probe[measure])]
+        steps, values = [probe["step"] for probe in probes], [round(probe[measure][task], 1) for probe in probes]
+        line = {"color": task_colour(task), "width": 4 if task == 0 else 2.5}
+        lines.append({"x": steps, "y": values, "mode": "lines", "name": short(f"{task + 1} {name}", 30), "line": line})
+        if probes and len(about.tasks) <= MAX_LABELLED_TASKS:  # a number on each line, so colour is not the only cue
+            numbers.append(
+                {"x": steps[-1:], "y": values[-1:], "mode": "markers+text", "text": [task + 1], "hoverinfo": "skip"}
+                | {"marker": {"color": task_colour(task), "size": 18}, "textfont": {"color": "white", "size": 12}}
+                | {"cliponaxis": False}
+            )
+    accuracy_axis = {"range": [-4, 104], "title": {"text": "accuracy (%)", "standoff": 4}, "dtick": 25}
+    layout = {
+        "height": height,
+        "showlegend": False,
+        "yaxis": accuracy_axis,
+        "margin": {"l": 8, "r": 14, "t": 8, "b": 8},
+    }
+    return {"data": lines + numbers, "layout": layout | _task_axis(about)}
+
+
+def losses(about: Manifest, history: History) -> Figure:
+    names = list(dict.fromkeys(name for event in history.losses for name in event["losses"]))
+    steps = [event["step"] for event in history.losses]
+    lines = [
+        {
+            "x": steps,
+            "y": [event["losses"].get(name) for event in history.losses],
+            "mode": "lines",
+            "name": short(name, 40),
+        }
+        | {"line": {"color": task_colour(place + 5), "dash": DASHES[place % len(DASHES)]}}
+        for place, name in enumerate(names)
+    ]
+    layout = {
+        "height": HEIGHT,
+        "showlegend": True,
+        "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "font": {"size": 13}},
+        "yaxis": {"title": {"text": "loss", "standoff": 4}, "type": "log", "dtick": 1},
+    }
+    return {"data": lines, "layout": layout | _task_axis(about)}
+
+
+def heatmap(matrix: Matrix, names: Sequence[str], estimated_row: int | None = None, height: int = HEIGHT) -> Figure:
+    """Rows are moments and columns are tasks. `estimated_row` is still being trained, and marked with ≈."""
+    count = len(names)
+    text = [
+        ["" if cell is None else f"{'≈' * (row == estimated_row)}{cell:.0f}" for cell in cells]
+        for row, cells in enumerate(matrix)
+    ]
+    places = list(range(1, count + 1))
+    cells = {
+        **{"type": "heatmap", "x": places, "y": places, "z": matrix, "zmin": 0, "zmax": 100, "xgap": 2, "ygap": 2},
+        **{"colorscale": BLUES, "showscale": count > MAX_LABELLED_TASKS, "hoverongaps": False, "text": text},
+        "texttemplate": "%{text}" if count <= MAX_LABELLED_TASKS else "",
+        "textfont": {"size": 17 if count <= 6 else 12},
+        "hovertemplate": "task %{x} after task %{y}: %{z:.1f}%<extra></extra>",
+    }
+    columns = [
+        f"<b>{place}</b><br>" + "<br>".join(short(part, 11) for part in name.replace(" and ", ", and ").split(", ")[:3])
+        for place, name in zip(places, names, strict=True)
+    ]
+    axis = {"tickvals": places, "showgrid": False, "fixedrange": True}
+    layout = {
+        "height": height,
+        "xaxis": axis | {"ticktext": columns if count <= 6 else places, "range": [0.5, count + 0.5], "tickangle": 0},
+        "yaxis": axis | {"range": [count + 0.5, 0.5], "title": {"text": "after training task", "standoff": 4}},
+    }
+    return {"data": [cells], "layout": layout}
+
+
+def recency(probabilities: Sequence[float], task_count: int, height: int = HEIGHT) -> Figure:
+    seen = len(probabilities)
+    bars = {
+        **{"type": "bar", "x": list(range(1, seen + 1)), "y": list(probabilities)},
+        "marker": {"color": [task_colour(task) for task in range(seen)]},
+        "texttemplate": "%{y:.0%}" if task_count <= MAX_LABELLED_TASKS else "",
+        **{"textposition": "outside", "cliponaxis": False, "hovertemplate": "task %{x}: %{y:.1%}<extra></extra>"},
+    }
+    fair: dict[str, Any] = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1 / seen, "y1": 1 / seen}
+    fair |= {"line": {"dash": "dash", "color": "#888", "width": 2}, "showlegend": True, "name": f"unbiased: 1/{seen}"}
+    layout = {
+        "height": height,
+        "xaxis": {"range": [0.4, task_count + 0.6], "dtick": 1, "title": {"text": "task", "standoff": 4}},
+        "yaxis": {"range": [0, 1.12], "tickformat": ".0%", "title": {"text": "share of the answers", "standoff": 4}},
+        "shapes": [fair],
+        "showlegend": True,
+        "legend": {"x": 0, "y": 1, "yanchor": "bottom", "orientation": "h"},
+    }
+    return {"data": [bars | {"showlegend": False}], "layout": layout}

@@ -1,0 +1,1 @@
+"""Widgets that choose a dataset and configure runs."""

@@ -1,0 +1,41 @@
+"""What Start would do: the tasks, the methods and the time."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from app import pictures
+from app.text import counted, duration, notice, sentence, table
+from ccl.data import catalog
+from ccl.methods import METHODS
+from ccl.runs import assembly, estimate, published
+from ccl.runs.config import RunConfig
+from ccl.runs.queue import QUEUE
+from ccl.training import devices
+
+
+def show_dataset(config: RunConfig) -> None:
+    scenario = assembly.scenario_of(config, assembly.dataset_of(config))
+    source = catalog.describe(config.dataset, config.image_size)
+    pictures.show_tasks([task.name for task in scenario.tasks], pictures.task_strip(scenario))
+    images = counted(sum(len(task.train_rows) for task in scenario.tasks), "training image")
+    sentence(f"{source.description} {counted(len(scenario.tasks), 'task')}, {images}. {source.credit}")
+
+
+def show_plan(configs: Sequence[RunConfig], seconds_per_task: float) -> None:
+    show_dataset(configs[0])
+    times = [estimate.seconds(config) for config in configs]
+    rows = [
+        [method.title, f"about {duration(seconds)}", f"{method.summary} ({method.citation})"]
+        for method, seconds in zip((METHODS[config.method] for config in configs), times, strict=True)
+    ]
+    table(["Method", "Training time", "Idea"], rows, prose_columns=1)
+    slowed = [max(seconds, seconds_per_task * configs[0].tasks) for seconds in times]
+    device = devices.describe(devices.pick(configs[0].device))
+    total = max(*slowed, sum(slowed) / QUEUE.workers)
+    st.markdown(f"**Estimated time: about {duration(total)}** on {device}{', in slow motion' * (slowed != times)}.")
+    for note in dict.fromkeys(note for config in configs for note in published.stand_ins(config)):
+        notice(note, "warning")
+    for config in configs:
+        for figure in published.beside(config):
+            notice(figure.sentence())

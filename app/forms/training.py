@@ -1,0 +1,139 @@
+"""The form of the Train page. It offers only what can be combined."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import streamlit as st
+
+from app.forms.fields import field
+from app.memory import Memory
+from ccl.data import catalog
+from ccl.data.scenario import TITLES, Kind
+from ccl.errors import UserError, unknown
+from ccl.methods import METHODS
+from ccl.methods.params import declared
+from ccl.runs.config import RunConfig, as_text, from_text
+from ccl.runs.run import Run
+from ccl.runs.settings import Settings
+from ccl.training import devices
+
+DEFAULT_METHODS = "sgd,ccl"
+MAX_METHODS = 6
+MAIN = ("dataset", "method", "scenario", "buffer_size", "params")
+ADVANCED = tuple(key for key in Settings.model_fields if key not in MAIN)
+# What stops making sense when the dataset, or the scenario, changes.
+SCENARIO_BOUND = ("tasks", "class_order")
+DATASET_BOUND = ("scenario", "tint_strength", "image_size", *SCENARIO_BOUND)
+SCENARIO_HELP = """**Class-IL**: new classes arrive, and the network must choose among all of them.
+
+**Task-IL**: the same, but it is told each image's task, in training and in testing.
+
+**Domain-IL**: the answers stay the same while the images change.
+
+**GCIL**: classes come and go in uneven numbers."""
+
+
+def pick_scenario(memory: Memory, dataset: str) -> Kind:
+    options = catalog.scenarios(catalog.describe(dataset))
+    rest: dict[str, Any] = {"format_func": TITLES.get, "help": SCENARIO_HELP, "clears": SCENARIO_BOUND}
+    return memory.choose(st.selectbox, "Scenario", "scenario", options, options[0], **rest)
+
+
+def pick_methods(memory: Memory, scenario: Kind) -> list[str]:
+    wanted = memory.names("methods", DEFAULT_METHODS)
+    for name in set(wanted) - set(METHODS):
+        raise unknown("method", name, METHODS)
+    options = [name for name, method in METHODS.items() if scenario in method.scenarios]
+    chosen = [name for name in wanted if name in options][:MAX_METHODS]
+    refusals = [f"**{m.title}** is not offered: {m.limitation}." for m in METHODS.values() if m.name not in options]
+    st.multiselect(
+        "Methods",
+        options,
+        format_func=lambda name: METHODS[name].title,
+        max_selections=MAX_METHODS,
+        help="\n\n".join(["They train on the same batches, from the same first weights.", *refusals]),
+        **memory.bind("methods", chosen),
+    )
+    return chosen
+
+
+def configure(memory: Memory, dataset: str, scenario: Kind, method: str) -> RunConfig:
+    """A method's parameters are remembered as `method.name`, and all other settings by their own name."""
+    asked: dict[str, Any] = {key: text for key, text in memory.values.items() if key in (*ADVANCED, "buffer_size")}
+    asked |= {key.partition(".")[2]: text for key, text in memory.values.items() if key.startswith(f"{method}.")}
+    return RunConfig(
+        **{k: from_text(v) for k, v in asked.items()} | {"dataset": dataset, "scenario": scenario, "method": method}
+    )
+
+
+def adopt(memory: Memory, runs: Sequence[Run]) -> None:
+    """A link that names nothing but runs fills the form with their settings."""
+    if not runs or any(key in (*MAIN, *ADVANCED, "methods") or "." in key for key in memory.values):
+        return
+    for config in (run.config for run in runs):
+        fixed = {"dataset": config.dataset, "scenario": config.scenario, "preset": config.preset}
+        for key, value in fixed.items():
+            memory.set(key, value)
+        with suppress(UserError):  # the form itself reports a dataset that has gone
+            usual = RunConfig(method=config.method, buffer_size=config.buffer_size, **fixed).flat()
+            for key, value in config.flat().items():
+                if value != usual.get(key) or (key == "buffer_size" and METHODS[config.method].buffer_use):
+                    memory.set(f"{config.method}.{key}" if key in config.params else key, value)
+    memory.set("methods", [run.config.method for run in runs])
+
+
+def pick_buffer(memory: Memory, configs: Sequence[RunConfig]) -> None:
+    sizes = [config.buffer_size for config in configs if METHODS[config.method].buffer_use]
+    st.number_input(
+        "Buffer size",
+        min_value=0,
+        max_value=int(declared(Settings)["buffer_size"].maximum or 0),
+        step=50,
+        disabled=not sizes,
+        help="Past images that a replay method may keep. Other methods keep none.",
+        **memory.bind("buffer_size", max(sizes, default=0)),
+    )
+
+
+def advanced(memory: Memory, configs: Sequence[RunConfig]) -> None:
+    shared, *tabs = st.tabs(["Run", *(METHODS[config.method].title for config in configs)])
+    with shared:
+        _shared_settings(memory, configs[0])
+    for tab, config in zip(tabs, configs, strict=True):
+        method = METHODS[config.method]
+        pairs = method.parameters_type.ALTERNATIVES
+        alternative = dict(pairs) | {second: first for first, second in pairs}
+        with tab:
+            st.caption(method.summary)
+            with st.container(horizontal=True, vertical_alignment="bottom", key=f"fields-{method.name}"):
+                for name, about in declared(method.parameters_type).items():
+                    clears = (f"{method.name}.{alternative[name]}",) if name in alternative else ()
+                    field(memory, f"{method.name}.{name}", about, config.params[name], clears)
+    st.button("Back to the preset", on_click=reset, args=[memory])
+
+
+def reset(memory: Memory) -> None:
+    memory.forget(key for key in memory.values if key in (*ADVANCED, "buffer_size") or "." in key)
+
+
+def _shared_settings(memory: Memory, config: RunConfig) -> None:
+    source = catalog.describe(config.dataset, config.image_size)
+    applies = {
+        "tint_strength": config.tint_strength is not None,
+        "image_size": config.dataset not in catalog.SOURCES,
+        "class_order": not (config.scenario == "domain" and (source.domains or source.shift)),
+        "capture": "cuda" in devices.available(),
+    }
+    limits: dict[str, dict[str, Any]] = {
+        "tasks": {"maximum": catalog.max_tasks(source, config.scenario)},
+        "device": {"options": list(dict.fromkeys(["auto", *devices.available(), config.device]))},
+    }
+    with st.container(horizontal=True, vertical_alignment="bottom", key="fields-run"):
+        for key in filter(lambda key: applies.get(key, True), ADVANCED):
+            about = declared(Settings)[key]
+            if key == "class_order":
+                typed = memory.get(key, as_text(config.class_order))
+                st.text_input("Class order", help=about.help, **memory.bind(key, typed))
+            else:
+                field(memory, key, about, getattr(config, key), **limits.get(key, {}))

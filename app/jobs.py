@@ -1,0 +1,34 @@
+"""Following background jobs that have no live view of their own."""
+
+from collections.abc import Callable, Sequence
+from statistics import fmean
+
+import streamlit as st
+
+from app.text import notice
+from ccl.runs.queue import QUEUE
+
+
+def follow(keys: Sequence[str], label: str, progress: Callable[[], float] | None = None) -> bool:
+    """Show progress and a Stop button while any of the jobs is unfinished, and say whether one is."""
+    for failure in filter(None, map(QUEUE.failure, keys)):
+        notice(failure, "error")
+    if not any(map(QUEUE.job, keys)):
+        return False
+
+    def stop() -> None:
+        for key in reversed(keys):  # the waiting ones first, so that none of them starts
+            QUEUE.stop(key)
+
+    @st.fragment(run_every=1)
+    def bar() -> None:
+        jobs = [QUEUE.job(key) for key in keys]
+        if not any(jobs):
+            st.rerun()
+        done = progress() if progress else fmean(job.control.progress if job else 1 for job in jobs)
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            st.progress(done, f"{label}: {done:.0%}. You can leave this page meanwhile.")
+            st.button("Stop", icon=":material/stop:", on_click=stop, key=f"stop {keys[0]}")
+
+    bar()
+    return True

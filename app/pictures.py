@@ -1,0 +1,58 @@
+"""Small images as HTML, which redraws without the flicker of fetching them."""
+
+import base64
+import io
+from collections.abc import Sequence
+from html import escape
+
+import numpy as np
+import streamlit as st
+from PIL import Image
+
+from ccl.analysis.palette import task_colour
+from ccl.data.dataset import Images
+from ccl.data.scenario import Scenario
+from ccl.training.evaluation import spread_rows
+
+STRIP_IMAGES = 20
+
+
+def picture(image: Images, description: str, size: str = "") -> str:
+    """An <img> of a uint8 (H, W) or (H, W, C) array."""
+    encoded = io.BytesIO()
+    Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image).save(encoded, "png", compress_level=1)
+    source = base64.b64encode(encoded.getvalue()).decode()
+    return f'<img class="pixels {size}" alt="{escape(description)}" src="data:image/png;base64,{source}">'
+
+
+def task_card(task: int, label: str, content: str, state: str = "") -> str:
+    caption = f'<div class="label" title="{escape(label)}"><b>{task + 1}</b> {escape(label)}</div>'
+    return f'<div class="task {state}" style="--task:{task_colour(task)}">{content}{caption}</div>'
+
+
+def task_strip(scenario: Scenario) -> list[str]:
+    """A few training images of each task, as the content of its card."""
+    count = max(min(STRIP_IMAGES // len(scenario.tasks), 4), 1)
+    cards = []
+    for number, task in enumerate(scenario.tasks):
+        images = scenario.training_set(number, spread_rows(len(task.train_rows), count)).images
+        cards.append(picture(np.hstack(list(images)), f"Images of task {number + 1}", "row"))
+    return cards
+
+
+def show_tasks(names: Sequence[str], strip: Sequence[str], current: int | None = None) -> None:
+    """The tasks in order, in their colours. Those after `current` are dimmed."""
+    cards = [
+        task_card(
+            task, name, content, "" if current is None or task < current else "now" if task == current else "later"
+        )
+        for task, (name, content) in enumerate(zip(names, strip, strict=True))
+    ]
+    st.html(f'<div class="tasks">{"".join(cards)}</div>')
+
+
+def show_captioned(items: Sequence[tuple[Images, str]], size: str = "large") -> None:
+    figures = (
+        f"<figure>{picture(image, text, size)}<figcaption>{escape(text)}</figcaption></figure>" for image, text in items
+    )
+    st.html(f'<div class="gallery {size}">{"".join(figures)}</div>')

@@ -1,0 +1,53 @@
+"""One line for a run, with what can be done to it."""
+
+from datetime import datetime
+from html import escape
+
+import streamlit as st
+
+from app import navigation
+from app.text import sentence
+from ccl.analysis.palette import method_colour
+from ccl.analysis.summary import METRICS
+from ccl.data import catalog
+from ccl.data.scenario import TITLES
+from ccl.methods import METHODS
+from ccl.runs import store
+from ccl.runs.queue import QUEUE
+from ccl.runs.run import ACTIVE, Run
+
+
+def describe(run: Run) -> str:
+    config = run.config
+    parts = [catalog.title(config.dataset), TITLES[config.scenario], f"seed {config.seed}"]
+    parts += [f"buffer {config.buffer_size}"] * bool(METHODS[config.method].buffer_use)
+    return " · ".join(parts)
+
+
+def show_row(run: Run) -> None:
+    standing = run.standing()
+    created = datetime.fromisoformat(run.manifest.created).astimezone()
+    outcome = METRICS["average_accuracy"].show(standing.average_accuracy) if standing.status == "finished" else ""
+    with st.container(horizontal=True, vertical_alignment="center", border=True, key=f"row-{run.id}"):
+        st.html(
+            f'<div class="runner" style="--method:{method_colour(run.config.method)}">'
+            f'<span class="name">{METHODS[run.config.method].title}</span>'
+            f'<span class="state">{escape(describe(run))}<br><small>{run.id} · {created:%d %b %H:%M}</small></span>'
+            f'<span>{standing.status}</span><span class="score">{outcome}</span></div>'
+        )
+        if st.button("Open", key=f"open-{run.id}"):
+            navigation.go("train", run=run.id)
+        resumable = standing.status not in (*ACTIVE, "finished")
+        if st.button("Resume", key=f"resume-{run.id}", disabled=not resumable):
+            QUEUE.train(run)
+            navigation.go("train", run=run.id)
+        if st.button("Delete", key=f"delete-{run.id}", disabled=standing.status in ACTIVE):
+            _confirm_deletion(run)
+
+
+@st.dialog("Delete this run?")
+def _confirm_deletion(run: Run) -> None:
+    sentence(f"{run.id} ({describe(run)}) will be gone, with its weights.")
+    if st.button("Delete for good", type="primary"):
+        store.delete(run)
+        st.rerun()

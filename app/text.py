@@ -1,0 +1,37 @@
+"""Showing text that may hold a user's names. Streamlit reads Markdown almost everywhere, so this uses HTML."""
+
+from html import escape
+from typing import Literal
+
+import streamlit as st
+
+
+def notice(text: str, kind: Literal["info", "warning", "error"] = "info") -> None:
+    role = "alert" if kind == "error" else "note"
+    st.html(f'<div class="notice {kind}" role="{role}">{escape(text)}</div>')
+
+
+def sentence(text: str) -> None:
+    st.html(f'<p class="sentence">{escape(text)}</p>')
+
+
+def table(headers: list[str], rows: list[list[str]], prose_columns: int = 0) -> None:
+    """A plain table. Its last `prose_columns` hold sentences; those between hold figures."""
+
+    def cells(tag: str, row: list[str]) -> str:
+        figures = range(1, len(row) - prose_columns)
+        kinds = ("figure" if place in figures else "prose" if place else "" for place in range(len(row)))
+        return "".join(f'<{tag} class="{kind}">{escape(cell)}</{tag}>' for kind, cell in zip(kinds, row, strict=True))
+
+    body = "".join(f"<tr>{cells('td', row)}</tr>" for row in rows)
+    st.html(f'<div class="scroll"><table class="plain"><tr>{cells("th", headers)}</tr>{body}</table></div>')
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,1 @@
+"""Watching runs side by side, live or afterwards."""

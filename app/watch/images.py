@@ -1,0 +1,119 @@
+"""The views that question a run's saved networks: shape, corruption and the buffer."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import streamlit as st
+
+from app.answers import Sample, answer_row, image_row, sample, show_answers
+from app.memory import Memory
+from app.pictures import picture, task_card
+from app.text import counted, notice, sentence
+from app.watch.moment import Moment, headline, side_by_side
+from ccl.data.dataset import Split
+from ccl.methods import METHODS
+from ccl.runs.snapshot import Snapshot, corrupted
+from ccl.vision.corruptions import CORRUPTIONS, SEVERITIES
+from ccl.vision.shape import shape_view
+
+SCORED_IMAGES = 500
+SHOWN_FROM_BUFFER = 120
+NO_WEIGHTS = "There are no saved weights to ask yet."
+
+
+def shape(moments: Sequence[Moment], memory: Memory) -> None:
+    sentence(
+        "The same test images as they are and as edges, with each network's answer. Blue ✓ is right, orange ✗ wrong."
+    )
+    _answers(moments, "", 0)
+
+
+def corruption(moments: Sequence[Moment], memory: Memory) -> None:
+    name, severity = corruption_sliders(memory)
+    sentence(
+        f"Accuracy on about {SCORED_IMAGES} test images of the tasks so far, clean and then damaged. "
+        + CORRUPTIONS[name].note
+    )
+    _answers(moments, name, severity)
+
+
+def corruption_sliders(memory: Memory) -> tuple[str, int]:
+    kinds, levels = st.columns([2, 1], gap="large")
+    with kinds:
+        title = lambda name: CORRUPTIONS[name].title  # noqa: E731
+        name = memory.choose(
+            st.select_slider, "Corruption", "corruption", list(CORRUPTIONS), "gaussian_noise", format_func=title
+        )
+    with levels:
+        return name, memory.choose(st.select_slider, "Severity", "severity", [0, *SEVERITIES], 3)
+
+
+def _answers(moments: Sequence[Moment], corruption: str, severity: int) -> None:
+    loaded = [(moment, state) for moment in moments if (state := moment.snapshot())]
+    if not loaded:
+        for moment in moments:
+            headline(moment)
+        return notice(NO_WEIGHTS)
+    shown = sample(loaded[0][1].scenario, corruption, severity)
+    edges = next((state.method.second_view for _, state in loaded if state.method.second_view), "sobel")
+    outlines = shown.images if edges == "rgb" else shape_view(shown.images, edges)
+    rows = {
+        "image": [image_row("Image", shown.images, shown)],
+        "edges": [image_row(edges.capitalize(), outlines, shown)],
+    }
+    for moment, state in loaded:
+        for network in state.method.networks:
+            label = moment.title + f" · {network}" * (len(state.method.networks) > 1)
+            total = _accuracies(state, network, corruption, severity) if corruption else ""
+            rows["edges" if network == "shape" else "image"].append(_row(label, state, network, shown, total))
+    steps = ", ".join(f"{moment.title} at step {state.step:,}" for moment, state in loaded)
+    show_answers(shown, rows["image"] + rows["edges"], "Accuracy" if corruption else "")
+    st.caption(f"Weights: {steps}. Faded answers are for tasks that have not been taught yet.")
+
+
+def _row(label: str, state: Snapshot, network: str, shown: Sample, total: str) -> str:
+    answers = [
+        int(state.probabilities(image[None], task, network).argmax())
+        for image, task in zip(shown.images, shown.tasks, strict=True)
+    ]
+    return answer_row(label, answers, shown, state.task, total)
+
+
+def _accuracies(state: Snapshot, network: str, corruption: str, severity: int) -> str:
+    clean, damaged = (_accuracy(state, network, corruption, level) for level in (0, severity))
+    return f"{clean:.0f}% → {damaged:.0f}%"
+
+
+@lru_cache(maxsize=32)
+def _accuracy(state: Snapshot, network: str, corruption: str, severity: int) -> float:
+    return state.accuracy(_damaged(state, corruption, severity), network)
+
+
+@lru_cache(maxsize=4)
+def _damaged(state: Snapshot, corruption: str, severity: int) -> list[Split]:
+    return corrupted(state.test_sets(SCORED_IMAGES), corruption, severity)
+
+
+def buffer(moments: Sequence[Moment], memory: Memory) -> None:
+    sentence("The images that the method has kept, by the task that they came from. New tasks crowd out old ones.")
+    for moment in side_by_side(moments):
+        if not METHODS[moment.run.config.method].buffer_use:
+            notice(f"{moment.title} stores no images.")
+        elif state := moment.snapshot():
+            st.html(_shelves(state, tuple(moment.run.manifest.task_names)))
+        else:
+            notice(NO_WEIGHTS)
+
+
+@lru_cache(maxsize=4)
+def _shelves(state: Snapshot, names: tuple[str, ...]) -> str:
+    images, tasks = state.stored()
+    cards = []
+    for task, name in enumerate(names[: state.task + 1]):
+        kept = images[tasks == task]
+        shown = kept[: int(np.ceil(len(kept) * min(SHOWN_FROM_BUFFER / max(len(images), 1), 1)))]
+        label = f"{name}: {counted(len(kept), 'image')}" + f", {len(shown)} shown" * (len(shown) < len(kept))
+        content = "".join(picture(image, name, "small") for image in shown)
+        cards.append(task_card(task, label, f'<div class="stored">{content}</div>'))
+    return f'<div class="shelves">{"".join(cards)}</div>'

@@ -1,0 +1,67 @@
+"""The views that are drawn from a run's events alone."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from app.charts import training
+from app.charts.plot import plot
+from app.memory import Memory
+from app.text import notice, sentence
+from app.watch.moment import Moment, side_by_side
+from ccl.data.scenario import TITLES
+
+MEASURES = {"accuracy": "Class-IL", "task_il": "Task-IL (masked)"}
+CURVES = "Each line is the accuracy on one task, on a fixed sample of test images. A falling line is forgetting."
+HEATMAP = "Each cell is the accuracy (%) on one task after training another. Read down a column to see it kept or lost."
+RECENCY = "The share of the network's confidence that goes to each task. Tall bars on the right are recency bias."
+LOSSES = "The weighted terms that training lowers, on single batches. They jump when a new task arrives."
+
+
+def curves(moments: Sequence[Moment], memory: Memory) -> None:
+    sentence(CURVES)
+    for moment in side_by_side(moments):
+        plot(training.curves(moment.run.manifest, moment.history), f"curves-{moment.run.id}", CURVES)
+
+
+def losses(moments: Sequence[Moment], memory: Memory) -> None:
+    sentence(LOSSES)
+    for moment in side_by_side(moments):
+        plot(training.losses(moment.run.manifest, moment.history), f"losses-{moment.run.id}", LOSSES)
+
+
+def heatmaps(moments: Sequence[Moment], memory: Memory) -> None:
+    choice = {"required": True, "label_visibility": "collapsed"}
+    others = list(dict.fromkeys(name for moment in moments for name in moment.run.manifest.networks))
+    measure, network = "accuracy", "predicting"
+    with st.container(horizontal=True, vertical_alignment="center"):
+        sentence(HEATMAP)
+        if moments[0].run.config.scenario == "class":
+            measure = memory.choose(
+                st.segmented_control, "Scoring", "measure", list(MEASURES), measure, format_func=MEASURES.get, **choice
+            )
+        if len(others) > 1:
+            network = memory.choose(st.segmented_control, "Network", "network", [network, *others], network, **choice)
+
+    for moment in side_by_side(moments):
+        about = moment.run.manifest
+        shown = network if network in about.networks else about.predictor
+        matrix, live_row = moment.history.matrix(shown, measure), None
+        if shown == about.predictor and not moment.settled and moment.history.probes:
+            probe = moment.history.probes[-1]
+            if probe["task"] not in moment.history.results:
+                live_row = probe["task"]
+                matrix[live_row][: live_row + 1] = probe[measure]
+        plot(training.heatmap(matrix, about.task_names, live_row, height=295), f"heatmap-{moment.run.id}", HEATMAP)
+
+
+def recency(moments: Sequence[Moment], memory: Memory) -> None:
+    scenario = moments[0].run.config.scenario
+    if scenario != "class":
+        notice(f"In {TITLES[scenario]} the tasks do not compete for the answer, so recency bias is a Class-IL measure.")
+        return
+    sentence(RECENCY)
+    for moment in side_by_side(moments):
+        if probabilities := moment.reading("task_probabilities"):
+            figure = training.recency(probabilities, len(moment.run.manifest.tasks))
+            plot(figure, f"recency-{moment.run.id}", RECENCY)

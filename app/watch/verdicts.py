@@ -1,0 +1,55 @@
+"""What a run comes to: its metrics, and the remarks that keep them from being misread."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from app import navigation
+from app.memory import Memory
+from app.text import notice, sentence, table
+from app.watch.moment import Moment, side_by_side
+from ccl.analysis.summary import METRICS
+from ccl.methods import METHODS
+from ccl.runs import published
+from ccl.runs.run import Run
+
+NEAR_LAST_TASK_ONLY = 1.5  # times the accuracy of knowing one task and no other
+
+
+def metrics(moments: Sequence[Moment], memory: Memory) -> None:
+    sentence("Metrics describe a finished run. n/a means undefined here; Ω needs a JOINT run with the same settings.")
+    for _ in side_by_side(moments):
+        pass
+    values = [moment.run.metrics for moment in moments]
+    rows = [[m.title, *(m.show(run[key]) for run in values), m.meaning] for key, m in METRICS.items()]
+    table(["Metric", *(moment.title for moment in moments), "Meaning"], rows, prose_columns=1)
+    for moment in moments:
+        sentence(f"{moment.title} is run {moment.run.id}. This command repeats it:")
+        st.code(moment.run.config.command(), "bash", wrap_lines=True)
+
+
+def remarks(runs: Sequence[Run]) -> None:
+    reused = [METHODS[run.config.method].title for run in runs if run.id in st.session_state.get("reused", ())]
+    if reused:
+        notice(f"{' and '.join(reused)}: a run with these very settings existed already, so it is the one shown.")
+    for run in runs:
+        step = run.history().environment.get("step", "")
+        if "because" in step:
+            notice(f"{METHODS[run.config.method].title} runs {step}. The result is the same, only slower.", "warning")
+        for figure in published.beside(run.config):
+            notice(figure.sentence())
+        _explain_failure_in_class_il(run)
+
+
+def _explain_failure_in_class_il(run: Run) -> None:
+    method, accuracy = METHODS[run.config.method], run.standing().average_accuracy
+    if method.family != "regularisation" or run.config.scenario != "class" or accuracy is None:
+        return
+    if accuracy < NEAR_LAST_TASK_ONLY * 100 / len(run.manifest.tasks):
+        notice(
+            f"{method.title}'s {accuracy:.0f}% is no bug. It protects what each task learned, but it never sees "
+            "classes of two tasks together, so it cannot learn to tell them apart and answers with the newest. "
+            f"Told each image's task, this same network scores {run.metrics['task_il_accuracy']:.0f}%."
+        )
+        label = f"Try {method.title} against SGD in Task-IL"
+        navigation.link("train", label, dataset=run.config.dataset, scenario="task", methods=f"sgd,{method.name}")

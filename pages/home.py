@@ -1,0 +1,45 @@
+import streamlit as st
+
+from app import navigation
+from app.forms.preview import show_dataset
+from app.memory import Memory
+from app.watch import panel
+from ccl.runs.config import RunConfig
+from ccl.runs.run import ACTIVE
+
+memory = Memory("home")
+racers = [RunConfig(dataset="fashion", method=method) for method in ("sgd", "ccl")]
+runs = panel.remembered_runs(memory)
+
+if not runs:
+    st.space("small")
+    st.title("Watch a network forget, and watch one remember")
+with st.container(horizontal=bool(runs), vertical_alignment="center"):
+    st.markdown(
+        "A neural network that learns tasks one after another forgets the earlier ones almost at once. "
+        "CCL Lab trains real networks on this machine, so that you can watch that happen and see what cures it.",
+        width="stretch",
+    )
+    st.button(
+        "Race again" if runs else "Race SGD against CCL",
+        key="race",
+        type="primary",
+        icon=":material/play_arrow:",
+        disabled=any(run.status in ACTIVE for run in runs),
+        on_click=panel.start,
+        args=[racers, memory, True],
+    )
+
+if runs:
+    panel.watch(runs, memory)
+else:
+    st.space("small")
+    show_dataset(racers[0])
+    st.markdown(
+        "Both networks meet these tasks in this order. **SGD** just trains on. **CCL**, the Cognitive Continual "
+        f"Learner, also keeps {racers[1].buffer_size} old images, a second network that sees only edges, "
+        "and a slowly changing memory."
+    )
+    with st.container(horizontal=True):
+        navigation.link("train", "Pick your own dataset and methods")
+        navigation.link("data", "Bring your own images")

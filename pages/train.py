@@ -1,0 +1,57 @@
+import streamlit as st
+
+from app.forms import datasets, preview, training
+from app.memory import Memory
+from app.text import notice
+from app.watch import panel
+from ccl.data import catalog
+from ccl.errors import UserError
+
+memory = Memory("train")
+runs = panel.remembered_runs(memory)
+training.adopt(memory, runs)
+dataset_column, scenario_column, method_column, buffer_column, button_column = st.columns(
+    [2.3, 1.5, 3, 1.4, 2.6], vertical_alignment="bottom"
+)
+with dataset_column:
+    dataset = datasets.pick(memory, clears=training.DATASET_BOUND)
+
+configs = []
+try:
+    if catalog.is_ready(dataset):
+        with scenario_column:
+            scenario = training.pick_scenario(memory, dataset)
+        with method_column:
+            methods = training.pick_methods(memory, scenario)
+        configs = [training.configure(memory, dataset, scenario, method) for method in methods]
+        with buffer_column:
+            training.pick_buffer(memory, configs)
+        if not methods:
+            notice("Pick at least one method.")
+    else:
+        datasets.offer_download(dataset)
+except UserError as error:
+    notice(str(error), "error")
+    st.button("Reset the settings", on_click=lambda: memory.forget(memory.values))
+
+on_show = [run.config.flat() for run in runs] == [config.flat() for config in configs]
+if configs:
+    with button_column, st.container(horizontal=True):
+        with st.popover("Advanced"):
+            training.advanced(memory, configs)
+        again = on_show and all(run.status == "finished" for run in runs)
+        label = "Train again" if again else "Start"
+        if st.button(label, key="start", type="primary", icon=":material/play_arrow:", width="stretch"):
+            memory.set("methods", methods)
+            panel.start(configs, memory, again)
+            st.rerun()
+
+with st.container():
+    if configs and not on_show:
+        preview.show_plan(configs, panel.pace(memory))
+        if runs:
+            st.divider()
+            st.subheader("The runs that you started before")
+if runs:
+    with st.container(key="watch"):
+        panel.watch(runs, memory)
