@@ -41,12 +41,7 @@ def _plain(key: str, array: NDArray[Any]) -> list[Any]:
         if array.dtype.kind == "f" and not (np.isfinite(array) & (array == array.round())).all():
             raise UserError(f"{key} holds fractions or NaN. Give each image one whole number or one name.")
         return [int(label) for label in array.ravel().tolist()]
-    if (
-        array.ndim == 2
-        and is_numeric
-        and ((array == 1).sum(1) == 1).all()
-        and ((array != 0).sum(1) == 1).all()
-    ):
+    if array.ndim == 2 and is_numeric and ((array == 1).sum(1) == 1).all() and ((array != 0).sum(1) == 1).all():
         return array.argmax(axis=1).tolist()
     raise UserError(
         f"{key} ({array.dtype}, shape {array.shape}) is neither one label for each image nor one-hot. "
@@ -67,9 +62,7 @@ def _texts(key: str, array: NDArray[Any]) -> list[str]:
 
 def _distinct(names: list[str]) -> list[str]:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise UserError(
-            f"classes repeats {some(repeated)}. List each class once, in the order of the labels."
-        )
+        raise UserError(f"classes repeats {some(repeated)}. List each class once, in the order of the labels.")
     return names
 
 

@@ -42,6 +42,8 @@ def place(pictures_in: Counter[str], notes: Notes) -> dict[str, Place]:
     ]
     folders = _unwrap(_match_spellings(_take_splits(folders), notes))
     depth = 2 if _has_domains(folders) else 1
+    if depth == 2 and (odd := sorted({f.names[0] for f in folders if _as_split(f.names[0])})):
+        notes.warn(f"{some(odd)} is read as a domain. For a split, name the folders train and test.")
     if merged := [folder.path for folder in folders if len(folder.names) > depth]:
         notes.warn(f"Folders inside a class folder count as part of that class: {some(merged)}.")
     return {

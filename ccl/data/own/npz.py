@@ -84,9 +84,7 @@ def _pairs(keys: list[str], path: Path) -> dict[Role, tuple[str, str]]:
             pairs[role] = (x, y)
         elif x or y or role is Role.TRAIN:
             missing = f"{'y' if x else 'x'}_{splits[0]}"
-            raise UserError(
-                f"'{path.name}' has no {missing}; it holds {some(keys, 8) or 'no array'}. {EXPECTED}"
-            )
+            raise UserError(f"'{path.name}' has no {missing}; it holds {some(keys, 8) or 'no array'}. {EXPECTED}")
     return pairs
 
 

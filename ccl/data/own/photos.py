@@ -27,9 +27,7 @@ def read_photos(path: Path, size: Size | None, progress: Progress, notes: Notes)
         places = layout.place(Counter(map(_folder, found)), notes)
         files = _placed(found, places, notes)
         if not files:
-            raise UserError(
-                f"'{path.name}' has no pictures in class folders. {EXPECTED}{notes.first_skipped()}"
-            )
+            raise UserError(f"'{path.name}' has no pictures in class folders. {EXPECTED}{notes.first_skipped()}")
         labels, classes = _numbered([places[_folder(file)].label for file in files])
         limits.require_within(len(classes), limits.MAX_CLASSES, "classes", EXPECTED)
         try:
@@ -84,9 +82,7 @@ def _placed(files: list[File], places: dict[str, layout.Place], notes: Notes) ->
     return [file for file in files if _folder(file) in places]
 
 
-def _decode(
-    files: list[File], size: Size | None, progress: Progress
-) -> tuple[Images, list[int], list[Skipped]]:
+def _decode(files: list[File], size: Size | None, progress: Progress) -> tuple[Images, list[int], list[Skipped]]:
     """The images, the position in `files` of each, and the failures. Without `size` they keep their own."""
     images = _allocate(len(files), size) if size else None
     rows: list[int] = []

@@ -58,9 +58,7 @@ def read_header(file: BinaryIO) -> Image.Image:
     Image.init()
     image = Image.open(file, formats=[name for name in FORMATS if name in Image.OPEN])
     if image.width * image.height > limits.MAX_PICTURE_PIXELS:
-        raise Unreadable(
-            f"{image.width}×{image.height} is over the limit of {limits.MAX_PICTURE_PIXELS:,} pixels"
-        )
+        raise Unreadable(f"{image.width}×{image.height} is over the limit of {limits.MAX_PICTURE_PIXELS:,} pixels")
     return image
 
 

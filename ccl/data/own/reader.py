@@ -20,9 +20,7 @@ def read(path: Path, image_size: int | None = None, progress: Progress | None = 
     """
     sizes = limits.IMAGE_SIZES
     if image_size is not None and image_size not in sizes:
-        raise UserError(
-            f"The image size {image_size} is out of range. Choose {sizes[0]} to {sizes[-1]} pixels."
-        )
+        raise UserError(f"The image size {image_size} is out of range. Choose {sizes[0]} to {sizes[-1]} pixels.")
     path = path.expanduser()
     notes = Notes()
     try:
@@ -32,9 +30,7 @@ def read(path: Path, image_size: int | None = None, progress: Progress | None = 
         size = (image_size, image_size) if image_size else None
         pool = reader(path, size, progress or (lambda done, total: None), notes)
     except OSError as error:
-        raise UserError(
-            f"'{path}' cannot be read ({error.strerror}). Check its name and permissions."
-        ) from error
+        raise UserError(f"'{path}' cannot be read ({error.strerror}). Check its name and permissions.") from error
     dataset = split(pool, notes)
     skipped = sorted(notes.skipped, key=lambda skipped: natural(skipped.path))
     return Import(dataset, tuple(skipped), (*notes.warnings, *review(dataset)))

@@ -1,5 +1,7 @@
 """Cuts a pool into splits in which every class, and every domain, can be trained and tested."""
 
+from itertools import compress
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -28,7 +30,7 @@ def split(pool: Pool, notes: Notes) -> Dataset:
         rows = order[(kept & (roles == role))[order]]
         return Split(images[rows], labels[rows], domains[rows] if domain_names else None)
 
-    classes = tuple(pool.classes[i] for i in np.flatnonzero(usable))
+    classes = tuple(compress(pool.classes, usable))
     return Dataset(classes, take(Role.TRAIN), take(Role.TEST), take(Role.VALIDATION) or None, domain_names)
 
 
@@ -48,9 +50,7 @@ def _complete_roles(pool: Pool, notes: Notes) -> Indices:
     if was_split and moved.any():
         cells = np.unique(np.stack([pool.domains[moved], pool.labels[moved]], axis=1), axis=0)
         names = [f"{pool.domain_names[domain]}/{pool.classes[label]}".lstrip("/") for domain, label in cells]
-        notes.warn(
-            f"No test images were given for {some(names)}, so a fifth of their training images is used."
-        )
+        notes.warn(f"No test images were given for {some(names)}, so a fifth of their training images is used.")
     return roles
 
 
@@ -70,18 +70,19 @@ def _in_train_and_test(values: Indices, roles: Indices, count: int) -> NDArray[n
 
 def _usable_classes(pool: Pool, roles: Indices, notes: Notes) -> NDArray[np.bool_]:
     usable = _in_train_and_test(pool.labels, roles, len(pool.classes))
-    dropped = [pool.classes[i] for i in np.flatnonzero(~usable)]
+    dropped = list(compress(pool.classes, ~usable))
     if usable.sum() < 2:
-        kept = some([pool.classes[i] for i in np.flatnonzero(usable)]) or "none"
+        kept = some(list(compress(pool.classes, usable))) or "none"
         lacking = f" Lacking training or test images: {some(dropped)}." if dropped else ""
         raise UserError(
-            f"At least two classes are needed; usable: {kept}.{lacking} Give each class two or more pictures, "
+            f"At least two classes are needed; usable: {kept}.{lacking} "
+            "Give each class two or more pictures, "
             f"under the same name in every split.{notes.first_skipped()}"
         )
     if dropped:
         notes.warn(f"Classes without both a training and a test image are left out: {some(dropped)}.")
-    for row in np.flatnonzero(~usable[pool.labels]):
-        notes.skip(pool.origins[row], "its class lacks a training or a test image")
+    for origin in compress(pool.origins, ~usable[pool.labels]):
+        notes.skip(origin, "its class lacks a training or a test image")
     return usable
 
 
@@ -91,11 +92,11 @@ def _usable_domains(
     """Which domains have images, and their names, or no names if they cannot serve as tasks."""
     present = np.isin(np.arange(len(pool.domain_names)), pool.domains[kept])
     complete = _in_train_and_test(pool.domains[kept], roles[kept], len(present))
-    if lacking := [pool.domain_names[i] for i in np.flatnonzero(present & ~complete)]:
+    if lacking := list(compress(pool.domain_names, present & ~complete)):
         notes.warn(f"The domains are merged, because some lack training or test images: {some(lacking)}.")
     if lacking or present.sum() < 2:
         return present, ()
-    return present, tuple(pool.domain_names[i] for i in np.flatnonzero(present))
+    return present, tuple(compress(pool.domain_names, present))
 
 
 def _is_grey(images: Images, kept: NDArray[np.bool_]) -> bool:

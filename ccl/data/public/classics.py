@@ -35,8 +35,7 @@ def _cifar_files(reader: str) -> tuple[Remote, ...]:
 def _mnist_files(reader: str) -> tuple[Remote, ...]:
     known = getattr(_datasets(), reader)
     return tuple(
-        Remote(name, tuple(mirror + name for mirror in known.mirrors), f"md5:{md5}")
-        for name, md5 in known.resources
+        Remote(name, tuple(mirror + name for mirror in known.mirrors), f"md5:{md5}") for name, md5 in known.resources
     )
 
 

@@ -93,6 +93,4 @@ def _images(folder: Path, domain: str, names: list[str]) -> Iterator[Images]:
 
 def _join(splits: list[Split]) -> Split:
     domains = np.repeat(np.arange(len(splits), dtype=np.int64), [len(split) for split in splits])
-    return Split(
-        np.concatenate([s.images for s in splits]), np.concatenate([s.labels for s in splits]), domains
-    )
+    return Split(np.concatenate([s.images for s in splits]), np.concatenate([s.labels for s in splits]), domains)

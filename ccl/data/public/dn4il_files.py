@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 
 ARCHIVES_URL = "http://csr.bu.edu/ftp/visda/2019/multi-source/"
-LISTS_URL = (
-    "https://raw.githubusercontent.com/NeurAI-Lab/DN4IL-dataset/2e1ff8fd29d34ff6328f91c79d4de85a45828d49/"
-)
+LISTS_URL = "https://raw.githubusercontent.com/NeurAI-Lab/DN4IL-dataset/2e1ff8fd29d34ff6328f91c79d4de85a45828d49/"
 
 
 @dataclass(frozen=True)

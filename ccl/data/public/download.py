@@ -54,7 +54,7 @@ class Download:
         ).strip()
 
     def fetch(self, progress: Callable[[int, int], None]) -> None:
-        """Download and build what is missing. `progress` gets bytes done and in all, and may raise to cancel."""
+        """Download and build what is missing. `progress` gets done and total bytes; it raises to cancel."""
         done = finished = 0
 
         def report(within_part: float) -> None:
@@ -83,9 +83,7 @@ class Download:
         return [] if self._cache(part).exists() else [f for f in part.files() if not f.is_in(self.folder)]
 
     def _not_here(self) -> UserError:
-        damaged = [
-            f.name for part in self.parts for f in self._missing(part) if (self.folder / f.name).exists()
-        ]
+        damaged = [f.name for part in self.parts for f in self._missing(part) if (self.folder / f.name).exists()]
         cause = f"has files that are cut off or fail their checksum: {', '.join(damaged)}"
         return UserError(
             f"The dataset {self.name} {cause if damaged else 'is not downloaded yet'}. "

@@ -29,16 +29,12 @@ def _load(name: str, shift: Shift) -> Dataset:
     return replace(data, shift=shift)
 
 
-def _source(
-    name: str, title: str, description: str, credit: str, classes: int, shift: Shift = None
-) -> Source:
+def _source(name: str, title: str, description: str, credit: str, classes: int, shift: Shift = None) -> Source:
     return Source(name, title, description, credit, partial(_load, name, shift), classes, shift=shift)
 
 
 SOURCES: tuple[Source, ...] = (
-    _source(
-        "cifar10", "CIFAR-10", "60,000 colour photos of animals and vehicles, 32×32.", "Krizhevsky, 2009", 10
-    ),
+    _source("cifar10", "CIFAR-10", "60,000 colour photos of animals and vehicles, 32×32.", "Krizhevsky, 2009", 10),
     _source("cifar100", "CIFAR-100", "60,000 colour photos in 100 classes, 32×32.", "Krizhevsky, 2009", 100),
     _source("mnist", "MNIST", "70,000 handwritten digits, grey, 28×28.", "LeCun et al., 1998", 10),
     _source(
