@@ -15,6 +15,7 @@ export default async function ({ parentElement, data }) {
     const { color, fontFamily } = getComputedStyle(node);
     const size = parseFloat(getComputedStyle(node).fontSize) * 0.92;
     const axis = { gridcolor: "#8882", linecolor: "#8886", zeroline: false, automargin: true };
+    axis.title = { font: { size } };
     const layout = {
       uirevision: "kept",
       font: { color, family: fontFamily, size },

@@ -14,21 +14,21 @@ runs = panel.remembered_runs(memory)
 if not runs:
     st.space("small")
     st.title("Watch a network forget, and watch one remember")
-with st.container(horizontal=bool(runs), vertical_alignment="center"):
-    st.markdown(
-        "A neural network that learns tasks one after another forgets the earlier ones almost at once. "
-        "CCL Lab trains real networks on this machine, so that you can watch that happen and see what cures it.",
-        width="stretch",
-    )
-    st.button(
-        "Race again" if runs else "Race SGD against CCL",
-        key="race",
-        type="primary",
-        icon=":material/play_arrow:",
-        disabled=any(run.status in ACTIVE for run in runs),
-        on_click=panel.start,
-        args=[racers, memory, True],
-    )
+words, button = st.columns([5, 1], vertical_alignment="center") if runs else (st.container(), st.container())
+words.markdown(
+    "A neural network that learns tasks one after another forgets the earlier ones almost at once. "
+    "CCL Lab trains real networks on this machine, so that you can watch that happen and see what cures it."
+)
+button.button(
+    "Race again" if runs else "Race SGD against CCL",
+    key="race",
+    type="primary",
+    icon=":material/play_arrow:",
+    width="stretch" if runs else 300,
+    disabled=any(run.status in ACTIVE for run in runs),
+    on_click=panel.start,
+    args=[racers, memory, True],
+)
 
 if runs:
     panel.watch(runs, memory)

@@ -35,7 +35,7 @@ def _task_axis(about: Manifest) -> dict[str, Any]:
         "tickvals": [(start + end) / 2 for start, (_, end) in zip(starts, ends, strict=True)],
         "ticktext": ["all tasks at once" if pooled else f"{prefix}{task + 1}" for task, _ in ends],
         "showgrid": False,
-        "title": {"text": "while training on", "standoff": 4},
+        "title": {"text": "while training on", "standoff": 8},
     }
     return {"xaxis": axis, "shapes": bands}
 
@@ -53,7 +53,7 @@ def curves(about: Manifest, history: History, measure: str = "accuracy", height:
                 | {"marker": {"color": task_colour(task), "size": 18}, "textfont": {"color": "white", "size": 12}}
                 | {"cliponaxis": False}
             )
-    accuracy_axis = {"range": [-4, 104], "title": {"text": "accuracy (%)", "standoff": 4}, "dtick": 25}
+    accuracy_axis = {"range": [-4, 104], "title": {"text": "accuracy (%)", "standoff": 8}, "dtick": 25}
     layout = {
         "height": height,
         "showlegend": False,
@@ -80,7 +80,7 @@ def losses(about: Manifest, history: History) -> Figure:
         "height": HEIGHT,
         "showlegend": True,
         "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "font": {"size": 13}},
-        "yaxis": {"title": {"text": "loss", "standoff": 4}, "type": "log", "dtick": 1},
+        "yaxis": {"title": {"text": "loss", "standoff": 8}, "type": "log", "dtick": 1},
     }
     return {"data": lines, "layout": layout | _task_axis(about)}
 
@@ -101,14 +101,14 @@ def heatmap(matrix: Matrix, names: Sequence[str], estimated_row: int | None = No
         "hovertemplate": "task %{x} after task %{y}: %{z:.1f}%<extra></extra>",
     }
     columns = [
-        f"<b>{place}</b><br>" + "<br>".join(short(part, 11) for part in name.replace(" and ", ", and ").split(", ")[:3])
+        f"<b>{place}</b> " + "<br>".join(short(part, 11) for part in name.replace(" and ", ", and ").split(", ")[:3])
         for place, name in zip(places, names, strict=True)
     ]
-    axis = {"tickvals": places, "showgrid": False, "fixedrange": True}
+    axis = {"tickvals": places, "showgrid": False, "fixedrange": True, "ticks": ""}
     layout = {
         "height": height,
         "xaxis": axis | {"ticktext": columns if count <= 6 else places, "range": [0.5, count + 0.5], "tickangle": 0},
-        "yaxis": axis | {"range": [count + 0.5, 0.5], "title": {"text": "after training task", "standoff": 4}},
+        "yaxis": axis | {"range": [count + 0.5, 0.5], "title": {"text": "after training task", "standoff": 8}},
     }
     return {"data": [cells], "layout": layout}
 
@@ -125,8 +125,8 @@ def recency(probabilities: Sequence[float], task_count: int, height: int = HEIGH
     fair |= {"line": {"dash": "dash", "color": "#888", "width": 2}, "showlegend": True, "name": f"unbiased: 1/{seen}"}
     layout = {
         "height": height,
-        "xaxis": {"range": [0.4, task_count + 0.6], "dtick": 1, "title": {"text": "task", "standoff": 4}},
-        "yaxis": {"range": [0, 1.12], "tickformat": ".0%", "title": {"text": "share of the answers", "standoff": 4}},
+        "xaxis": {"range": [0.4, task_count + 0.6], "dtick": 1, "title": {"text": "task", "standoff": 8}},
+        "yaxis": {"range": [0, 1.12], "tickformat": ".0%", "title": {"text": "share of the answers", "standoff": 8}},
         "shapes": [fair],
         "showlegend": True,
         "legend": {"x": 0, "y": 1, "yanchor": "bottom", "orientation": "h"},

@@ -103,8 +103,7 @@ def show_classes(dataset: Dataset) -> None:
         strip = picture(np.hstack(list(dataset.train.images[chosen])), name, "row tall")
         rows.append(f'<tr><td>{escape(name)}</td>{figures}<td class="prose">{strip}</td></tr>')
     head = "".join(f'<th class="figure">{name}</th>' for name in counts)
-    st.html(
-        f'<div class="scroll"><table class="plain"><tr><th>Class</th>{head}<th>Samples</th></tr>{"".join(rows)}</table></div>'
-    )
+    head = f"<tr><th>Class</th>{head}<th>Samples</th></tr>"
+    st.html(f'<div class="scroll"><table class="plain">{head}{"".join(rows)}</table></div>')
     if len(dataset.classes) > MAX_LISTED:
         st.caption(f"These are the first {MAX_LISTED} classes.")

@@ -11,9 +11,9 @@ from app.text import notice, sentence
 from app.watch.moment import Moment, side_by_side
 from ccl.data.scenario import TITLES
 
-MEASURES = {"accuracy": "Class-IL", "task_il": "Task-IL (masked)"}
+MEASURES = {"accuracy": "Class-IL", "task_il": "Task-IL, masked"}
 CURVES = "Each line is the accuracy on one task, on a fixed sample of test images. A falling line is forgetting."
-HEATMAP = "Each cell is the accuracy (%) on one task after training another. Read down a column to see it kept or lost."
+HEATMAP = "Read down a column to see how one task's accuracy (%) is kept or lost."
 RECENCY = "The share of the network's confidence that goes to each task. Tall bars on the right are recency bias."
 LOSSES = "The weighted terms that training lowers, on single batches. They jump when a new task arrives."
 
@@ -34,8 +34,10 @@ def heatmaps(moments: Sequence[Moment], memory: Memory) -> None:
     choice = {"required": True, "label_visibility": "collapsed"}
     others = list(dict.fromkeys(name for moment in moments for name in moment.run.manifest.networks))
     measure, network = "accuracy", "predicting"
-    with st.container(horizontal=True, vertical_alignment="center"):
+    words, switches = st.columns(2, gap="medium", vertical_alignment="center")
+    with words:
         sentence(HEATMAP)
+    with switches, st.container(horizontal=True, horizontal_alignment="right"):
         if moments[0].run.config.scenario == "class":
             measure = memory.choose(
                 st.segmented_control, "Scoring", "measure", list(MEASURES), measure, format_func=MEASURES.get, **choice
@@ -52,7 +54,7 @@ def heatmaps(moments: Sequence[Moment], memory: Memory) -> None:
             if probe["task"] not in moment.history.results:
                 live_row = probe["task"]
                 matrix[live_row][: live_row + 1] = probe[measure]
-        plot(training.heatmap(matrix, about.task_names, live_row, height=295), f"heatmap-{moment.run.id}", HEATMAP)
+        plot(training.heatmap(matrix, about.task_names, live_row, height=290), f"heatmap-{moment.run.id}", HEATMAP)
 
 
 def recency(moments: Sequence[Moment], memory: Memory) -> None:

@@ -1,0 +1,73 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from ccl.cli import main
+from ccl.methods import METHODS
+
+TINY = ["--tasks", "2", "--train-per-class", "8", "--epochs", "1", "--backbone", "mlp"]
+
+
+@pytest.fixture
+def ccl(monkeypatch, capsys):
+    monkeypatch.setattr("signal.signal", lambda *arguments: None)
+
+    def command(*words, code=0):
+        monkeypatch.setattr(sys, "argv", ["ccl", *words])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        output = capsys.readouterr()
+        assert ending.value.code == code, output.err
+        return json.loads(output.out) if "--json" in words else output
+
+    return command
+
+
+def test_a_run_is_the_same_document_in_every_command(ccl):
+    run = ccl("train", *TINY, "--buffer-size", "10", "--set", "lr=0.02", "--json")
+    assert (run["status"], run["steps"], run["tasks"]) == ("finished", 2, [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]])
+    assert (run["config"]["params"]["lr"], run["accuracy"][0][1]) == (0.02, None)
+    assert list(run["networks"]) == ["working", "shape", "semantic"]
+    assert ccl("show", run["run"][:9], "--json") == ccl("resume", run["run"], "--json") == run
+    assert ccl("runs", "--json") == [run]
+    assert f"{run['metrics']['average_accuracy']:.1f}%" in ccl("show", run["run"]).out
+    assert len(ccl("robustness", run["run"], "--images", "10", "--json")["corruptions"]) == 19
+
+
+def test_asking_twice_reuses_the_run_and_says_so(ccl):
+    ccl("train", *TINY)
+    assert "has these very settings" in ccl("train", *TINY).err
+    assert len(ccl("runs", "--json")) == 1
+    ccl("train", *TINY, "--again")
+    assert len(ccl("runs", "--json")) == 2
+
+
+def test_methods_lists_what_each_declares(ccl):
+    listed = {method["name"]: method for method in ccl("methods", "--json")}
+    assert list(listed) == list(METHODS)
+    assert (listed["pnn"]["scenarios"], listed["derpp"]["params"]["beta"]["symbol"]) == (["task"], "β")
+    assert "shape_filter" in ccl("methods", "ccl").out
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["train", "--set", "lr"], "KEY=VALUE"),
+        (["train", "--scenario", "klass"], "scenario cannot be 'klass'"),
+        (["train", "--dataset", "mnist"], "ccl data fetch mnist"),
+        (["show", "[red]x"], "There is no run '[red]x'"),
+        (["data", "check", "nowhere"], "nowhere"),
+    ],
+)
+def test_a_mistake_exits_2_with_its_cause(ccl, words, message):
+    output = ccl(*words, code=2)
+    assert message in output.err
+    assert output.out == ""
+
+
+@pytest.mark.parametrize(("code", "absent"), [("import ccl.cli", "torch"), ("import ccl.cli; ccl.train", "streamlit")])
+def test_start_up_imports_no_more_than_it_needs(code, absent):
+    check = f"{code}; import sys; sys.exit('{absent}' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0

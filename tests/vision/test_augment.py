@@ -1,0 +1,21 @@
+import numpy as np
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ccl.vision.augment import Augmentation
+
+
+@given(st.integers(0, 3), st.booleans(), st.integers(2, 6), st.integers(2, 6), st.sampled_from([1, 3]))
+def test_the_variants_are_exactly_the_padded_crops_and_their_mirrors(crop, flip, height, width, channels):
+    image = np.random.default_rng(0).integers(1, 256, (height, width, channels), dtype=np.uint8)
+    padded = np.pad(image, ((crop, crop), (crop, crop), (0, 0)))
+    offsets = range(2 * crop + 1)
+    expected = [padded[y : y + height, x : x + width] for y in offsets for x in offsets]
+    expected += [view[:, ::-1] for view in expected] * flip
+
+    augmentation = Augmentation(crop, flip)
+    inputs = augmentation.apply(torch.tensor(np.stack([image] * len(expected))), torch.arange(len(expected)))
+
+    assert np.array_equal((inputs.permute(0, 2, 3, 1) * 255).round().numpy(), np.stack(expected))
+    assert set(augmentation.draw(np.random.default_rng(0), 3000)) == set(range(len(expected)))
