@@ -37,7 +37,3 @@ class Descent(nn.Module):
         if scale is not None:
             update = list(torch._foreach_mul(update, scale))
         torch._foreach_add_(self.weights, update, alpha=-self.lr)
-
-    def reset(self) -> None:
-        for velocity in self.buffers():
-            velocity.zero_()
