@@ -5,6 +5,7 @@ only keep the promise of `Method.observe`, and take all host values through thei
 """
 
 import copy
+import gc
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -27,9 +28,15 @@ _one_capture_at_a_time = threading.Lock()
 
 def record_cuda_graph(step: Callable[[], Losses], device: torch.device) -> Callable[[], Losses]:
     graph, side_stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(device)
-    # "thread_local" lets pages run inference on the same GPU meanwhile.
-    with _one_capture_at_a_time, torch.cuda.graph(graph, stream=side_stream, capture_error_mode="thread_local"):
-        losses = step()
+    side_stream.wait_stream(torch.cuda.current_stream(device))
+    # The stream is set here too because, after a failed capture, `torch.cuda.graph` leaves the thread on it.
+    with _one_capture_at_a_time, torch.cuda.stream(side_stream):
+        step()  # libraries set up their workspaces for each stream, which must not happen in a capture
+        side_stream.synchronize()
+        gc.collect()  # nor may an earlier run's graph be freed in one
+        # "thread_local" lets pages run inference on the same GPU meanwhile.
+        with torch.cuda.graph(graph, stream=side_stream, capture_error_mode="thread_local"):
+            losses = step()
 
     def replay() -> Losses:
         graph.replay()
@@ -48,10 +55,12 @@ class _Tape(Dice):
         self.playback: Iterator[Tensor] | None = None
 
     def roll(self, draw: Draw) -> Tensor:
-        if self.playback is not None:
-            return next(self.playback)
-        self.draws.append((draw, super().roll(draw).clone()))
-        return self.draws[-1][1]
+        if self.playback is None:
+            self.draws.append((draw, super().roll(draw).clone()))
+            return self.draws[-1][1]
+        if (value := next(self.playback, None)) is None:
+            raise RuntimeError("the step made more draws than the one before it")
+        return value
 
     @property
     def shapes(self) -> list[torch.Size]:
@@ -73,45 +82,56 @@ class Stepper:
         """Drop the graph. A step may take another path in a new task."""
         self._replay: Callable[[Batch], Losses] | None = None
         self._shapes: list[torch.Size] | None = None
-        self._settled = 0
+        self._settled, self._proved = 0, False
 
     def __call__(self, batch: Batch) -> Losses:
         if self._replay:
-            return self._replay(batch)
+            return self._replay(batch) if self._proved else self._prove(batch, self._replay)
         if not self.record:
             return self.method.observe(batch)
-        if self._settled >= WARM_UP_STEPS:
-            return self._capture(batch, self.record)
-        # Shapes change while the buffer holds less than a replay batch.
         with self._dice(_Tape(self.method.dice)) as tape:
             losses = self.method.observe(batch)
+        # Shapes change while the buffer holds less than a replay batch.
         self._settled = self._settled + 1 if tape.shapes == self._shapes else 0
         self._shapes = tape.shapes
+        if self._settled >= WARM_UP_STEPS:
+            with self._trial():
+                self._replay = self._record(batch, tape, self.record)
         return losses
 
-    def _capture(self, batch: Batch, record: Recorder) -> Losses:
-        """Take this step both ways from one state, and keep the graph only if they agree."""
+    def _prove(self, batch: Batch, replay: Callable[[Batch], Losses]) -> Losses:
+        """Take this step both ways from one state, and keep the graph only if they agree.
+
+        It is the step after the recorded one, so a host value that was baked into the graph is now stale.
+        """
         method = self.method
         before, rng = _snapshot(method), copy.deepcopy(method.dice.rng)
-        with self._dice(_Tape(method.dice)) as tape:
-            losses = method.observe(batch)
-        eager = _snapshot(method)
-        try:
-            replay = self._record(batch, tape, record)
+        losses = method.observe(batch)
+        with self._trial() as eager:
             method.load_state_dict(before)
             method.dice.rng = rng
             replay(batch)
-            problem = _disagreement(before, eager, method.state_dict())
-        except torch.OutOfMemoryError:
-            problem = "the graph does not fit in memory"
-        except RuntimeError as error:
-            problem = f"capture failed ({str(error).splitlines()[0]})"
-        method.load_state_dict(eager)
-        if problem:
-            self.record, self.status = None, f"eager, because {problem}"
-        else:
-            self._replay, self.status = replay, "CUDA graph"
+            if problem := _disagreement(before, eager, method.state_dict()):
+                self._fall_back(problem)
+            else:
+                self._proved, self.status = True, "CUDA graph"
         return losses
+
+    @contextmanager
+    def _trial(self) -> Iterator[dict[str, Any]]:
+        """Undoes whatever is done to the method inside, and falls back if that fails."""
+        state = _snapshot(self.method)
+        try:
+            yield state
+        except torch.OutOfMemoryError:
+            self._fall_back("the graph does not fit in memory")
+        except RuntimeError as error:
+            first_line = str(error).partition("\n")[0]
+            self._fall_back(f"capture failed ({first_line})")
+        self.method.load_state_dict(state)
+
+    def _fall_back(self, problem: str) -> None:
+        self.record, self._replay, self.status = None, None, f"eager, because {problem}"
 
     def _record(self, batch: Batch, tape: _Tape, record: Recorder) -> Callable[[Batch], Losses]:
         assert batch.variants is not None
