@@ -1,20 +1,26 @@
 """Every continual-learning method. Adding one takes a file and an entry in this list."""
 
+from ccl.methods.agem import AGEM
 from ccl.methods.base import Method
 from ccl.methods.ccl import CCL
 from ccl.methods.cls_er import CLSER
 from ccl.methods.co2l import Co2L
 from ccl.methods.der import DER
 from ccl.methods.derpp import DERPlusPlus
+from ccl.methods.dgr import DGR
 from ccl.methods.er import ER
 from ccl.methods.er_ace import ERACE
 from ccl.methods.ewc import EWC
+from ccl.methods.generative_classifier import GenerativeClassifier
+from ccl.methods.icarl import ICaRL
 from ccl.methods.joint import Joint
 from ccl.methods.lwf import LwF
 from ccl.methods.oewc import OnlineEWC
 from ccl.methods.pnn import PNN
+from ccl.methods.separate import SeparateNetworks
 from ccl.methods.sgd import SGD
 from ccl.methods.si import SI
+from ccl.methods.xdg import XdG
 
 _ALL: tuple[type[Method], ...] = (
     SGD,
@@ -31,5 +37,11 @@ _ALL: tuple[type[Method], ...] = (
     SI,
     LwF,
     PNN,
+    AGEM,
+    ICaRL,
+    DGR,
+    XdG,
+    SeparateNetworks,
+    GenerativeClassifier,
 )
 METHODS = {method.name: method for method in _ALL}

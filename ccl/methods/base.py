@@ -1,6 +1,7 @@
 """What every method is, and the two common kinds: one network, and one network with a reservoir."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import ClassVar, Literal
 
@@ -35,6 +36,9 @@ class Method(nn.Module, ABC):
     family: ClassVar[Family]
     summary: ClassVar[str]
     citation: ClassVar[str]
+    equations: ClassVar[tuple[str, ...]]  # LaTeX, in the notation that docs/methods.md gives
+    # Its CLEVA-Compass axes, where the mechanism is supervised (1) or unsupervised (2).
+    compass: ClassVar[Mapping[str, int]] = {}
     revision: ClassVar[int] = 1  # raise it when a change alters results, so that old runs are not reused
     scenarios: ClassVar[tuple[Kind, ...]] = ALL_SCENARIOS
     limitation: ClassVar[str] = ""  # why it cannot serve the other scenarios
@@ -119,6 +123,7 @@ class ReplayLearner(Learner):
     family = "replay"
     buffer_use = "replayed"
     parameters_type: ClassVar[type[Params]] = ReplayParams
+    compass: ClassVar[Mapping[str, int]] = {"episodic_memory": 2}
     stores_logits: ClassVar[bool] = False
     params: ReplayParams
     buffer: Reservoir

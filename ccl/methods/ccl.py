@@ -39,6 +39,13 @@ class CCL(ReplayLearner):
         "and a slowly averaged semantic memory, which all teach one another."
     )
     citation = "Gowda et al., 2023"
+    equations = (
+        r"L_W = \text{CE}(W(c)) + \text{CE}(W(b)) + \lambda\, \text{MSE}(W, I)_{c \cup b} + \lambda'\, \text{MSE}(W, S)_b",
+        r"L_I = \text{CE}(I(c)) + \text{CE}(I(b)) + \gamma\, \text{MSE}(I, W)_{c \cup b} + \gamma'\, \text{MSE}(I, S)_b",
+        r"\theta_S \leftarrow d\, \theta_S + (1 - d)\, \theta_W \text{ with chance } r",
+        r"W: \text{ working}, \quad I: \text{ shape, on edges}, \quad S: \text{ semantic}",
+    )
+    compass = {"multiple_models": 2, "episodic_memory": 2}
     parameters_type = CCLParams
     params: CCLParams
 
@@ -47,7 +54,8 @@ class CCL(ReplayLearner):
         super().__init__(params, setup)
         if params.shape_learner:
             self.networks += ("shape",)
-            self.shape = setup.network()
+            # Fed RGB, a network with the same first weights would stay an exact copy, and have nothing to teach.
+            self.shape = setup.network(index=int(params.shape_filter == "rgb"))
             self.optimiser = Descent([*self.working.parameters(), *self.shape.parameters()], params.lr)
         if params.semantic_memory:
             self.networks += ("semantic",)

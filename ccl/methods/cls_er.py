@@ -26,6 +26,12 @@ class CLSER(ReplayLearner):
     title = "CLS-ER"
     summary = "Replay with a fast and a slow average of the network; the surer of the two teaches it."
     citation = "Arani et al., 2022"
+    equations = (
+        r"L = \text{CE}(f(c \cup b)) + \lambda\, \text{MSE}(f(b), \bar z_b)",
+        r"\bar z_b: \text{ the logits of the memory that is surer of the label}",
+        r"\theta_M \leftarrow d\, \theta_M + (1 - d)\, \theta \text{ with chance } r, \text{ for each memory } M",
+    )
+    compass = {"multiple_models": 2, "episodic_memory": 2}
     parameters_type = CLSERParams
     networks = ("working", "plastic", "stable")
     predictor = "stable"

@@ -45,6 +45,12 @@ class Co2L(Learner):
     family = "replay"
     summary = "Learns features by contrast, keeps their old similarities, and fits a linear probe after each task."
     citation = "Cha et al., 2021"
+    equations = (
+        r"p_{ij}(\tau) = \mathrm{softmax}_{j \ne i}(z_i \cdot z_j / \tau)",
+        r"L_\text{contrast} = -\sum_{i \text{ new}} \mathrm{mean}_{j:\, y_j = y_i} \log p_{ij}(\tau)",
+        r"L_\text{old} = -\lambda \sum_{i, j} p^\text{old}_{ij}(\kappa^*) \log p_{ij}(\kappa)",
+    )
+    compass = {"episodic_memory": 1}
     scenarios = CLEAR_TASKS
     limitation = NEEDS_BOUNDARIES
     parameters_type = Co2LParams

@@ -1,13 +1,18 @@
+from collections.abc import Sequence
+from functools import reduce
+from operator import add
+
 from torch import Tensor
 from torch.nn import functional as F
 
 from ccl.methods.base import Losses, ReplayLearner
-from ccl.methods.params import ReplayParams, weight
+from ccl.methods.params import ReplayParams, param, weight
 from ccl.methods.parts.batch import Batch
 
 
 class DERParams(ReplayParams):
     alpha: float = weight(0.3, "Weight of matching the stored logits.", "α")
+    one_pass: bool = param(False, "Pass new and replayed images together, so that batch norm sees one mixture.")
 
 
 class DER(ReplayLearner):
@@ -15,18 +20,31 @@ class DER(ReplayLearner):
     title = "DER"
     summary = "Dark experience replay: stores the network's answer with each image, and holds it to that answer."
     citation = "Buzzega et al., 2020"
+    equations = (
+        r"L = \text{CE}(f(c)) + \alpha\, \text{MSE}(f(b), z_b)",
+        r"z_b: \text{ the logits stored with } b",
+    )
     parameters_type = DERParams
     stores_logits = True
     params: DERParams
 
     def observe(self, batch: Batch) -> Losses:
-        logits = self.working(batch.inputs)
+        replay = self.recall()
+        logits, *replayed = self.answers(batch, replay)
         losses = {"new images": self.cross_entropy(logits, batch)}
-        if replay := self.recall():
-            losses["stored logits"] = self.params.alpha * self.drift(replay)
+        if replay:
+            losses["stored logits"] = self.params.alpha * drift(replayed[0], replay)
         self.remember(batch, logits.detach())
         return self.descend(losses)
 
-    def drift(self, replay: Batch) -> Tensor:
-        assert replay.examples.logits is not None
-        return F.mse_loss(self.working(replay.inputs), replay.examples.logits)
+    def answers(self, batch: Batch, *replays: Batch | None) -> Sequence[Tensor]:
+        """The logits of each batch that there is."""
+        present = [batch, *filter(None, replays)]
+        if self.params.one_pass:
+            return self.working(reduce(add, present).inputs).split([len(part) for part in present])
+        return [self.working(part.inputs) for part in present]
+
+
+def drift(logits: Tensor, replay: Batch) -> Tensor:
+    assert replay.examples.logits is not None
+    return F.mse_loss(logits, replay.examples.logits)

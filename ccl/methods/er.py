@@ -7,6 +7,7 @@ class ER(ReplayLearner):
     title = "ER"
     summary = "Experience replay: mixes a few stored images into every batch."
     citation = "Riemer et al., 2019"
+    equations = (r"L = \text{CE}(f(c \cup b))",)
 
     def observe(self, batch: Batch) -> Losses:
         both = batch + self.recall()

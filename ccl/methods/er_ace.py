@@ -17,6 +17,10 @@ class ERACE(ReplayLearner):
     title = "ER-ACE"
     summary = "Replay in which new images compete only among themselves, so they do not push old classes down."
     citation = "Caccia et al., 2022"
+    equations = (
+        r"L = \text{CE}(f(c) + m) + \text{CE}(f(b))",
+        r"m_k = -\infty \text{ if class } k \text{ was seen but is not in } c",
+    )
     seen: Tensor
 
     def __init__(self, params: ReplayParams, setup: Setup) -> None:

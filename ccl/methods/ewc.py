@@ -25,6 +25,10 @@ class EWC(Learner):
     family = "regularisation"
     summary = "Elastic weight consolidation: ties each weight to its old value, as firmly as old tasks needed it."
     citation = "Kirkpatrick et al., 2017"
+    equations = (
+        r"L = \text{CE}(f(c)) + \frac{\lambda}{2} \sum_{k < t} \sum_i F^k_i (\theta_i - \theta^k_i)^2",
+        r"F = \mathrm{mean}_x \sum_y p(y|x)\, (\nabla \log p(y|x))^2",
+    )
     scenarios = CLEAR_TASKS
     limitation = NEEDS_BOUNDARIES
     parameters_type = EWCParams

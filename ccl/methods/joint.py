@@ -8,4 +8,5 @@ class Joint(SGD):
     title = "JOINT"
     summary = "Trains on all tasks at once, so there is nothing to forget: the upper bound."
     citation = "Buzzega et al., 2020"
+    equations = (r"L = \text{CE}(f(c)), \quad c \text{ drawn from all tasks}",)
     pools_tasks = True

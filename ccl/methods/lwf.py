@@ -24,6 +24,10 @@ class LwF(Learner):
     family = "regularisation"
     summary = "Learning without forgetting: on new images, keeps the old outputs as the old network had them."
     citation = "Li and Hoiem, 2017"
+    equations = (
+        r"L = \text{CE}(f(c)) - \alpha \sum_{k \text{ old}} q_k \log p_k",
+        r"q = \mathrm{softmax}(f_\text{old}(c) / T), \quad p = \mathrm{softmax}(f(c) / T)",
+    )
     scenarios = CLEAR_TASKS
     limitation = NEEDS_BOUNDARIES
     parameters_type = LwFParams

@@ -15,6 +15,10 @@ class OnlineEWC(EWC):
     title = "Online EWC"
     summary = "EWC with a single anchor, at the latest weights, and a running sum of importances."
     citation = "Schwarz et al., 2018"
+    equations = (
+        r"L = \text{CE}(f(c)) + \lambda \sum_i \tilde F_i (\theta_i - \theta^*_i)^2",
+        r"\tilde F \leftarrow \gamma \tilde F + F \text{ after each task}",
+    )
     parameters_type = OnlineEWCParams
     penalty_factor = 1.0
     params: OnlineEWCParams

@@ -22,6 +22,11 @@ class PNN(Method):
     family = "structure"
     summary = "Progressive networks: a new column for each task, which reads the frozen columns before it."
     citation = "Rusu et al., 2016"
+    equations = (
+        r"h^t_l = \mathrm{ReLU}\big(W_l h^t_{l-1} + U_l\, \mathrm{ReLU}(V_l (a \odot h^{<t}_{l-1}))\big)",
+        r"L = \text{CE}(f_t(c)), \text{ with the earlier columns frozen}",
+    )
+    compass = {"multiple_models": 1}
     scenarios = ("task",)
     limitation = "it must be told an image's task to pick the column"
 

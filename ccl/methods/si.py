@@ -22,6 +22,11 @@ class SI(Learner):
     family = "regularisation"
     summary = "Synaptic intelligence: credits each weight with the loss it removed, and holds the useful ones."
     citation = "Zenke et al., 2017"
+    equations = (
+        r"L = \text{CE}(f(c)) + c \sum_i \Omega_i (\theta_i - \theta^*_i)^2",
+        r"\omega \leftarrow \omega - g\, \Delta\theta \text{ at each step}",
+        r"\Omega \leftarrow \Omega + \omega / ((\theta - \theta^*)^2 + \xi) \text{ after each task}",
+    )
     scenarios = CLEAR_TASKS
     limitation = NEEDS_BOUNDARIES
     parameters_type = SIParams

@@ -1,4 +1,4 @@
-"""The three backbones: an MLP, a small CNN and the paper's ResNet-18."""
+"""The three backbones: an MLP, a small CNN and the paper's ResNet-18. `width` is that of the first stage."""
 
 import math
 from collections.abc import Callable
@@ -26,15 +26,15 @@ def _dense(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(nn.Flatten(), nn.Linear(inputs, outputs))
 
 
-def mlp(shape: ImageShape) -> Architecture:
-    widths = (100, 100)
+def mlp(shape: ImageShape, width: int = 100) -> Architecture:
+    widths = (width, width)
     stages = tuple(partial(_dense, *sizes) for sizes in pairwise((math.prod(shape), *widths)))
     return Architecture(stages, widths, lambda units: units, widths[-1], convolutional=False)
 
 
-def cnn(shape: ImageShape) -> Architecture:
+def cnn(shape: ImageShape, width: int = 16) -> Architecture:
     """Strided convolutions: pooling would take twice the time."""
-    widths = (16, 32, 64)
+    widths = (width, 2 * width, 4 * width)
     stages = tuple(partial(_convolution, *sizes, stride=2) for sizes in pairwise((shape[2], *widths)))
     positions = math.ceil(shape[0] / 8) * math.ceil(shape[1] / 8)
     return Architecture(stages, widths, _flatten, widths[-1] * positions)
@@ -56,12 +56,12 @@ def _residual_stage(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(first, nn.ReLU(inplace=True), ResidualBlock(outputs, outputs, stride=1))
 
 
-def resnet18(shape: ImageShape) -> Architecture:
+def resnet18(shape: ImageShape, width: int = 64) -> Architecture:
     """The variant for small images: a 3×3 stem and no max-pool."""
-    widths = (64, 64, 128, 256, 512)
-    stem = partial(_convolution, shape[2], widths[0])
-    stages = (stem, *(partial(_residual_stage, *sizes) for sizes in pairwise(widths)))
-    return Architecture(stages, widths, lambda maps: maps.mean((2, 3)), widths[-1])
+    widths = (width, width, 2 * width, 4 * width, 8 * width)
+    stages: list[Callable[[], nn.Module]] = [partial(_convolution, shape[2], widths[0])]
+    stages += [partial(_residual_stage, *sizes) for sizes in pairwise(widths)]
+    return Architecture(tuple(stages), widths, lambda maps: maps.mean((2, 3)), widths[-1])
 
 
-BACKBONES: dict[Backbone, Callable[[ImageShape], Architecture]] = {"mlp": mlp, "cnn": cnn, "resnet18": resnet18}
+BACKBONES: dict[Backbone, Callable[..., Architecture]] = {"mlp": mlp, "cnn": cnn, "resnet18": resnet18}

@@ -1,6 +1,6 @@
 """A classifier as a chain of stages, and how it gets its first weights."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import TypeVar
@@ -33,10 +33,13 @@ class Network(nn.Module):
     def precision(self, inputs: Tensor) -> AbstractContextManager[object]:
         return torch.autocast(inputs.device.type, torch.bfloat16, cache_enabled=False) if self.bf16 else nullcontext()
 
-    def features(self, inputs: Tensor) -> Tensor:
+    def features(self, inputs: Tensor, gates: Sequence[Tensor] = ()) -> Tensor:
+        """`gates`, if given, multiply each stage's units or channels."""
         with self.precision(inputs):
-            for stage in self.stages:
+            for depth, stage in enumerate(self.stages):
                 inputs = stage(inputs).relu_()
+                if gates:
+                    inputs = (inputs.movedim(1, -1) * gates[depth]).movedim(-1, 1)
         return self.pool(inputs).float()
 
     def forward(self, inputs: Tensor) -> Tensor:

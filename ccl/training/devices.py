@@ -1,9 +1,11 @@
 """Choosing the hardware, its precision and its threads."""
 
+import ctypes
 import os
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Literal
 
 import torch
@@ -29,14 +31,20 @@ def pick(name: DeviceName, gpu: int = 0) -> torch.device:
 
 
 def uses_bf16(precision: Precision, backbone: Backbone, device: torch.device) -> bool:
-    """Small networks gain nothing from bf16, and hardware that must emulate it is slower with it."""
+    """Small networks gain little from bf16."""
     if precision != "auto":
         return precision == "bf16"
     if backbone != "resnet18":
         return False
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_amx_tile_supported()
+    return device.type == "cpu" and _cpu_is_quick_in_bf16()
+
+
+def _cpu_is_quick_in_bf16() -> bool:
+    """With AVX-512 alone, bf16 takes half of fp32's time on AMD, but up to twice that time on Intel."""
+    has = torch.cpu.get_capabilities()
+    return bool(has.get("amx_bf16") or (has.get("avx512_bf16") and has.get("sse4a")))  # only AMD has SSE4a
 
 
 def cores() -> int:
@@ -53,6 +61,7 @@ def using(device: torch.device, threads: int) -> Iterator[None]:
     """Set the calling thread up for a repeatable run."""
     before = torch.get_num_threads()  # also settles this thread's own count, which is otherwise set lazily
     torch.set_num_threads(threads)
+    _keep_freed_memory()
     if device.type == "cuda":
         torch.cuda.set_device(device)
         torch.backends.cudnn.deterministic = True
@@ -60,6 +69,15 @@ def using(device: torch.device, threads: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """By default glibc returns every step's activations to the system, and faults them in again in the next."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 512 << 20)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
 
 
 def describe(device: torch.device) -> str:

@@ -106,6 +106,11 @@ def test_the_shape_learner_is_tested_on_edges():
     assert_close(method.predict(batch, "shape", None), method.shape(edges(batch.examples.images)))
 
 
+def test_the_rgb_control_is_no_copy_of_the_working_model():
+    method = learner("ccl", shape_filter="rgb")
+    assert method.observe(batch_of(method, 0))["working ← shape"] > 0
+
+
 def test_an_image_and_its_second_view_share_crop_and_flip():
     examples = batch_of(learner("ccl", shape_filter="rgb"), 0).examples
     augmentation = Augmentation(crop=2, flip=True)

@@ -112,8 +112,8 @@ def test_one_seed_gives_every_method_the_same_batches(name):
     assert torch.equal(*(vector(batch.inputs for batch in batches[:shared]) for batches in (stream, expected)))
 
 
-@every_method
-def test_one_seed_gives_every_method_the_same_first_weights(name):
+@pytest.mark.parametrize("name", [name for name in METHODS if name not in ("separate", "generative-classifier")])
+def test_one_seed_gives_every_method_with_the_backbone_the_same_first_weights(name):
     working = learner(name, backbone="cnn").working
     first = vector((working[0] if name == "pnn" else working).parameters())
     assert torch.equal(first, vector(learner("sgd", backbone="cnn").working.parameters()))

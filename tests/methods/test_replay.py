@@ -6,9 +6,12 @@ from torch.testing import assert_close
 
 from tests.methods.bench import (
     advance,
+    assert_moved,
     assert_step,
     batch_of,
     ce,
+    finish,
+    gradient,
     learner,
     mse,
     pixels,
@@ -63,6 +66,16 @@ def test_der_matches_the_stored_logits_in_a_separate_pass(backbone):
     expected = {
         "new images": ce(before.working(pixels(new.examples.images)), new.labels),
         "stored logits": 3 * mse(before.working(pixels(old.images)), old.logits),
+    }
+    assert_step(method, before, method.observe(new), expected)
+
+
+def test_der_in_one_pass_shares_the_batch_statistics():
+    method, before, new, old = in_second_task("der", backbone="cnn", alpha=3, one_pass=True)
+    logits = before.working(pixels(torch.cat([new.examples.images, old.images])))
+    expected = {
+        "new images": ce(logits[: len(new)], new.labels),
+        "stored logits": 3 * mse(logits[len(new) :], old.logits),
     }
     assert_step(method, before, method.observe(new), expected)
 
@@ -134,3 +147,24 @@ def test_cls_er_gives_each_memory_its_own_decay(backbone):
         old = vector(before.get_submodule(name).parameters())
         expected = decay * old + (1 - decay) * vector(method.working.parameters())
         assert_close(vector(method.get_submodule(name).parameters()), expected, atol=1e-7, rtol=1e-6)
+
+
+@pytest.mark.parametrize("conflict", [True, False])
+def test_agem_projects_only_a_conflicting_gradient(conflict, backbone):
+    method, before, new, old = in_second_task("agem", backbone=backbone, buffer_size=18)
+    if not conflict:
+        new = batch_of(method, 0, rows=range(12))
+    g, g_r = (
+        gradient(ce(before.working(pixels(data.images)), data.labels), before.working.parameters())
+        for data in (new.examples, old)
+    )
+    assert (g @ g_r < 0) == conflict
+    method.observe(new)
+    assert_moved(method.working, before.working, -0.05 * (g - (g @ g_r) / (g_r @ g_r) * g_r if conflict else g))
+
+
+def test_agem_stores_an_equal_share_when_a_task_ends(backbone):
+    trainer = trainer_of("agem", backbone=backbone, buffer_size=10)
+    assert len(advance(trainer, task=0, steps=2).buffer) == 0
+    finish(trainer)
+    assert trainer.method.buffer.contents.tasks.tolist() == [0] * 3 + [1] * 3 + [2] * 4

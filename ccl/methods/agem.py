@@ -1,0 +1,37 @@
+import torch
+
+from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Losses, ReplayLearner
+from ccl.methods.parts.batch import Batch, Examples
+from ccl.methods.parts.optimisers import flat
+
+EPSILON = 1e-7
+
+
+class AGEM(ReplayLearner):
+    """Each task adds its equal share of random images when it ends, so the buffer never overflows."""
+
+    name = "agem"
+    title = "A-GEM"
+    summary = "Averaged gradient episodic memory: removes the part of a step that would hurt the stored images."
+    citation = "Chaudhry et al., 2019"
+    equations = (
+        r"g = \nabla \text{CE}(f(c)), \quad g_b = \nabla \text{CE}(f(b))",
+        r"g \leftarrow g - \frac{g \cdot g_b}{g_b \cdot g_b}\, g_b \text{ if } g \cdot g_b < 0",
+    )
+    scenarios = CLEAR_TASKS
+    limitation = NEEDS_BOUNDARIES
+
+    def observe(self, batch: Batch) -> Losses:
+        loss = self.cross_entropy(self.working(batch.inputs), batch)
+        gradients = self.optimiser.gradients(loss)
+        if replay := self.recall():
+            reference = self.optimiser.gradients(self.cross_entropy(self.working(replay.inputs), replay))
+            g, g_r = flat(gradients), flat(reference)
+            conflict = (g @ g_r).clamp(max=0) / (g_r @ g_r + EPSILON)
+            gradients = torch._foreach_sub(tuple(gradients), torch._foreach_mul(tuple(reference), conflict))
+        self.optimiser.step(gradients)
+        return {"new images": loss.detach()}
+
+    def end_task(self, data: Examples) -> None:
+        share = (self.setup.buffer_size + self.clock.task) // len(self.setup.task_sizes)  # these add up exactly
+        self.buffer.offer(data[self.dice.roll(lambda rng: rng.permutation(len(data))[:share])], self.dice)

@@ -1,0 +1,87 @@
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ccl.data.dataset import Images
+from ccl.methods.base import MASKED, Losses, Method
+from ccl.methods.params import Params, param
+from ccl.methods.parts.batch import Batch, Examples
+from ccl.methods.parts.optimisers import Adam
+from ccl.methods.setup import Setup
+from ccl.networks.autoencoder import VAE
+from ccl.randomness import stream
+
+
+class GenerativeClassifierParams(Params):
+    lr: float = param(0.003, "Learning rate of Adam.", "η", gt=0, le=1)
+    hidden: int = param(85, "Units in each hidden layer of a class's VAE.", ge=1, le=4096)
+    latents: int = param(5, "Latent variables of a class's VAE.", ge=1, le=1024)
+    samples: int = param(3, "Latent samples from which an image's likelihood is estimated.", "S", ge=1, le=200)
+
+
+class GenerativeClassifier(Method):
+    """As in its authors' code, the VAEs are trained with Bernoulli pixels and scored with Gaussian ones.
+
+    Departures: the VAEs are dense and the backbone plays no part. The classes of a task learn side by side,
+    each from its own images in the shared batch. All images are scored with the same latent noise, so a
+    prediction does not depend on when it is asked for.
+    """
+
+    name = "generative-classifier"
+    title = "Generative Classifier"
+    family = "structure"
+    summary = "One small generative model for each class; an image goes to the class that finds it most likely."
+    citation = "van de Ven et al., 2021"
+    equations = (
+        r"L_k = -\mathrm{ELBO}_k(x), \text{ on the images of class } k",
+        r"\hat y = \arg\max_k \sum_{s=1}^S \frac{p_k(x|z_s)\, p(z_s)}{q_k(z_s|x)}",
+    )
+    compass = {"multiple_models": 2, "generative": 1}
+    scenarios = ("class",)
+    limitation = "it learns each class once, in a model of its own, and uses no task identity"
+    parameters_type = GenerativeClassifierParams
+    scoring_noise: Tensor
+
+    def __init__(self, params: GenerativeClassifierParams, setup: Setup) -> None:
+        super().__init__(params, setup)
+        make = partial(VAE, setup.image_shape, params.hidden, params.latents)
+        self.models = [setup.build(make, "generator", label) for label in range(setup.outputs)]
+        # Only the current task's models learn, so their optimisers are handed on to the next task's.
+        self.optimisers = [Adam(self.models[0], params.lr) for _ in max(setup.task_outputs, key=len)]
+        self.working, self.optimiser = nn.ModuleList(self.models), nn.ModuleList(self.optimisers)
+        noise = self.models[0].draw_noise(stream(setup.seed, "scoring"), params.samples)
+        self.register_buffer("scoring_noise", torch.from_numpy(noise).to(setup.device))
+
+    def begin_task(self, data: Examples) -> None:
+        for optimiser in self.optimisers:
+            optimiser.reset()
+
+    def observe(self, batch: Batch) -> Losses:
+        count, losses = len(batch), []
+        noise = self.dice.roll(lambda rng: self.models[0].draw_noise(rng, count))
+        for label, optimiser in zip(self.setup.task_outputs[self.clock.task], self.optimisers, strict=False):
+            model, own = self.models[label], batch.labels == label
+            loss = (model.loss(batch.inputs, noise) * own).sum() / own.sum().clamp(min=1)
+            optimiser.minimise(loss, model)
+            losses.append(loss.detach())
+        return {"generators": torch.stack(losses).mean()}
+
+    def predict(self, batch: Batch, network: str, task: int | None) -> Tensor:
+        logits = batch.inputs.new_full((len(batch), self.setup.outputs), MASKED)
+        for label in self.classes_begun():
+            logits[:, label] = self.models[label].log_likelihood(batch.inputs, self.scoring_noise)
+        return logits
+
+    def classes_begun(self) -> list[int]:
+        return [label for labels in self.setup.task_outputs[: self.clock.task + 1] for label in labels]
+
+    def parameters_in_use(self) -> int:
+        return sum(weight.numel() for label in self.classes_begun() for weight in self.models[label].parameters())
+
+    def imagine(self, count: int, rng: np.random.Generator) -> Images:
+        """uint8 (N, H, W, C) samples, shared evenly among the classes so far, in their order of arrival."""
+        labels = self.classes_begun()
+        shares = zip(labels, np.array_split(range(count), len(labels)), strict=True)
+        return np.concatenate([self.models[label].imagine(len(rows), rng) for label, rows in shares])

@@ -1,0 +1,69 @@
+from bisect import bisect_right
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from ccl.methods.base import Losses, Method
+from ccl.methods.params import Params, param
+from ccl.methods.parts.batch import Batch
+from ccl.methods.parts.optimisers import Descent
+from ccl.methods.setup import Setup
+from ccl.networks.backbones import BACKBONES
+from ccl.networks.network import Architecture, Network
+
+
+class SeparateParams(Params):
+    budget: float = param(1.0, "Size of all the networks together, as a multiple of the backbone's.", gt=0, le=100)
+
+
+class SeparateNetworks(Method):
+    """Each network is the backbone, as wide as the budget allows, with the outputs of its own task alone."""
+
+    name = "separate"
+    title = "Separate Networks"
+    family = "structure"
+    summary = "A narrow network of its own for each task: nothing is forgotten, and nothing is shared."
+    citation = "van de Ven et al., 2022"
+    equations = (r"L = \text{CE}(f_t(c)), \text{ with a network } f_t \text{ for each task}",)
+    compass = {"multiple_models": 1}
+    scenarios = ("task",)
+    limitation = "it must be told an image's task to pick the network"
+    parameters_type = SeparateParams
+    outputs: Tensor
+
+    def __init__(self, params: SeparateParams, setup: Setup) -> None:
+        super().__init__(params, setup)
+        self.heads = [len(outputs) for outputs in setup.task_outputs]
+        make = partial(Network, self.narrowed(params.budget), bf16=setup.bf16)
+        self.working = nn.ModuleList(setup.build(partial(make, n), index=task) for task, n in enumerate(self.heads))
+        self.optimisers = [Descent(network.parameters(), params.lr) for network in self.working]
+        self.register_buffer("outputs", torch.tensor(sum(setup.task_outputs, ()), device=setup.device))
+
+    def narrowed(self, budget: float) -> Architecture:
+        """The widest form of the backbone that fits the budget, but no wider than usual and no narrower than 1."""
+        full, at_width = self.setup.architecture, partial(BACKBONES[self.setup.backbone], self.setup.image_shape)
+        allowed = budget * _size(full, self.setup.outputs) / len(self.heads)
+        widths = range(1, full.widths[0] + 1)
+        return at_width(
+            max(bisect_right(widths, allowed, key=lambda width: _size(at_width(width), max(self.heads))), 1)
+        )
+
+    def observe(self, batch: Batch) -> Losses:
+        optimiser = self.optimisers[self.clock.task]
+        loss = self.cross_entropy(self.predict(batch, "working", self.clock.task), batch)
+        optimiser.step(optimiser.gradients(loss))
+        return {"new images": loss.detach()}
+
+    def predict(self, batch: Batch, network: str, task: int | None) -> Tensor:
+        assert task is not None
+        own = self.outputs.split(self.heads)[task]
+        return self.task_masks[task].expand(len(batch), -1).index_copy(1, own, self.working[task](batch.inputs))
+
+    def parameters_in_use(self) -> int:
+        return sum(weight.numel() for weight in self.working[: self.clock.task + 1].parameters())
+
+
+def _size(architecture: Architecture, outputs: int) -> int:
+    with torch.device("meta"):
+        return sum(weight.numel() for weight in Network(architecture, outputs).parameters())
