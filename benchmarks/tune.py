@@ -35,6 +35,7 @@ AXES: dict[str, list[tuple[str, ...]]] = {
     "oewc": [("strength",)],
     "si": [("strength",)],
     "lwf": [("alpha",)],
+    "dgr": [("generator_lr",)],
 }
 FACTORS = {"lr": 2.0, "horizon": 1.5, "stable_horizon": 1.5, "strength": 10.0}
 DEFAULT_FACTOR = 3.0
@@ -60,19 +61,19 @@ def search(
 ) -> list[tuple[float, Values]]:
     """Walk each axis both ways for as long as that helps; then go round again with smaller steps."""
     tried = [(score(start), start)]
+    patience = 2 if len(axes) == 1 else 1  # a method with one axis spends its budget looking further
     for power, axis in itertools.product((1, 0.5, 0.25), axes):
         factor = FACTORS.get(axis[0], DEFAULT_FACTOR) ** power
         centre = max(tried, key=lambda trial: trial[0])
         for step in (factor, 1 / factor):
-            record, values = centre
-            while len(tried) < trials:
+            (record, values), misses = centre, 0
+            while len(tried) < trials and misses < patience:
                 values = values | {name: float(f"{values[name] * step:.2g}") for name in axis}
                 if any(all(abs(values[name] / old[name] - 1) < 0.06 for name in values) for _, old in tried):
                     break
                 tried.append((score(values), values))
-                if tried[-1][0] <= record:
-                    break
-                record = tried[-1][0]
+                misses += tried[-1][0] <= record
+                record = max(record, tried[-1][0])
     return tried
 
 
