@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from ccl.cli import data, inspect, serve, train
+from ccl.cli import data, inspect, research, serve, train
 from ccl.cli.output import notify
 from ccl.errors import UserError
 
@@ -23,8 +23,13 @@ for command in (
     inspect.runs,
     inspect.methods,
     inspect.robustness,
+    research.study,
+    research.sweep,
+    research.report,
+    research.export,
 ):
     cli.command()(command)
+cli.command("import")(research.import_)
 cli.add_typer(data.commands, name="data")
 
 

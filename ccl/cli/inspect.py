@@ -25,9 +25,7 @@ def print_run(run: "Run", as_json: bool) -> None:
     facts = run.as_json()
     if as_json:
         return print_json(facts)
-    say(
-        f"{run.id}: {facts['status']}, {facts['steps']} of {facts['total_steps']} steps in {facts['train_seconds']:.1f} s"
-    )
+    say("{run}: {status}, {steps} of {total_steps} steps in {train_seconds:.1f} s".format_map(facts))
     if facts["error"]:
         say(facts["error"])
     names = [f"{task} {name}" for task, name in enumerate(facts["task_names"], 1)]

@@ -1,5 +1,6 @@
 """`ccl app`."""
 
+import os
 import socket
 import threading
 import time
@@ -9,27 +10,42 @@ from typing import Annotated
 
 from typer import Option
 
+from ccl.cli.output import notify
 from ccl.errors import UserError
 
 DEFAULT_PORTS = range(8501, 8521)
 
 
 def app(
-    port: Annotated[int | None, Option(min=1, max=65535, help="By default the first free one from 8501.")] = None,
+    port: Annotated[
+        int | None, Option(envvar="CCL_PORT", min=1, max=65535, help="By default the first free one from 8501.")
+    ] = None,
     browser: Annotated[bool, Option(help="Open the app in a browser.")] = True,
+    hosted: Annotated[bool, Option("--hosted", help="Keep visitors apart, and hold them to limits.")] = False,
+    address: Annotated[str, Option(envvar="CCL_ADDRESS", help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
+    base_path: Annotated[str, Option(envvar="CCL_BASE_PATH", help="Serve under this sub-path.")] = "",
 ) -> None:
-    """Serve the app on this machine."""
+    """Serve the app."""
     from streamlit.web import cli as streamlit
 
     free = next((candidate for candidate in ([port] if port else DEFAULT_PORTS) if not _answers(candidate)), None)
     if free is None:
         raise UserError(f"Port {port or DEFAULT_PORTS[0]} is in use. Choose another with --port.")
-    if browser:
-        threading.Thread(target=_open_when_up, args=[free], daemon=True).start()
+    flags = {"server.port": free, "server.address": address, "server.baseUrlPath": base_path.strip("/")}
+    if hosted:
+        from ccl.hosting.janitor import open_to_visitors
+
+        os.environ["CCL_HOSTED"] = "1"
+        flags |= {"server.maxUploadSize": open_to_visitors().upload_mb, "client.showErrorDetails": "none"}
+    elif address not in ("127.0.0.1", "localhost", "::1"):
+        notify("Warning: without --hosted, anyone who reaches this address can read files through the app.")
+    if browser and not hosted:
+        threading.Thread(target=_open_when_up, args=[free, base_path.strip("/")], daemon=True).start()
     # A wheel carries the web folders inside the package; a checkout has them beside it.
     package = Path(__file__).resolve().parent.parent
     root = package / "_web" if (package / "_web").is_dir() else package.parent
-    streamlit.main(["run", str(root / "app" / "main.py"), f"--server.port={free}"], prog_name="streamlit")
+    options = [f"--{name}={value}" for name, value in flags.items()]
+    streamlit.main(["run", str(root / "app" / "main.py"), *options], prog_name="streamlit")
 
 
 def _answers(port: int) -> bool:
@@ -38,7 +54,7 @@ def _answers(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def _open_when_up(port: int) -> None:
+def _open_when_up(port: int, path: str) -> None:
     while not _answers(port):
         time.sleep(0.2)
-    webbrowser.open(f"http://127.0.0.1:{port}")
+    webbrowser.open(f"http://127.0.0.1:{port}/{path}")

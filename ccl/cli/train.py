@@ -43,7 +43,9 @@ def train(
     from ccl.runs.config import RunConfig
     from ccl.runs.published import stand_ins
 
-    config = RunConfig(**{key: value for key, value in options.items() if value is not None} | _parse(assignments))
+    config = RunConfig(
+        **{key: value for key, value in options.items() if value is not None} | parse_assignments(assignments)
+    )
     if config.dataset not in catalog.SOURCES:
         found = catalog.imported(config.dataset, config.image_size)
         for skipped in found.skipped:
@@ -65,7 +67,7 @@ def resume(run: RunId, as_json: AsJson = False) -> None:
     _finish(store.open_run(run), as_json)
 
 
-def _parse(assignments: list[str] | None) -> dict[str, Any]:
+def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
     from ccl.runs.config import from_text
 
     settings = {}

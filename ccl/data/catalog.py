@@ -1,25 +1,27 @@
 """Finding a dataset by its name or its path."""
 
-import threading
-from collections.abc import Hashable
-from functools import lru_cache
+from collections.abc import Callable
 from pathlib import Path
 
-from ccl.data import bundled, own, public
+from ccl.data import bundled, own, public, uploads
 from ccl.data.dataset import Dataset
 from ccl.data.scenario import Kind
+from ccl.data.shelf import Shelf
 from ccl.data.source import Source
 from ccl.errors import UserError, unknown
 from ccl.paths import home
 
 SOURCES = {source.name: source for source in (*bundled.SOURCES, *public.SOURCES)}
-KEPT_IN_MEMORY = 3
-_loading = threading.RLock()  # runs that start together wait for one load, and do not each do it
+_shelf = Shelf()
 
 
 def canonical(name: str) -> str:
     """A known name as it is, or an existing path made absolute."""
     if name in SOURCES:
+        return name
+    if upload := uploads.location(name):
+        if not upload.exists():
+            raise UserError(f"The dataset {upload.name} is not on this machine. Upload it on the Data page.")
         return name
     path = Path(name).expanduser()
     if name and path.exists():
@@ -49,23 +51,24 @@ def describe(name: str, image_size: int | None = None) -> Source:
 def load(name: str, image_size: int | None = None, tint_strength: float | None = None) -> Dataset:
     if name not in SOURCES:
         return imported(name, image_size).dataset
-    with _loading:
-        return _load_named(name, tint_strength, home())
+
+    def read() -> own.Import:
+        dataset = SOURCES[name].load() if tint_strength is None else bundled.fashion_colour(tint_strength)
+        return own.Import(dataset, skipped=(), warnings=())
+
+    return _shelf.get((name, tint_strength, home() if name in public.DOWNLOADS else None), read).dataset
 
 
-def imported(path: str, image_size: int | None = None) -> own.Import:
-    with _loading:
-        return _import(path, image_size, own.signature(Path(canonical(path))))
+def location(name: str) -> Path:
+    """Where the user's own dataset lies."""
+    return uploads.location(canonical(name)) or Path(canonical(name))
 
 
-@lru_cache(KEPT_IN_MEMORY)
-def _load_named(name: str, tint_strength: float | None, store: Path) -> Dataset:
-    return SOURCES[name].load() if tint_strength is None else bundled.fashion_colour(tint_strength)
-
-
-@lru_cache(KEPT_IN_MEMORY)
-def _import(path: str, image_size: int | None, signature: Hashable) -> own.Import:
-    return own.read(Path(path), image_size)
+def imported(
+    name: str, image_size: int | None = None, progress: Callable[[int, int], None] | None = None
+) -> own.Import:
+    path = location(name)
+    return _shelf.get((path, image_size, own.signature(path)), lambda: own.read(path, image_size, progress))
 
 
 def scenarios(source: Source) -> tuple[Kind, ...]:

@@ -1,4 +1,4 @@
-"""Datasets that were uploaded through the app."""
+"""Datasets that were uploaded through the app. Each has a name, `upload:…`, that gives no path away."""
 
 import hashlib
 import re
@@ -7,22 +7,51 @@ from pathlib import Path, PureWindowsPath
 
 from ccl.paths import atomic_write, home
 
+NAME = re.compile(r"upload:(\w+-([0-9a-f]{12})/[^/\\.][^/\\]*)")
+LOCAL = "local"  # the owner of everything on a user's own machine
 
-def stored() -> list[Path]:
+
+def _folder() -> Path:
+    return home() / "uploads"
+
+
+def location(name: str) -> Path | None:
+    """Where an upload is kept. None if `name` is not the name of one."""
+    match = NAME.fullmatch(name)
+    return _folder() / match[1] if match else None
+
+
+def stored(owner: str) -> list[str]:
     """Newest first."""
-    return sorted((home().resolve() / "uploads").glob("*/[!.]*"), key=lambda path: path.stat().st_mtime, reverse=True)
+    paths = sorted(_folder().glob(f"{owner}-*/[!.]*"), key=lambda path: path.stat().st_mtime, reverse=True)
+    return [f"upload:{path.parent.name}/{path.name}" for path in paths]
 
 
-def keep(name: str, content: bytes | memoryview) -> Path:
-    """Store a .zip or .npz. The same file always gets the same path, so its runs stay valid."""
-    safe_name = re.sub(r'[<>:"|?*\x00-\x1f]', "_", PureWindowsPath(name).name)[-60:].lstrip(". ")
-    path = home().resolve() / "uploads" / hashlib.sha256(content).hexdigest()[:12] / (safe_name or "upload")
+def keep(owner: str, file_name: str, content: bytes | memoryview) -> str:
+    """Store a .zip or .npz. The same file always gets the same name, so its runs stay valid."""
+    path = _folder() / f"{owner}-{hashlib.sha256(content).hexdigest()[:12]}" / _safe(file_name)
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_write(path) as file:
             file.write(content)
-    return path
+    return f"upload:{path.parent.name}/{path.name}"
 
 
-def remove(path: Path) -> None:
-    shutil.rmtree(path.parent)
+def awaited(foreign_name: str) -> str:
+    """The name here for another machine's dataset, whose path must not make this one read where it points.
+
+    If it was an upload there, uploading the same file here supplies it.
+    """
+    match = NAME.fullmatch(foreign_name)
+    return f"upload:{LOCAL}-{match[2] if match else '0' * 12}/{_safe(foreign_name)}"
+
+
+def _safe(file_name: str) -> str:
+    return re.sub(r'[<>:"|?*\x00-\x1f]', "_", PureWindowsPath(file_name).name)[-60:].lstrip(". ") or "upload"
+
+
+def remove(name: str) -> None:
+    if path := location(name):
+        path.unlink(missing_ok=True)
+        if not any(path.parent.glob("[!.]*")):
+            shutil.rmtree(path.parent, ignore_errors=True)

@@ -64,9 +64,9 @@ def stages_of(config: RunConfig, tasks: Scenario) -> list[Stage]:
     return plan(method_named(config.method), params_of(config), setup_of(config, tasks, torch.device("cpu")))
 
 
-def scenario_again(run: Run) -> Scenario:
+def scenario_again(run: Run, dataset: Dataset | None = None) -> Scenario:
     """The tasks that an existing run was made for."""
-    dataset = dataset_of(run.config)
+    dataset = dataset or dataset_of(run.config)
     if dataset.fingerprint != run.manifest.fingerprint:
         raise UserError(f"The dataset has changed since run {run.id} began. Restore it, or start a new run.")
     return scenario_of(run.config, dataset)

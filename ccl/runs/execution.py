@@ -11,6 +11,7 @@ import torch
 from filelock import BaseFileLock, Timeout
 
 from ccl.analysis.history import Event
+from ccl.data.dataset import Dataset
 from ccl.errors import UserError
 from ccl.runs import assembly
 from ccl.runs.control import Control
@@ -39,11 +40,11 @@ def claim(run: Run) -> BaseFileLock | None:
     return lock
 
 
-def execute(run: Run, lock: BaseFileLock, control: Control) -> None:
-    """Train a claimed run until it ends, and record how it ended."""
+def execute(run: Run, lock: BaseFileLock, control: Control, dataset: Dataset | None = None) -> None:
+    """Train a claimed run until it ends, and record how it ended. A cluster's worker is handed the `dataset`."""
     ending = Standing(status="interrupted")
     try:
-        ending = Standing(status="stopped") if control.stopping else _train(run, control)
+        ending = Standing(status="stopped") if control.stopping else _train(run, control, dataset)
     except Exception as error:
         ending = Standing(status="failed", error=_explain(error))
     finally:
@@ -65,12 +66,12 @@ def _explain(error: Exception) -> str:
     return f"Training failed unexpectedly ({type(error).__name__}). The log has the details."
 
 
-def _train(run: Run, control: Control) -> Standing:
+def _train(run: Run, control: Control, dataset: Dataset | None) -> Standing:
     config = run.config
     device = devices.pick(config.device, control.gpu)
     run.set_standing(Standing(status="running"))
     with devices.using(device, config.threads or devices.default_threads(config.backbone)):
-        scenario = assembly.scenario_again(run)
+        scenario = assembly.scenario_again(run, dataset)
         method = assembly.method_of(config, scenario, device)
         if method.revision != run.manifest.revision:
             raise UserError(f"{method.title} has changed since run {run.id} began. Start a new run.")

@@ -1,6 +1,7 @@
 """A run is a directory. Training writes it, and everything else only reads it."""
 
 import json
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
@@ -156,15 +157,15 @@ class Run:
 
     def _ideal(self) -> float | None:
         """The first task's accuracy in the best finished JOINT run under this protocol."""
-        joints = runs_in(self.path.parent, f"joint-*-{self.manifest.protocol[:4]}*")
+        joints = runs_at(self.path.parent.glob(f"joint-*-{self.manifest.protocol[:4]}*"))
         finals = [run.accuracy[-1] for run in joints if run.manifest.protocol == self.manifest.protocol]
         return max(finals, key=lambda row: mean(row) or 0, default=[None])[0]
 
 
-def runs_in(folder: Path, pattern: str = "*") -> list[Run]:
+def runs_at(paths: Iterable[Path]) -> list[Run]:
     """The runs that can be opened, newest first. One damaged run does not hide the others."""
     found = []
-    for path in folder.glob(pattern):
+    for path in paths:
         try:
             found += [] if path.name.startswith(".") else [Run(path)]
         except UserError:

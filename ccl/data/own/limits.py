@@ -26,3 +26,10 @@ def require_within(amount: int, limit: int, what: str, remedy: str = "Use a part
 def require_room(count: int, height: int, width: int) -> None:
     remedy = "Use fewer pictures or a smaller image size."
     require_within(count * height * width * 3, MAX_RESULT_BYTES, "bytes at training size", remedy)
+
+
+def fit_to_uploads_of(size: int) -> None:
+    """Lower the limits for a server that many people share, so that no upload can take its memory."""
+    global MAX_TOTAL_BYTES, MAX_ARRAY_BYTES, MAX_RESULT_BYTES, MAX_TOTAL_PIXELS, MAX_PICTURE_PIXELS
+    MAX_TOTAL_BYTES = MAX_ARRAY_BYTES = MAX_RESULT_BYTES = min(4 * size, MAX_RESULT_BYTES)
+    MAX_TOTAL_PIXELS, MAX_PICTURE_PIXELS = 40 * size, 25_000_000

@@ -1,0 +1,186 @@
+"""`ccl study`, `sweep`, `report`, `export` and `import`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from ccl.cli.output import AsJson, RunId, notify, number, print_json, print_table, say
+from ccl.cli.train import INTERRUPTED, parse_assignments
+from ccl.errors import UserError
+from ccl.paths import atomic_write
+
+if TYPE_CHECKING:
+    from ccl.analysis.tables import Table
+    from ccl.research.study import Study
+    from ccl.research.sweep import Trainer
+    from ccl.runs.run import Run
+
+SOME_FAILED = 1
+
+Ray = Annotated[str | None, Option(metavar="local|ADDRESS", help="Train on a Ray cluster: a new one here, or yours.")]
+Workers = Annotated[int | None, Option(min=1, max=256, help="Runs at a time on this machine. By default one a core.")]
+GpuShare = Annotated[float, Option(min=0.01, max=1, help="The part of a GPU that a run takes.")]
+
+
+def study(
+    dataset: Annotated[str, Option(help="A name from `ccl data list`, or a folder, .zip or .npz.")],
+    seeds: Annotated[int, Option(help="Paired seeds. Each takes six runs.")] = 5,
+    seed: Annotated[int | None, Option(help="The first seed. By default 0.")] = None,
+    buffer_size: Annotated[int | None, Option(help="Past images that every arm may keep.")] = None,
+    scenario: Annotated[str | None, Option(help="class, task, domain, gcil-uniform or gcil-longtail.")] = None,
+    tasks: Annotated[int | None, Option(help="How many tasks the data is cut into.")] = None,
+    preset: Annotated[str, Option(help="lecture (seconds) or paper (the published protocol).")] = "lecture",
+    backbone: Annotated[str | None, Option(help="mlp, cnn or resnet18.")] = None,
+    epochs: Annotated[int | None, Option(help="Passes over each task's images.")] = None,
+    train_per_class: Annotated[int | None, Option(help="At most this many training images of a class.")] = None,
+    device: Annotated[str | None, Option(help="auto (CUDA, then MPS, then the CPU), cpu, cuda or mps.")] = None,
+    threads: Annotated[int | None, Option(help="CPU threads of each run.")] = None,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any other setting; `ccl methods ccl` lists them.")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="FOLDER", help="Also write the report, without networks.")] = None,
+    ray: Ray = None,
+    workers: Workers = None,
+    gpu_share: GpuShare = 0.5,
+    as_json: AsJson = False,
+) -> None:
+    """Test whether shape helps on a dataset: CCL against its ablations and an RGB control, on paired seeds."""
+    own = ("seeds", "assignments", "out", "ray", "workers", "gpu_share", "as_json", "own")
+    options = {key: value for key, value in dict(locals()).items() if key not in own and value is not None}
+
+    from ccl.research.study import conclude, plan
+    from ccl.research.sweep import train_all
+
+    arms = plan(options | parse_assignments(assignments), seeds)
+    by_seed = [config for configs in zip(*arms.values(), strict=True) for config in configs]
+    _mention_data({config.dataset: config.image_size for config in by_seed})
+    if out:
+        out.expanduser().mkdir(parents=True, exist_ok=True)  # a bad path should fail before the training
+    notify(f"The study has {len(by_seed)} runs. Those already finished are kept.")
+    with _trainer(ray, workers, gpu_share) as trainer:
+        runs = train_all(by_seed, trainer, _announce)
+    result = conclude({name: runs[place :: len(arms)] for place, name in enumerate(arms)})
+    if out:
+        _write_report(runs, result, out, networks=False)
+    if as_json:
+        return print_json(result.as_json())
+    _print(result.table())
+    say("\n\n".join([result.sentence(), *result.caveats()]))
+
+
+def sweep(
+    plan: Annotated[Path, Argument(metavar="PLAN.toml", help="The options of `ccl train`, each a value or a list.")],
+    ray: Ray = None,
+    workers: Workers = None,
+    gpu_share: GpuShare = 0.5,
+    as_json: AsJson = False,
+) -> None:
+    """Train every combination in a plan, up to 1,000 runs. Finished runs are kept, and broken ones go on."""
+    from ccl.research import plans
+    from ccl.research.compare import pool
+    from ccl.research.report import summary
+    from ccl.research.sweep import sweep as carry_out
+
+    planned = plans.read(plan.expanduser())
+    _mention_data({config.dataset: config.image_size for config in planned.configs})
+    then = ", on validation data; the winners are then run on test data" * bool(planned.select)
+    notify(f"Runs in the plan: {len(planned.configs)}{then}. Those already finished are kept.")
+    with _trainer(ray, workers, gpu_share) as trainer:
+        outcome = carry_out(planned, trainer, _announce)
+    if as_json:
+        print_json([run.as_json() for run in (*outcome.runs, *outcome.trials)])
+    else:
+        for groups in filter(None, (pool(outcome.trials), pool(outcome.runs))):
+            _print(table := summary(groups))
+            say(table.caption)
+    if not outcome.complete:
+        failed = sum(run.status != "finished" for run in (*outcome.runs, *outcome.trials))
+        notify(f"Runs that did not finish: {failed}. The same command tries them again.")
+        raise typer.Exit(SOME_FAILED)
+
+
+def report(
+    runs: Annotated[list[str], Argument(metavar="RUN...", help="Runs' ids, or the start of each.")],
+    out: Annotated[Path, Option(metavar="FOLDER", help="Where to write. Files of the same names are replaced.")],
+    networks: Annotated[bool, Option(help="Also export each run's predicting network.")] = True,
+) -> None:
+    """Write CSV, a LaTeX table, SVG figures, an HTML report, the trained networks and the commands to repeat them."""
+    from ccl.runs import store
+
+    _write_report([store.open_run(name) for name in runs], None, out, networks)
+
+
+def export(run: RunId, file: Annotated[Path, Argument(help="The file to write, such as best.cclrun.")]) -> None:
+    """Pack a finished run into one file, for `ccl import` elsewhere. It holds the images in the run's buffer."""
+    from ccl.research.archive import export_run
+    from ccl.runs import store
+
+    content = export_run(store.open_run(run))
+    file.expanduser().write_bytes(content)
+    say(f"Wrote {file} ({len(content) / 1e6:.1f} MB).")
+
+
+def import_(
+    file: Annotated[Path, Argument(help="A file from `ccl export`.")],
+    dataset: Annotated[str | None, Option(help="For a run on own images: where this machine has them.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add an exported run to the store. It is marked as imported, and never stands in for training here."""
+    from ccl.research.archive import import_run
+
+    with file.expanduser().open("rb") as content:
+        run = import_run(content, dataset)
+    if as_json:
+        return print_json(run.as_json())
+    say(f"Imported as {run.id}.")
+
+
+@contextmanager
+def _trainer(ray: str | None, workers: int | None, gpu_share: float) -> Iterator["Trainer"]:
+    from ccl.research.cluster import Cluster, connected
+    from ccl.research.processes import Processes
+
+    if workers and ray not in (None, "local"):
+        raise UserError("--workers applies to this machine. A Ray cluster takes as many runs as fit; leave it out.")
+    try:
+        with connected(ray, workers) if ray else nullcontext():
+            yield Cluster(gpu_share) if ray else Processes(workers, gpu_share)
+    except KeyboardInterrupt:
+        notify("Stopped. The same command goes on from here.")
+        raise typer.Exit(INTERRUPTED) from None
+
+
+def _mention_data(image_sizes: dict[str, int | None]) -> None:
+    from ccl.data import catalog
+
+    for path in image_sizes.keys() - catalog.SOURCES.keys():
+        found = catalog.imported(path, image_sizes[path])
+        if found.skipped:
+            notify(f"Files skipped in {path}: {len(found.skipped)}. `ccl data check` names them.")
+        for warning in found.warnings:
+            notify(f"Warning: {warning}")
+
+
+def _announce(run: "Run", done: int, total: int) -> None:
+    standing = run.standing()
+    detail = f"{number(standing.average_accuracy)}%" if standing.status == "finished" else standing.error
+    notify(f"[{done}/{total}] {run.id} {standing.status}{f': {detail}' if detail else ''}")
+
+
+def _print(table: "Table") -> None:
+    print_table(table.headers, table.texts())
+
+
+def _write_report(runs: Sequence["Run"], study: "Study | None", folder: Path, networks: bool) -> None:
+    from ccl.research.report import files
+
+    for name, content in files(runs, study, networks, notify):
+        path = folder.expanduser() / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(path) as file:
+            file.write(content)
+    notify(f"Wrote the report. Open {folder / 'report.html'}.")

@@ -1,0 +1,36 @@
+"""Loaded datasets, kept in memory up to a total size."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+
+from ccl.data.own import Import
+
+MAX_BYTES = 600_000_000
+
+
+def _size(item: Import) -> int:
+    data = item.dataset
+    return sum(split.images.nbytes for split in (data.train, data.test, data.validation) if split)
+
+
+class Shelf:
+    def __init__(self) -> None:
+        self._items: dict[Hashable, Import] = {}  # the least recently used first
+        self._loading: dict[Hashable, threading.Lock] = defaultdict(threading.Lock)
+        self._guard = threading.Lock()
+
+    def get(self, key: Hashable, load: Callable[[], Import]) -> Import:
+        """Callers that want the same thing wait for one load. Others do not wait."""
+        with self._guard:
+            loading = self._loading[key]
+        with loading:
+            item = self._items.get(key) or load()
+            with self._guard:
+                self._items.pop(key, None)
+                self._items[key] = item
+                while len(self._items) > 1 and sum(map(_size, self._items.values())) > MAX_BYTES:
+                    oldest = next(iter(self._items))
+                    del self._items[oldest]
+                    self._loading.pop(oldest, None)
+        return item

@@ -1,0 +1,87 @@
+"""The host's limits, and what a run costs against them."""
+
+import os
+from functools import lru_cache
+
+import torch
+from pydantic import BaseModel, Field, ValidationError
+
+from ccl.errors import UserError
+from ccl.methods import METHODS
+from ccl.methods.params import declared
+from ccl.networks.backbones import BACKBONES, Backbone, ImageShape
+from ccl.networks.network import Network
+from ccl.runs import assembly
+from ccl.runs.config import RunConfig
+from ccl.training import devices
+from ccl.training.costs import counting_flops
+
+# Costs are counted, not timed: timing a huge run would itself be the harm, and would vary with the load.
+NOMINAL_FLOPS_PER_SECOND = {"cpu": 2.5e10, "mps": 5e11, "cuda": 5e12}
+NOMINAL_STEP_SECONDS = 0.001
+CEILINGS = {"tasks": 20, "batch_size": 512, "buffer_size": 5000, "image_size": 64, "threads": 1}
+MAX_TIMES_DEFAULT = 8  # for a method's whole-number parameters, such as samples and probe epochs
+
+
+class Limits(BaseModel):
+    """Each is set by an environment variable: CCL_ and its name in capitals."""
+
+    run_seconds: float = Field(120, gt=0)
+    visitor_jobs: int = Field(20, gt=0)
+    queue_jobs: int = Field(200, gt=0)
+    upload_mb: int = Field(50, gt=0)
+    visitor_disk_mb: float = Field(500, gt=0)
+    disk_mb: float = Field(10_000, gt=0)
+    abandon_seconds: float = Field(180, gt=0)
+    keep_hours: float = Field(168, gt=0)
+
+    @staticmethod
+    def from_environment() -> "Limits":
+        given = {name: text for name in Limits.model_fields if (text := os.environ.get(f"CCL_{name.upper()}"))}
+        try:
+            return Limits.model_validate(given)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            name = f"CCL_{str(problem['loc'][0]).upper()}"
+            raise UserError(f"{name} cannot be '{problem['input']}'. Give a plain number above 0.") from None
+
+    def check_cost(self, seconds: float) -> None:
+        if seconds > self.run_seconds:
+            raise UserError(
+                f"This would take about {seconds:,.0f} s, and this server's limit on a job's cost is "
+                f"{self.run_seconds:,.0f} s. Use fewer epochs or images, or a smaller network."
+            )
+
+
+def check_sizes(config: RunConfig) -> None:
+    about = declared(METHODS[config.method].parameters_type)
+    ceilings = CEILINGS | {name: MAX_TIMES_DEFAULT * p.default for name, p in about.items() if p.type == "integer"}
+    for name, value in config.flat().items():
+        if name in ceilings and (value or 0) > ceilings[name]:
+            raise UserError(f"{name} is {value:,}, and this server's limit for it is {ceilings[name]:,}.")
+
+
+def training_seconds(config: RunConfig) -> float:
+    """A generous count: two networks, each trained on the new and the replayed images of every step."""
+    scenario = assembly.scenario_of(config, assembly.dataset_of(config))
+    stages = assembly.stages_of(config, scenario)
+    trained = sum(stage.steps * (stage.batch_size + config.params.get("replay_batch_size", 0)) for stage in stages)
+    passes = 2 * 3 * trained + len(stages) * len(scenario.test)
+    if METHODS[config.method].family == "structure":  # these grow with every task
+        passes *= max(config.tasks // 2, 1)
+    return inference_seconds(config, passes) + NOMINAL_STEP_SECONDS * sum(stage.steps for stage in stages)
+
+
+def inference_seconds(config: RunConfig, images: int) -> float:
+    shape = assembly.dataset_of(config).train.images.shape[1:]
+    return (
+        images * _flops_per_image(config.backbone, shape) / NOMINAL_FLOPS_PER_SECOND[devices.pick(config.device).type]
+    )
+
+
+@lru_cache(maxsize=32)
+def _flops_per_image(backbone: Backbone, shape: ImageShape) -> int:
+    network = Network(BACKBONES[backbone](shape), outputs=10).eval()
+    with torch.no_grad(), counting_flops(network) as tally:
+        network(torch.zeros(1, shape[2], *shape[:2]))
+    return tally.flops

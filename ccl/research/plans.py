@@ -1,0 +1,132 @@
+"""A sweep's plan: from a TOML file to checked configurations."""
+
+import itertools
+import math
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from ccl.data import catalog
+from ccl.errors import UserError, unknown
+from ccl.methods import METHODS
+from ccl.runs.config import RunConfig, as_text, from_text, method_named
+from ccl.runs.settings import Settings
+
+MAX_RUNS = 1000
+SETTINGS = [key for key in Settings.model_fields if key != "params"]
+BACKSLASHES = "Between double quotes a backslash is an escape: write paths with / or between single quotes."
+
+Axes = dict[str, list[Any]]
+
+
+@dataclass(frozen=True)
+class Plan:
+    configs: list[RunConfig]
+    select: tuple[str, ...] = ()  # the keys whose values are chosen on validation data
+    compared: tuple[str, ...] = ()  # the plan's other keys: each combination of them has a winner of its own
+
+
+def read(path: Path) -> Plan:
+    try:
+        text = path.read_text("utf-8-sig")
+        document = tomllib.loads(text)
+    except OSError as error:
+        raise UserError(f"The plan '{path}' cannot be read ({error.strerror}). Check the path.") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{path.name} is not UTF-8 text; it may be UTF-16 or ANSI. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        hint = BACKSLASHES if "\\" in text else 'Lines look like: method = ["er", "ccl"], in a UTF-8 file.'
+        raise UserError(f"{path.name} is not valid TOML: {error}. {hint}") from None
+    return expand(document, path.resolve().parent)
+
+
+def expand(document: Mapping[str, Any], folder: Path) -> Plan:
+    """Every combination of the listed values, once. Relative dataset paths start from `folder`."""
+    axes = _axes({key: value for key, value in document.items() if key != "select"})
+    methods = [method_named(str(name)) for name in axes.pop("method", [Settings.model_fields["method"].default])]
+    parameters = list(dict.fromkeys(key for method in methods for key in method.parameters_type.model_fields))
+    for key in axes:
+        if key not in (*SETTINGS, *parameters):
+            if owners := [name for name, method in METHODS.items() if key in method.parameters_type.model_fields]:
+                raise UserError(f"No method in the plan has '{key}'. It belongs to: {', '.join(owners)}.")
+            raise unknown("key in the plan", key, [*SETTINGS, *parameters, "set", "select"])
+    if "dataset" in axes:
+        axes["dataset"] = [_dataset(str(name), folder) for name in axes["dataset"]]
+
+    grids = {}
+    for method in methods:
+        own = {*SETTINGS, *method.parameters_type.model_fields} - (set() if method.buffer_use else {"buffer_size"})
+        grids[method.name] = {"method": [method.name]} | {key: axes[key] for key in axes if key in own}
+    if (count := sum(math.prod(map(len, grid.values())) for grid in grids.values())) > MAX_RUNS:
+        raise UserError(f"The plan asks for {count:,} runs; the limit is {MAX_RUNS:,}. Shorten its lists or split it.")
+    configs = {config.model_dump_json(): config for grid in grids.values() for config in _combinations(grid)}
+    select = _selected(document.get("select", False), axes)
+    return Plan(list(configs.values()), select, ("method", *(key for key in axes if key not in (*select, "seed"))))
+
+
+def _axes(document: Mapping[str, Any]) -> Axes:
+    extra = document.get("set", {})
+    if not isinstance(extra, dict):
+        raise UserError("In a plan, 'set' is a table: write [set], and under it lines such as lr = [0.03, 0.1].")
+    axes: Axes = {}
+    for key, given in (*(item for item in document.items() if item[0] != "set"), *extra.items()):
+        if key in axes:
+            raise UserError(f"The plan gives '{key}' twice. Keep one.")
+        if isinstance(given, dict):
+            raise UserError(f"The plan has a table [{key}], but the only one is [set]. Write key = value lines.")
+        if given == []:
+            raise UserError(f"The list for '{key}' is empty. Give a value, or leave the key out.")
+        if key == "select":
+            raise UserError("'select' belongs above [set] in the plan. Move it up.")
+        values = given if isinstance(given, list) and not _is_one_order(key, given) else [given]
+        values = [from_text(value) if isinstance(value, str) and key != "dataset" else value for value in values]
+        axes[key] = list({repr(value): value for value in values}.values())
+    return axes
+
+
+def _is_one_order(key: str, entries: list[Any]) -> bool:
+    """A list of classes is one class order, not a list of them."""
+    orders = (isinstance(e, list) or e in ("natural", "shuffled") or "," in str(e) for e in entries)
+    return key == "class_order" and not any(orders)
+
+
+def _dataset(name: str, folder: Path) -> str:
+    if name in catalog.SOURCES:
+        return name
+    if any(character < " " for character in name):  # "data\new" is valid TOML, with a line break in it
+        raise UserError(f"The dataset path {name!r} has a control character. {BACKSLASHES}")
+    written = PureWindowsPath(name)
+    path = folder / Path(written.as_posix() if "\\" in name else name).expanduser()
+    if name and path.exists():
+        return str(path)
+    if written.name == name and not written.suffix:
+        raise UserError(f"{unknown('dataset', name, catalog.SOURCES)} Or give a path, starting from {folder}.")
+    raise UserError(f"There is no dataset at '{name}'. A relative path starts from the plan's folder, {folder}.")
+
+
+def _combinations(grid: Axes) -> Iterator[RunConfig]:
+    for values in itertools.product(*grid.values()):
+        asked = dict(zip(grid, values, strict=True))
+        try:
+            yield RunConfig(**asked)
+        except UserError as error:
+            where = ", ".join(f"{key}={as_text(value)}" for key, value in asked.items())
+            raise UserError(f"{error} (In the plan's run with {where}.)") from None
+
+
+def _selected(select: Any, axes: Axes) -> tuple[str, ...]:
+    if select is False:
+        return ()
+    if "split" in axes:
+        raise UserError("With 'select', the sweep chooses the split itself. Leave 'split' out.")
+    choices = [key for key in axes if key not in ("seed", "dataset", "scenario", "tasks") and len(axes[key]) > 1]
+    keys = [key for key in choices if key not in SETTINGS] if select is True else select
+    keys = keys if isinstance(keys, list) else [keys]
+    if not keys or not choices:
+        raise UserError("'select' has nothing to choose between. List several values, such as lr = [0.03, 0.1].")
+    for key in keys:
+        if key not in choices:
+            raise unknown("key to select", str(key), choices)
+    return tuple(keys)

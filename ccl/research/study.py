@@ -1,0 +1,133 @@
+"""The shape study: does the shape learner help on this data?"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ccl.analysis.statistics import MOST_SEEDS, Paired, Spread
+from ccl.analysis.tables import Table
+from ccl.errors import UserError
+from ccl.methods.er import ER
+from ccl.research.compare import pool
+from ccl.runs.config import RunConfig, as_text
+from ccl.runs.run import Run
+
+SEEDS = range(2, 101)
+FULL, CONTROL, BASELINE = "ccl", "rgb-control", "er"
+
+
+@dataclass(frozen=True)
+class Arm:
+    title: str
+    switches: dict[str, Any]
+
+
+ARMS = {
+    FULL: Arm("Full CCL", {}),
+    CONTROL: Arm("Control: second network fed RGB", {"shape_filter": "rgb"}),
+    "no-sharing": Arm("No sharing with the shape learner", {"mutual_sharing": False}),
+    "no-shape-learner": Arm("No shape learner", {"shape_learner": False}),
+    "no-semantic-memory": Arm("No semantic memory", {"semantic_memory": False}),
+    BASELINE: Arm("Neither (ER)", {"method": "er"}),
+}
+
+
+def plan(settings: Mapping[str, Any], seeds: int) -> dict[str, list[RunConfig]]:
+    """Every arm's runs. `settings` are RunConfig's keywords for full CCL; their seed is the first."""
+    if seeds not in SEEDS:
+        raise UserError(f"A study takes {SEEDS[0]} to {SEEDS[-1]} seeds, not {seeds}: one seed gives no interval.")
+    if settings.get("method", "ccl") != "ccl":
+        raise UserError("The shape study is of CCL. Leave 'method' out.")
+    full = RunConfig(**{**settings, "method": "ccl"})
+    for key, value in (switch for arm in ARMS.values() for switch in arm.switches.items()):
+        if full.params.get(key) == value:
+            raise UserError(f"The study sets {key}={as_text(value)} itself, in one of its arms. Leave it out.")
+
+    # As in the paper, ER keeps its own tuned values, unless they are asked for. All else is shared.
+    asked = {**(settings.get("params") or {}), **settings}
+    baseline = full.model_dump(exclude={"params"}) | {
+        k: asked[k] for k in ER.parameters_type.model_fields if k in asked
+    }
+    return {
+        name: [
+            RunConfig(**(baseline if name == BASELINE else full.flat()) | arm.switches | {"seed": seed})
+            for seed in range(full.seed, full.seed + seeds)
+        ]
+        for name, arm in ARMS.items()
+    }
+
+
+@dataclass(frozen=True)
+class Study:
+    runs: dict[str, list[Run]]
+    seeds: list[int]
+    arms: dict[str, list[float | None]]  # average accuracy for each of `seeds`; None for a run that is not finished
+    paired_seeds: list[int]  # those that both full CCL and the control have finished
+    paired: Paired
+
+    def sentence(self) -> str:
+        paired, (low, high) = self.paired, self.paired.interval
+        evidence = (
+            f"over {len(self.paired_seeds)} paired seeds, CCL differs from its RGB control by "
+            f"{paired.difference:+.1f} points (95% interval {low:+.1f} to {high:+.1f})."
+        )
+        if paired.verdict != "inconclusive":
+            return f"Shape {paired.verdict} here: {evidence}"
+        if (more := paired.more_seeds) is None:
+            return f"Inconclusive: {evidence} Even {MOST_SEEDS:,} seeds would be unlikely to settle it."
+        return f"Inconclusive: {evidence} If that difference is real, about {more} more would probably show it."
+
+    def caveats(self) -> list[str]:
+        """What a reader must know to weigh the verdict."""
+        notes = []
+        if missing := [str(seed) for seed in self.seeds if seed not in self.paired_seeds]:
+            notes.append(f"Seeds without a finished pair are left out, which may bias it: {', '.join(missing)}.")
+        if len(set(self.paired.differences)) == 1:
+            notes.append("Every seed gave the same difference, so the interval has no width. Use more test images.")
+        return notes
+
+    def table(self) -> Table:
+        spreads = {ARMS[name].title: Spread.of(values) for name, values in self.arms.items()}
+        rows = [(title, spread.n, spread.show()) for title, spread in spreads.items()]
+        return Table(["Arm", "Seeds", "Average accuracy (%)"], rows, self.sentence())
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "arms": self.arms,
+            "difference": self.paired.difference,
+            "interval": list(self.paired.interval),
+            "verdict": self.paired.verdict,
+            "more_seeds": self.paired.more_seeds,
+            "seeds": self.seeds,
+            "sentence": self.sentence(),
+            "caveats": self.caveats(),
+            "runs": {name: [run.id for run in runs] for name, runs in self.runs.items()},
+        }
+
+
+def conclude(arms: Mapping[str, Sequence[Run]]) -> Study:
+    """The verdict from the runs of a plan. They are paired by seed, in whatever order they come."""
+    groups = {name: pool(runs) for name, runs in arms.items()}
+    for name, found in groups.items():
+        if len(found) > 1:
+            raise UserError(f"The runs of arm '{name}' differ in more than their seed: {found[0].label}.")
+    scores = {
+        name: {run.config.seed: run.metrics["average_accuracy"] for group in found for run in group.runs}
+        for name, found in groups.items()
+    }
+    full, control = ({s: a for s, a in scores.get(name, {}).items() if a is not None} for name in (FULL, CONTROL))
+    both = sorted(full.keys() & control.keys())
+    if len(both) < SEEDS[0]:
+        cause = next((error for runs in arms.values() for run in runs if (error := run.standing().error)), "")
+        raise UserError(f"A verdict needs two seeds that both CCL and its control have finished. {cause}".strip())
+    if groups[FULL][0].identity("shape_filter") != groups[CONTROL][0].identity("shape_filter"):
+        raise UserError("CCL and its control differ in more than what the second network sees. Plan the study again.")
+
+    seeds = sorted({run.config.seed for runs in arms.values() for run in runs})
+    return Study(
+        runs={name: list(runs) for name, runs in arms.items()},
+        seeds=seeds,
+        arms={name: [by_seed.get(seed) for seed in seeds] for name, by_seed in scores.items()},
+        paired_seeds=both,
+        paired=Paired.of([full[seed] for seed in both], [control[seed] for seed in both]),
+    )

@@ -1,0 +1,70 @@
+"""Forgetting in two dimensions, where the whole of what a network has learned can be drawn."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ccl.randomness import stream
+
+Floats = NDArray[np.float64]
+
+# For each task, the centres of its two classes.
+CENTRES = np.array([[[-2, 0.8], [-2, -0.8]], [[-0.6, 0], [0.6, 0]], [[2, -0.8], [2, 0.8]]])
+SPREAD, POINTS_PER_CLASS = 0.2, 25
+FRAMES_PER_TASK, STEPS_PER_FRAME, BATCH, LEARNING_RATE = 10, 30, 16, 0.15
+
+
+@dataclass(frozen=True)
+class Network:
+    """One hidden layer of tanh units, whose output is the chance of the second class."""
+
+    hidden: Floats
+    bias: Floats
+    output: Floats
+
+    def features(self, points: Floats) -> Floats:
+        return np.tanh(points @ self.hidden + self.bias)
+
+    def __call__(self, points: Floats) -> Floats:
+        return 1 / (1 + np.exp(-self.features(points) @ self.output))
+
+    def step(self, points: Floats, labels: Floats) -> "Network":
+        """The network after one step down the mean cross-entropy."""
+        features = self.features(points)
+        error = LEARNING_RATE * (self(points) - labels) / len(labels)
+        back = np.outer(error, self.output) * (1 - features**2)
+        return Network(self.hidden - points.T @ back, self.bias - back.sum(0), self.output - error @ features)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    points: Floats  # (task, point, 2)
+    labels: Floats  # (task, point)
+    sequential: list[Network]  # one for each frame
+    interleaved: list[Network]
+
+    def accuracy(self, network: Network) -> list[float]:
+        return (100 * ((network(self.points) > 0.5) == self.labels).mean(1)).tolist()
+
+
+@lru_cache(maxsize=32)
+def experiment(seed: int = 0, units: int = 16) -> Experiment:
+    """Two networks with the same first weights and as many steps. Only the order of their data differs."""
+    rng, tasks = stream(seed, "plane"), len(CENTRES)
+    points = rng.normal(CENTRES.repeat(POINTS_PER_CLASS, axis=1), SPREAD)
+    labels = np.tile(np.repeat([0.0, 1.0], POINTS_PER_CLASS), (tasks, 1))
+    first = Network(rng.normal(0, 0.7, (2, units)), rng.normal(0, 0.7, units), np.zeros(units))
+
+    def train(interleaved: bool) -> list[Network]:
+        frames = [first]
+        for frame in range(tasks * FRAMES_PER_TASK):
+            network = frames[-1]
+            for rows in rng.integers(labels.shape[1], size=(STEPS_PER_FRAME, BATCH)):
+                task = rng.integers(tasks, size=BATCH) if interleaved else frame // FRAMES_PER_TASK
+                network = network.step(points[task, rows], labels[task, rows])
+            frames.append(network)
+        return frames
+
+    return Experiment(points, labels, train(False), train(True))

@@ -1,0 +1,68 @@
+"""Every run that the course shows. Adding one here and running scripts/record.py records it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ccl.data.scenario import Kind
+from ccl.methods import METHODS
+from ccl.runs.config import RunConfig, as_text
+
+
+@dataclass(frozen=True)
+class Take:
+    """A run, given by where it departs from the lecture preset."""
+
+    method: str
+    changes: tuple[tuple[str, Any], ...]
+
+    @property
+    def name(self) -> str:
+        return "-".join([self.method, *(f"{key}={as_text(value)}" for key, value in self.changes)])
+
+    @property
+    def on_photographs(self) -> bool:
+        """CIFAR-10 is a download, so its takes cannot be repeated everywhere."""
+        return ("dataset", "cifar10") in self.changes
+
+    def config(self, **more: Any) -> RunConfig:
+        return RunConfig(**{"method": self.method, **dict(self.changes), **more})
+
+
+def take(method: str, **changes: Any) -> Take:
+    return Take(method, tuple(sorted(changes.items())))
+
+
+def on_mlp(method: str, scenario: Kind = "class") -> Take:
+    """The preset's backbone depends on the scenario, so scenarios are compared on one that is named."""
+    return take(method, scenario=scenario, backbone="mlp")
+
+
+SCENARIOS: tuple[Kind, ...] = ("task", "domain", "class")
+TABLE = {
+    (name, scenario): on_mlp(name, scenario)
+    for name, method in METHODS.items()
+    for scenario in SCENARIOS
+    if scenario in method.scenarios
+}
+SGD, JOINT, ER, CCL = map(take, ("sgd", "joint", "er", "ccl"))
+BUFFERS = {size: take("er", backbone="mlp", buffer_size=size) for size in (0, 10, 20, 50, 100, 200, 500)}
+MODULES = (
+    take("ccl", shape_learner=False, semantic_memory=False),
+    take("ccl", shape_learner=False),
+    take("ccl", mutual_sharing=False),
+    CCL,
+)
+HORIZONS = {tasks: take("ccl", shape_learner=False, horizon=tasks) for tasks in (0.05, 0.3, 0.7, 1.5, 3.0)}
+TINTS = {
+    strength: tuple(take(method, dataset="fashion-colour", tint_strength=strength) for method in ("er", "ccl"))
+    for strength in (0.0, 0.95, 1.0)
+}
+PHOTOGRAPHS = {
+    method: take(method, dataset="cifar10", train_per_class=1000, buffer_size=200)
+    for method in ("sgd", "er", "derpp", "ccl", "joint")
+}
+ALL = (
+    *(*TABLE.values(), SGD, JOINT, ER, *BUFFERS.values(), *MODULES, *HORIZONS.values()),
+    *(tinted for pair in TINTS.values() for tinted in pair),
+    *PHOTOGRAPHS.values(),
+)
