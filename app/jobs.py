@@ -5,6 +5,7 @@ from statistics import fmean
 
 import streamlit as st
 
+from app.desk import desk
 from app.text import notice
 from ccl.runs.queue import QUEUE
 
@@ -13,12 +14,12 @@ def follow(keys: Sequence[str], label: str, progress: Callable[[], float] | None
     """Show progress and a Stop button while any of the jobs is unfinished, and say whether one is."""
     for failure in filter(None, map(QUEUE.failure, keys)):
         notice(failure, "error")
-    if not any(map(QUEUE.job, keys)):
+    if not any(map(desk().wants, keys)):
         return False
 
     def stop() -> None:
         for key in reversed(keys):  # the waiting ones first, so that none of them starts
-            QUEUE.stop(key)
+            desk().stop(key)
 
     @st.fragment(run_every=1)
     def bar() -> None:
@@ -26,8 +27,10 @@ def follow(keys: Sequence[str], label: str, progress: Callable[[], float] | None
         if not any(jobs):
             st.rerun()
         done = progress() if progress else fmean(job.control.progress if job else 1 for job in jobs)
+        waiting = [job for job in jobs if job and not job.started]
+        place = f" Place {QUEUE.place(waiting[0])[0]} in line." if waiting == list(filter(None, jobs)) else ""
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            st.progress(done, f"{label}: {done:.0%}. You can leave this page meanwhile.")
+            st.progress(done, f"{label}: {done:.0%}.{place} You can leave this page meanwhile.")
             st.button("Stop", icon=":material/stop:", on_click=stop, key=f"stop {keys[0]}")
 
     bar()

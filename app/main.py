@@ -10,6 +10,7 @@ if str(ROOT) not in sys.path:
     sys.path.insert(0, str(ROOT))
 
 from app.charts.plot import preload  # noqa: E402
+from app.desk import greet, show_refusal  # noqa: E402
 from app.navigation import ASSETS, PAGES, page  # noqa: E402
 from app.text import notice  # noqa: E402
 from ccl.errors import UserError  # noqa: E402
@@ -19,6 +20,8 @@ st.logo(str(ASSETS / "logo.svg"))
 st.html(ASSETS / "style.css")
 current = st.navigation([page(name) for name in PAGES], position="top")
 preload()
+greet()
+show_refusal()
 try:
     current.run()
 except UserError as error:

@@ -6,14 +6,13 @@ from html import escape
 import streamlit as st
 
 from app import navigation
+from app.desk import desk, refusable
 from app.text import sentence
 from ccl.analysis.palette import method_colour
 from ccl.analysis.summary import METRICS
 from ccl.data import catalog
 from ccl.data.scenario import TITLES
 from ccl.methods import METHODS
-from ccl.runs import store
-from ccl.runs.queue import QUEUE
 from ccl.runs.run import ACTIVE, Run
 
 
@@ -39,7 +38,8 @@ def show_row(run: Run) -> None:
             navigation.go("train", run=run.id)
         resumable = standing.status not in (*ACTIVE, "finished")
         if st.button("Resume", key=f"resume-{run.id}", disabled=not resumable):
-            QUEUE.train(run)
+            with refusable():
+                desk().resume([run])
             navigation.go("train", run=run.id)
         if st.button("Delete", key=f"delete-{run.id}", disabled=standing.status in ACTIVE):
             _confirm_deletion(run)
@@ -49,5 +49,6 @@ def show_row(run: Run) -> None:
 def _confirm_deletion(run: Run) -> None:
     sentence(f"{run.id} ({describe(run)}) will be gone, with its weights.")
     if st.button("Delete for good", type="primary"):
-        store.delete(run)
+        with refusable():
+            desk().delete(run)
         st.rerun()

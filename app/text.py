@@ -1,13 +1,19 @@
 """Showing text that may hold a user's names. Streamlit reads Markdown almost everywhere, so this uses HTML."""
 
+import os
+import re
 from html import escape
 from typing import Literal
 
 import streamlit as st
 
+from ccl.paths import home
+
 
 def notice(text: str, kind: Literal["info", "warning", "error"] = "info") -> None:
     role = "alert" if kind == "error" else "note"
+    if os.environ.get("CCL_HOSTED") == "1":  # visitors never see where the server keeps its files
+        text = re.sub(re.escape(str(home())) + r"(/uploads/[\w-]+)?/?", "", text)
     st.html(f'<div class="notice {kind}" role="{role}">{escape(text)}</div>')
 
 

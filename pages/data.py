@@ -1,8 +1,7 @@
-from pathlib import Path
-
 import streamlit as st
 
 from app import navigation
+from app.desk import desk
 from app.forms import datasets, own_data
 from app.memory import Memory
 from app.text import sentence
@@ -20,9 +19,8 @@ with layout:
 with st.container(horizontal=True, vertical_alignment="bottom"):
     name = datasets.pick(memory)
     navigation.link("train", "Train on it", dataset=name)
-    if Path(name) in uploads.stored() and st.button("Remove this upload"):
-        uploads.remove(Path(name))
-        st.session_state.pop("opened paths", None)
+    if uploads.location(name) and st.button("Remove this upload"):
+        desk().remove_upload(name)
         memory.forget(["dataset"])
         st.rerun()
 

@@ -3,15 +3,15 @@ import math
 import streamlit as st
 
 from app import navigation, run_list
+from app.desk import desk
 from app.memory import Memory
 from app.text import counted
-from ccl.runs import store
 
 PER_PAGE = 15
 
 memory = Memory("runs")
 st.title("Runs")
-runs = store.list_runs()
+runs = desk().runs()
 if not runs:
     st.markdown("Nothing has been trained yet.")
     navigation.link("train", "Train something")

@@ -4,23 +4,23 @@ from collections.abc import Sequence
 
 import streamlit as st
 
+from app.desk import desk
 from app.jobs import follow
 from app.memory import Memory
 from app.text import notice
-from ccl.data import catalog, uploads
+from ccl.data import catalog
 from ccl.data.public import DOWNLOADS
-from ccl.runs.queue import QUEUE
 
 DEFAULT = "fashion"
 
 
-def own_datasets() -> list[str]:
-    """The paths that were opened in this session, and the uploads."""
-    return list(dict.fromkeys([*st.session_state.get("opened paths", []), *map(str, uploads.stored())]))
-
-
 def pick(memory: Memory, clears: Sequence[str] = (), default: str = DEFAULT) -> str:
-    options = list(dict.fromkeys([*catalog.SOURCES, *own_datasets(), memory.get("dataset", default)]))
+    user = desk()
+    if not user.may_use(memory.get("dataset", default)):
+        notice("The dataset in this link is not available to you on this server.", "warning")
+        memory.forget(["dataset", *clears])
+    opened = st.session_state.get("opened paths", [])
+    options = list(dict.fromkeys([*user.datasets(), *opened, memory.get("dataset", default)]))
     titles: dict[str, str] = {}
     for name in options:  # a selectbox tells options apart by their titles
         title = catalog.title(name) + " (download)" * (not catalog.is_ready(name))
@@ -34,6 +34,6 @@ def offer_download(name: str) -> None:
     notice(f"{catalog.title(name)} is not on this machine yet. The download is about {size}, and survives a break.")
     if not follow([key], "Downloading"):
         work = lambda control: download.fetch(control.report)  # noqa: E731
-        st.button(f"Download {size}", icon=":material/download:", on_click=QUEUE.submit, args=[key, work])
+        st.button(f"Download {size}", icon=":material/download:", on_click=desk().submit, args=[key, work])
     with st.expander("No network?"):
         st.code(download.instructions(), None, wrap_lines=True)

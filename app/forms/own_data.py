@@ -3,19 +3,25 @@
 import io
 import zipfile
 from collections.abc import Sequence
+from functools import partial
 from html import escape
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from app.desk import desk, refusable
+from app.jobs import follow
 from app.memory import Memory
 from app.pictures import picture
 from app.text import counted, notice, sentence, table
 from ccl.data import catalog, own, uploads
 from ccl.data.dataset import Dataset
 from ccl.errors import UserError
+from ccl.runs.control import Control, Stopped
+from ccl.runs.queue import QUEUE
 from ccl.training.evaluation import spread_rows
 
 SAMPLES, MAX_LISTED = 12, 100
@@ -25,47 +31,54 @@ LAYOUT = """my-images/            my-images/
 
 
 def bring(memory: Memory) -> None:
-    """Three ways in. Each makes its dataset the chosen one."""
-    archive_tab, folder_tab, path_tab = st.tabs(["Upload a .zip or .npz", "Upload a folder", "A path on this machine"])
+    """The ways in. Each reads its dataset in the background, and then makes it the chosen one."""
+    ways = ["Upload a .zip or .npz", "Upload a folder", "A path on this machine"]
+    archive_tab, *local_tabs = st.tabs(ways[:1] if desk().hosted else ways)
+    hidden: dict[str, Any] = {"label_visibility": "collapsed"}
+    turn = st.session_state.get("imports", 0)  # a new key empties an uploader, which frees its memory
     with archive_tab:
-        st.file_uploader(
-            "Archive",
-            ["zip", "npz"],
-            key="archive",
-            on_change=_take,
-            args=[memory, "archive"],
-            label_visibility="collapsed",
-        )
-    with folder_tab:
-        files = st.file_uploader(
-            "Folder", accept_multiple_files="directory", key="folder", label_visibility="collapsed"
-        )
-        st.button("Use this folder", disabled=not files, on_click=_take, args=[memory, "folder"])
-        st.caption("Each file is sent on its own, so a zip is much quicker for more than a few hundred.")
-    with path_tab:
-        st.text_input("Folder, .zip or .npz", key="path", on_change=_take, args=[memory, "path"])
-    if problem := st.session_state.pop("import problem", None):
-        notice(problem, "error")
+        key = f"archive-{turn}"
+        st.file_uploader("Archive", ["zip", "npz"], key=key, on_change=_take, args=[key], **hidden)
+    if local_tabs:
+        with local_tabs[0]:
+            files = st.file_uploader("Folder", accept_multiple_files="directory", key=f"folder-{turn}", **hidden)
+            st.button("Use this folder", disabled=not files, on_click=_take, args=[f"folder-{turn}"])
+            st.caption("Each file is sent on its own, so a zip is much quicker for more than a few hundred.")
+        with local_tabs[1]:
+            st.text_input("Folder, .zip or .npz", key="path", on_change=_take, args=["path"])
+
+    name = st.session_state.get("reading")
+    if name and not follow([f"read {name}"], "Reading"):
+        del st.session_state["reading"]
+        if not QUEUE.failure(f"read {name}"):
+            memory.set("dataset", name)
+            if not uploads.location(name):
+                st.session_state.setdefault("opened paths", []).append(name)
 
 
-def _take(memory: Memory, widget: str) -> None:
-    given, path = st.session_state[widget], None
+def _take(widget: str) -> None:
+    given = st.session_state[widget]
     if not given:
         return
-    try:
-        if widget == "path":
+    st.session_state["imports"] = st.session_state.get("imports", 0) + 1
+    with refusable():
+        if isinstance(given, str):
             name = catalog.canonical(given.strip().strip('"'))  # Windows copies a path with its quotes
         else:
-            path = uploads.keep(*_zipped(given)) if widget == "folder" else uploads.keep(given.name, given.getbuffer())
-            name = str(path)
-        catalog.describe(name)
-    except UserError as error:
-        st.session_state["import problem"] = str(error)
-        if path:
-            uploads.remove(path)
-        return
-    st.session_state.setdefault("opened paths", []).append(name)
-    memory.set("dataset", name)
+            name = desk().upload(*_zipped(given) if isinstance(given, list) else (given.name, given.getbuffer()))
+        if name not in catalog.SOURCES:
+            desk().submit(f"read {name}", partial(_read, name))
+        st.session_state["reading"] = name
+
+
+def _read(name: str, control: Control) -> None:
+    try:
+        catalog.imported(name, progress=control.report)
+    except UserError:
+        uploads.remove(name)
+        raise
+    except Stopped:
+        raise UserError("Reading was stopped.") from None
 
 
 def _zipped(files: Sequence[UploadedFile]) -> tuple[str, bytes]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import streamlit as st
 
+from app.desk import desk
 from app.forms.fields import field
 from app.memory import Memory
 from ccl.data import catalog
@@ -62,14 +63,17 @@ def configure(memory: Memory, dataset: str, scenario: Kind, method: str) -> RunC
     """A method's parameters are remembered as `method.name`, and all other settings by their own name."""
     asked: dict[str, Any] = {key: text for key, text in memory.values.items() if key in (*ADVANCED, "buffer_size")}
     asked |= {key.partition(".")[2]: text for key, text in memory.values.items() if key.startswith(f"{method}.")}
-    return RunConfig(
-        **{k: from_text(v) for k, v in asked.items()} | {"dataset": dataset, "scenario": scenario, "method": method}
-    )
+    chosen = {"dataset": dataset, "scenario": scenario, "method": method}
+    config = RunConfig(**{key: from_text(text) for key, text in asked.items()} | chosen)
+    desk().check(config)
+    return config
 
 
 def adopt(memory: Memory, runs: Sequence[Run]) -> None:
     """A link that names nothing but runs fills the form with their settings."""
-    if not runs or any(key in (*MAIN, *ADVANCED, "methods") or "." in key for key in memory.values):
+    if not runs or not desk().may_use(runs[0].config.dataset):
+        return
+    if any(key in (*MAIN, *ADVANCED, "methods") or "." in key for key in memory.values):
         return
     for config in (run.config for run in runs):
         fixed = {"dataset": config.dataset, "scenario": config.scenario, "preset": config.preset}

@@ -13,6 +13,7 @@ from app.text import counted, notice, sentence
 from app.watch.moment import Moment, headline, side_by_side
 from ccl.data.dataset import Split
 from ccl.methods import METHODS
+from ccl.methods.parts.batch import SecondView
 from ccl.runs.snapshot import Snapshot, corrupted
 from ccl.vision.corruptions import CORRUPTIONS, SEVERITIES
 from ccl.vision.shape import shape_view
@@ -56,7 +57,7 @@ def _answers(moments: Sequence[Moment], corruption: str, severity: int) -> None:
             headline(moment)
         return notice(NO_WEIGHTS)
     shown = sample(loaded[0][1].scenario, corruption, severity)
-    edges = next((state.method.second_view for _, state in loaded if state.method.second_view), "sobel")
+    edges: SecondView = next((state.method.second_view for _, state in loaded if state.method.second_view), "sobel")
     outlines = shown.images if edges == "rgb" else shape_view(shown.images, edges)
     rows = {
         "image": [image_row("Image", shown.images, shown)],

@@ -84,11 +84,14 @@ def _state(moment: Moment) -> str:
     if status == "finished":
         return f"finished in {duration(history.seconds)} · {device}"
     position = f"step {history.step:,} of {run.manifest.steps:,}"
+    job, total = QUEUE.job(run.id), run.manifest.steps
+    if job and not job.started:
+        place, seconds = QUEUE.place(job)
+        return f"queued · place {place} in line" + f" · about {duration(seconds)} to wait" * bool(seconds)
     if status != "running":
         return f"{status} · {position}"
     if not history.step:
         return f"starting · {device}"
-    job, total = QUEUE.job(run.id), run.manifest.steps
     slowed = job.control.seconds_per_task * len(run.manifest.tasks) if job else 0
     left = max(history.seconds / history.step, slowed / total) * (total - history.step)
     return f"{position} · {duration(left)} left · {device}"

@@ -1,22 +1,25 @@
 """The frame around the views: the tasks, the transport buttons, the timeline and the polling."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import streamlit as st
 
 from app import pictures
+from app.desk import desk, refusable
 from app.memory import Memory
 from app.text import notice
 from app.watch import images, measurements, verdicts
 from app.watch.moment import Moment
 from ccl.errors import UserError
-from ccl.runs import assembly, store
+from ccl.runs import assembly
 from ccl.runs.config import RunConfig
+from ccl.runs.control import Control
 from ccl.runs.queue import QUEUE
 from ccl.runs.run import ACTIVE, Run
 
-POLL_SECONDS = 0.5
+POLL_SECONDS, HOSTED_POLL_SECONDS = 0.5, 2.0  # every update takes time from training
+MAX_RUNS = 8
 SLOW_SECONDS_PER_TASK = 4.0
 VIEWS = {
     "curves": ("Curves", measurements.curves),
@@ -28,6 +31,7 @@ VIEWS = {
     "losses": ("Losses", measurements.losses),
     "metrics": ("Metrics", verdicts.metrics),
 }
+IMAGE_VIEWS = ("shape", "corruption", "buffer")
 
 
 def pace(memory: Memory) -> float:
@@ -36,19 +40,18 @@ def pace(memory: Memory) -> float:
 
 def start(configs: Sequence[RunConfig], memory: Memory, again: bool = False) -> None:
     """Train, or join or reuse the runs that have these settings, and show them."""
-    found = [store.find_or_create(config, again) for config in configs]
-    for run, _ in found:
-        QUEUE.train(run, pace(memory))
-    memory.forget(["task"])
-    memory.set("run", [run.id for run, _ in found])
-    st.session_state["reused"] = {run.id for run, is_new in found if not is_new}
+    with refusable():
+        found = desk().start(configs, again, pace(memory))
+        memory.forget(["task"])
+        memory.set("run", [run.id for run, _ in found])
+        st.session_state["reused"] = {run.id for run, is_new in found if not is_new}
 
 
 def remembered_runs(memory: Memory) -> list[Run]:
     runs = []
-    for name in memory.names("run"):
+    for name in memory.names("run")[:MAX_RUNS]:
         try:
-            runs.append(store.open_run(name))
+            runs.append(desk().open(name))
         except UserError:
             notice(f"The run {name} is not in this store. It may have been deleted.", "warning")
     alike = [run for run in runs if run.manifest.protocol == runs[0].manifest.protocol]
@@ -57,9 +60,14 @@ def remembered_runs(memory: Memory) -> list[Run]:
     return alike
 
 
+def poll_seconds() -> float:
+    return HOSTED_POLL_SECONDS if desk().hosted else POLL_SECONDS
+
+
 def watch(runs: Sequence[Run], memory: Memory) -> None:
     live = any(run.status in ACTIVE for run in runs)
-    polled = st.fragment(run_every=POLL_SECONDS if live else None)
+    polled = st.fragment(run_every=poll_seconds() if live else None)
+    private = not desk().may_use(runs[0].config.dataset)
     count = len(runs[0].manifest.tasks)
     moments = [*range(1, count), "latest"]
     chosen = memory.one_of("task", moments, "latest")
@@ -72,7 +80,8 @@ def watch(runs: Sequence[Run], memory: Memory) -> None:
         if not runs[0].path.exists():
             return
         slowest = min((Moment.of(run, after_task).history for run in runs), key=lambda history: history.task)
-        pictures.show_tasks(runs[0].manifest.task_names, _strip(runs[0]), None if slowest.final else slowest.task)
+        strip = [""] * count if private else _strip(runs[0])
+        pictures.show_tasks(runs[0].manifest.task_names, strip, None if slowest.final else slowest.task)
 
     tasks()
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -91,6 +100,8 @@ def watch(runs: Sequence[Run], memory: Memory) -> None:
 
     @polled
     def current_view() -> None:
+        if private and view in IMAGE_VIEWS:
+            return notice("This view shows the dataset's images, and those are not shared with you.")
         try:
             VIEWS[view][1]([Moment.of(run, after_task) for run in runs], memory)
         except UserError as error:
@@ -116,30 +127,35 @@ def _strip(run: Run) -> list[str]:
 
 
 def _transport(runs: Sequence[Run], memory: Memory) -> None:
-    jobs = [job for run in runs if (job := QUEUE.job(run.id)) and not job.control.stopping]
-    controls = [job.control for job in jobs]
-    if not jobs:
-        unfinished = [run for run in runs if run.status in ("stopped", "interrupted", "failed")]
+    user = desk()
+    wanted = [run.id for run in runs if user.wants(run.id)]
+    if not wanted:
+        unfinished = [run for run in runs if run.status in ("stopped", "interrupted", "failed") and user.owns(run)]
         if unfinished and st.button("Resume", icon=":material/play_arrow:", key="resume"):
-            for run in unfinished:
-                QUEUE.train(run, pace(memory))
+            with refusable():
+                user.resume(unfinished, pace(memory))
             st.rerun()
         return
 
-    memory.switch("Slow motion", "slow", True, help="Gives each task at least 4 seconds. Results stay the same.")
-    for control in controls:
-        control.seconds_per_task = pace(memory)
-    paused = all(control.paused for control in controls)
+    def controls() -> list[Control]:
+        return [job.control for key in wanted if user.steers(key) and (job := QUEUE.job(key))]
 
-    def tell(action: str) -> None:
-        for control in controls:
-            getattr(control, action)()
+    def tell(action: Callable[[Control], None]) -> None:
+        for control in controls():
+            action(control)
 
     def stop() -> None:
-        for job in jobs:
-            QUEUE.stop(job.key)
+        for key in reversed(wanted):  # the waiting ones first, so that none of them starts
+            user.stop(key)
 
-    label, icon = ("Play", "play_arrow") if paused else ("Pause", "pause")
-    st.button(label, icon=f":material/{icon}:", key="pause", on_click=tell, args=[label.lower()])
-    st.button("Step", icon=":material/skip_next:", key="step", on_click=tell, args=["step"], disabled=not paused)
+    if controls():
+        memory.switch("Slow motion", "slow", True, help="Gives each task at least 4 seconds. Results stay the same.")
+        for control in controls():
+            control.seconds_per_task = pace(memory)
+        paused = all(control.paused for control in controls())
+        label, icon, action = ("Play", "play_arrow", Control.play) if paused else ("Pause", "pause", Control.pause)
+        st.button(label, icon=f":material/{icon}:", key="pause", on_click=tell, args=[action])
+        st.button(
+            "Step", icon=":material/skip_next:", key="step", on_click=tell, args=[Control.step], disabled=not paused
+        )
     st.button("Stop", icon=":material/stop:", key="stop", on_click=stop)

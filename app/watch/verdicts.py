@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import streamlit as st
 
 from app import navigation
+from app.desk import desk
 from app.memory import Memory
 from app.text import notice, sentence, table
 from app.watch.moment import Moment, side_by_side
 from ccl.analysis.summary import METRICS
 from ccl.methods import METHODS
 from ccl.runs import published
+from ccl.runs.queue import QUEUE
 from ccl.runs.run import Run
 
 NEAR_LAST_TASK_ONLY = 1.5  # times the accuracy of knowing one task and no other
@@ -24,6 +26,8 @@ def metrics(moments: Sequence[Moment], memory: Memory) -> None:
     rows = [[m.title, *(m.show(run[key]) for run in values), m.meaning] for key, m in METRICS.items()]
     table(["Metric", *(moment.title for moment in moments), "Meaning"], rows, prose_columns=1)
     for moment in moments:
+        if not desk().may_use(moment.run.config.dataset):
+            continue
         sentence(f"{moment.title} is run {moment.run.id}. This command repeats it:")
         st.code(moment.run.config.command(), "bash", wrap_lines=True)
 
@@ -32,6 +36,10 @@ def remarks(runs: Sequence[Run]) -> None:
     reused = [METHODS[run.config.method].title for run in runs if run.id in st.session_state.get("reused", ())]
     if reused:
         notice(f"{' and '.join(reused)}: a run with these very settings existed already, so it is the one shown.")
+    if not all(map(desk().owns, runs)):
+        notice("This is a shared link, so you can look at the run but not change it.")
+    elif desk().hosted and any((job := QUEUE.job(run.id)) and job.owners - {desk().owner} for run in runs):
+        notice("Other visitors asked for the same training, so it goes on until the last of them stops it.")
     for run in runs:
         step = run.history().environment.get("step", "")
         if "because" in step:

@@ -1,0 +1,93 @@
+"""Figures that compare runs or networks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from app.charts.plot import Figure
+from app.charts.training import BLUES, DASHES, short
+from ccl.analysis.palette import method_colour
+from ccl.data.dataset import Indices
+
+HEIGHT = 380
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "star", "triangle-down", "x")
+MAX_NAMED_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    method: str
+    x: Sequence[float]
+    y: Sequence[float]
+    spread: Sequence[float | None] = ()
+    published: bool = False
+
+
+def lines(series: Sequence[Series], x_title: str, y_title: str, x_axis: Mapping[str, Any] | None = None) -> Figure:
+    """Each series has its method's colour and a marker of its own. Published ones are hollow and dotted."""
+    traces = []
+    for place, one in enumerate(series):
+        twins = sum(other.method == one.method for other in series[:place])
+        colour = method_colour(one.method)
+        traces.append(
+            {
+                **{"x": list(one.x), "y": list(one.y), "name": short(one.label, 70), "cliponaxis": False},
+                "mode": "lines+markers" if len(one.x) > 1 else "markers",
+                "line": {"color": colour, "dash": "dot" if one.published else DASHES[twins % len(DASHES)]},
+                "marker": {
+                    "color": colour,
+                    "size": 11,
+                    "symbol": SYMBOLS[place % len(SYMBOLS)] + "-open" * one.published,
+                },
+                "error_y": {"array": list(one.spread), "visible": any(one.spread), "color": colour},
+            }
+        )
+    layout = {
+        "height": HEIGHT,
+        "showlegend": True,
+        "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom"},
+        "xaxis": {"title": {"text": x_title}, **(x_axis or {})},
+        "yaxis": {"title": {"text": y_title}},
+    }
+    return {"data": traces, "layout": layout}
+
+
+def gains(by_class: Mapping[str, float]) -> Figure:
+    ranked = sorted(by_class.items(), key=lambda item: -item[1])
+    bars = {
+        **{"type": "bar", "y": [gain for _, gain in ranked], "hovertext": [escape(name) for name, _ in ranked]},
+        "marker": {"color": ["#0072B2" if gain > 0 else "#D55E00" for _, gain in ranked]},
+        "texttemplate": "%{y:+.0f}" * (len(ranked) <= MAX_NAMED_CLASSES),
+        **{"textposition": "outside", "cliponaxis": False, "hovertemplate": "%{hovertext}: %{y:+.1f}<extra></extra>"},
+    }
+    layout = {
+        "height": HEIGHT,
+        "margin": {"l": 8, "r": 8, "t": 24, "b": 8},
+        "xaxis": _class_axis([name for name, _ in ranked]),
+        "yaxis": {"title": {"text": "gain from shape (points)"}, "zeroline": True, "zerolinecolor": "#888"},
+    }
+    return {"data": [bars], "layout": layout}
+
+
+def confusion(counts: Indices, names: Sequence[str]) -> Figure:
+    shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    cells = {
+        **{"type": "heatmap", "z": shares.round(1).tolist(), "zmin": 0, "zmax": 100, "showscale": False},
+        **{"colorscale": BLUES, "texttemplate": "%{z:.0f}" * (len(names) <= 10), "textfont": {"size": 11}},
+        "hovertemplate": "%{y} taken for %{x}: %{z}%<extra></extra>",
+    }
+    layout = {
+        "height": HEIGHT,
+        "xaxis": _class_axis(names) | {"title": {"text": "answer"}, "tickangle": -60},
+        "yaxis": _class_axis(names) | {"autorange": "reversed"},
+    }
+    return {"data": [cells], "layout": layout}
+
+
+def _class_axis(names: Sequence[str]) -> dict[str, Any]:
+    ticks = {"tickvals": list(range(len(names))), "ticktext": [short(name, 16) for name in names]}
+    return ticks | {"showticklabels": len(names) <= MAX_NAMED_CLASSES, "showgrid": False, "ticks": ""}

@@ -1,0 +1,1 @@
+"""The researcher's pages: the shape lab, robustness, comparisons and the shape study."""

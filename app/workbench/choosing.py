@@ -1,0 +1,51 @@
+"""Picking finished runs."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from app import navigation, run_list
+from app.desk import desk
+from app.memory import Memory
+from app.text import notice
+from ccl.methods import METHODS
+from ccl.runs.run import Run
+
+
+def finished() -> list[Run]:
+    return [run for run in desk().runs() if run.status == "finished"]
+
+
+def _titles(runs: Sequence[Run]) -> dict[str, str]:
+    return {run.id: f"{METHODS[run.config.method].title} · {run_list.describe(run)} · {run.id}" for run in runs}
+
+
+def one(memory: Memory, runs: Sequence[Run]) -> Run:
+    titles = _titles(runs)
+    name = memory.choose(st.selectbox, "Run", "run", list(titles), runs[0].id, format_func=titles.get)
+    return next(run for run in runs if run.id == name)
+
+
+def several(memory: Memory, most: int, suggested: int) -> list[Run]:
+    """At first, the newest runs on the dataset and scenario of the very newest."""
+    runs = {run.id: run for run in finished()}
+    if not runs:
+        notice("There are no finished runs yet.")
+        navigation.link("train", "Train a few methods", methods="sgd,er,derpp,ccl")
+        return []
+    newest = next(iter(runs.values())).config
+    alike = {
+        run.manifest.key: name
+        for name, run in runs.items()
+        if (run.config.dataset, run.config.scenario) == (newest.dataset, newest.scenario)
+    }
+    default = ",".join(list(alike.values())[:suggested])
+    chosen = [name for name in memory.names("run", default) if name in runs][:most]
+    st.multiselect(
+        "Runs",
+        list(runs),
+        format_func=_titles(list(runs.values())).get,
+        max_selections=most,
+        **memory.bind("run", chosen),
+    )
+    return [runs[name] for name in chosen]

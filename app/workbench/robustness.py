@@ -1,0 +1,113 @@
+"""Several runs under the 19 corruptions."""
+
+from collections.abc import Sequence
+from functools import partial
+from statistics import fmean
+from typing import Any
+
+import streamlit as st
+
+from app.charts import research
+from app.charts.plot import plot
+from app.desk import desk, refusable
+from app.jobs import follow
+from app.memory import Memory
+from app.pictures import show_captioned
+from app.text import counted, sentence, table
+from app.watch.images import corruption_sliders
+from app.workbench import subject
+from ccl.hosting.limits import inference_seconds
+from ccl.runs import assembly, robustness
+from ccl.runs.control import Control
+from ccl.runs.run import Run
+from ccl.runs.snapshot import final_snapshot
+from ccl.vision.corruptions import CORRUPTIONS, SEVERITIES, corrupt
+
+QUICK_IMAGES = 500
+SECONDS_TO_CORRUPT = 5e-5  # one image, roughly
+SIZES = {"quick": f"{QUICK_IMAGES} test images", "all": "All test images"}
+SETS = {15: "The standard 15", 19: "All 19"}
+
+
+def accuracies(runs: Sequence[Run], labels: Sequence[str], memory: Memory) -> None:
+    choice: dict[str, Any] = {"required": True, "label_visibility": "collapsed"}
+    with st.container(horizontal=True):
+        count = memory.choose(
+            st.segmented_control, "Corruptions", "set", list(SETS), 15, format_func=SETS.get, **choice
+        )
+        size = memory.choose(
+            st.segmented_control, "Images", "images", list(SIZES), "quick", format_func=SIZES.get, **choice
+        )
+    images = QUICK_IMAGES if size == "quick" else None
+    results = [robustness.kept(run, images) for run in runs]
+    missing = {f"robustness {run.id} {images}": run for run, result in zip(runs, results, strict=True) if not result}
+    if (
+        missing
+        and not follow(list(missing), "Evaluating")
+        and st.button(f"Evaluate {counted(len(missing), 'run')}", type="primary")
+    ):
+        with refusable():
+            for key, run in missing.items():
+                scored = len(CORRUPTIONS) * len(SEVERITIES) * (images or len(assembly.scenario_again(run).test))
+                seconds = inference_seconds(run.config, scored) + scored * SECONDS_TO_CORRUPT
+                desk().submit(key, partial(_evaluate, run, images), seconds)
+        st.rerun()
+
+    known = [(run, label, result) for run, label, result in zip(runs, labels, results, strict=True) if result]
+    if not known:
+        return
+    names = [name for name, corruption in CORRUPTIONS.items() if corruption.standard or count == 19]
+    lines = [
+        research.Series(
+            label,
+            run.config.method,
+            [0, 1, 2, 3, 4, 5],
+            [result["clean"], *map(fmean, zip(*map(result["corruptions"].get, names), strict=True))],
+        )
+        for run, label, result in known
+    ]
+    chart, figures = st.columns(2, gap="large")
+    with chart:
+        words = f"Accuracy as the damage grows, averaged over {count} corruptions. Severity 0 is the clean image."
+        sentence(words)
+        plot(research.lines(lines, "severity", "accuracy (%)", {"dtick": 1}), "severities", words)
+    with figures:
+        sentence("Accuracy (%) under each corruption, averaged over the five severities.")
+        rows = [
+            [CORRUPTIONS[name].title, *(f"{fmean(r['corruptions'][name]):.1f}" for *_, r in known)] for name in names
+        ]
+        summary = [
+            ["Clean", *(f"{line.y[0]:.1f}" for line in lines)],
+            ["Mean, corrupted", *(f"{fmean(line.y[1:]):.1f}" for line in lines)],
+        ]
+        table(["Corruption", *(line.label for line in lines)], summary + rows)
+
+
+def _evaluate(run: Run, images: int | None, control: Control) -> None:
+    robustness.evaluate(run, images, control.report)
+
+
+def one_image(runs: Sequence[Run], labels: Sequence[str], memory: Memory) -> None:
+    states = [final_snapshot(run) for run in runs]
+    chosen = subject.pick(memory, states[0].scenario)
+    name, severity = corruption_sliders(memory)
+    if chosen is None:
+        return
+    rows = []
+    for state, label in zip(states, labels, strict=True):
+        clean, task = chosen.fitted(state.scenario)[None], min(chosen.task, state.task)
+        chances = [
+            state.probabilities(view, task, state.method.predictor)[0]
+            for view in (clean, corrupt(clean, name, severity))
+        ]
+        rows.append([label, *(f"{state.scenario.outputs[p.argmax()]}, {p.max():.0%}" for p in chances)])
+    small = chosen.fitted(states[0].scenario)
+    pictures = [(chosen.image, chosen.caption), (corrupt(chosen.image[None], name, severity)[0], "Damaged")]
+    if small is not chosen.image:
+        pictures.append((corrupt(small[None], name, severity)[0], "Damaged at the networks' size"))
+    sentence(f"Each run's answer and its confidence, before and after the damage. {CORRUPTIONS[name].note}")
+    shown, answered = st.columns(2, gap="large")
+    with shown:
+        show_captioned(pictures, "wide")
+    with answered:
+        table(["Run", "Clean", "Damaged"], rows)

@@ -1,0 +1,63 @@
+"""Choosing one image to look at: a test image, a bundled photo or an upload."""
+
+import tomllib
+from dataclasses import dataclass
+
+import numpy as np
+import streamlit as st
+from PIL import Image, ImageOps
+
+from app.memory import Memory
+from app.navigation import ASSETS
+from ccl.data import own
+from ccl.data.dataset import Images
+from ccl.data.scenario import Scenario
+from ccl.training.evaluation import spread_rows
+
+PHOTOS = ASSETS / "photos"
+CREDITS: dict[str, str] = tomllib.loads((PHOTOS / "credits.toml").read_text("utf-8"))
+PHOTO_SIDE, CHOICES = 160, 100
+SOURCES = {"dataset": "Test image", "photo": "Photo", "upload": "Upload"}
+
+
+@dataclass(frozen=True)
+class Subject:
+    image: Images
+    caption: str
+    task: int = 0
+
+    def fitted(self, scenario: Scenario) -> Images:
+        """At the size and in the colours that this scenario's networks take."""
+        height, width, channels = shape = scenario.train.images.shape[1:]
+        if self.image.shape == shape:
+            return self.image
+        picture = Image.fromarray(self.image[..., 0] if self.image.shape[2] == 1 else self.image)
+        return np.array(ImageOps.fit(picture, (width, height)).convert("L" if channels == 1 else "RGB")).reshape(shape)
+
+
+def pick(memory: Memory, scenario: Scenario, default: str = "dataset") -> Subject | None:
+    kinds, detail = st.columns([1, 2], vertical_alignment="bottom")
+    with kinds:
+        source = memory.choose(
+            st.segmented_control, "Image", "source", list(SOURCES), default, format_func=SOURCES.get, required=True
+        )
+    with detail:
+        if source == "dataset":
+            return _test_image(
+                scenario, memory.choose(st.select_slider, "Which", "image", range(1, CHOICES + 1), 1) - 1
+            )
+        if source == "photo":
+            name = memory.choose(st.segmented_control, "Which", "photo", list(CREDITS), "cat", required=True)
+            with (PHOTOS / f"{name}.jpg").open("rb") as file:
+                return Subject(own.decode_picture(file, PHOTO_SIDE), CREDITS[name])
+        upload = st.file_uploader("A picture", key=f"{memory.page} picture", label_visibility="collapsed")
+    return None if upload is None else Subject(own.decode_picture(upload, PHOTO_SIDE), upload.name)
+
+
+def _test_image(scenario: Scenario, place: int) -> Subject:
+    sizes = [len(task.test_rows) for task in scenario.tasks]
+    rows = spread_rows(sum(sizes), CHOICES)
+    row = rows[place % len(rows)]
+    task = int(np.searchsorted(np.cumsum(sizes), row, side="right"))
+    chosen = scenario.test_set(task, np.array([row - sum(sizes[:task])]))
+    return Subject(chosen.images[0], scenario.outputs[chosen.labels[0]], task)
