@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import streamlit as st
 
+from app.navigation import ASSETS
 from app.text import notice
 from ccl.errors import UserError
 from ccl.hosting.desk import Desk
@@ -17,10 +18,7 @@ from ccl.hosting.visitor import Visitor
 COOKIE = "ccl_visitor"
 HEARTBEAT_SECONDS = 30
 
-_set_cookie = st.components.v2.component(
-    "cookie",
-    js='export default ({ data }) => { document.cookie = data + (location.protocol === "https:" ? "; Secure" : ""); }',
-)
+_set_cookie = st.components.v2.component("cookie", js=(ASSETS / "cookie.js").read_text("utf-8"))
 
 
 def desk() -> Desk:

@@ -24,7 +24,7 @@ def follow(keys: Sequence[str], label: str, progress: Callable[[], float] | None
     @st.fragment(run_every=1)
     def bar() -> None:
         jobs = [QUEUE.job(key) for key in keys]
-        if not any(jobs):
+        if not any(map(desk().wants, keys)):
             st.rerun()
         done = progress() if progress else fmean(job.control.progress if job else 1 for job in jobs)
         waiting = [job for job in jobs if job and not job.started]

@@ -2,7 +2,7 @@
 so that they survive a visit to another page.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import streamlit as st
@@ -61,6 +61,16 @@ class Memory:
         value = self.one_of(key, options, default)
         widget(label, options=options, **self.bind(key, value, rest.pop("clears", ())), **rest)
         return value
+
+    def segments(
+        self, label: str, key: str, titles: Mapping[Value, str], default: Value | None = None, **rest: Any
+    ) -> Value:
+        """A row of buttons, one of which is always chosen: at first `default`, or the first."""
+        options = list(titles)
+        rest = {"format_func": titles.get, "required": True, "label_visibility": "collapsed"} | rest
+        return self.choose(
+            st.segmented_control, label, key, options, options[0] if default is None else default, **rest
+        )
 
     def switch(self, label: str, key: str, default: bool, **rest: Any) -> bool:
         value = self.one_of(key, (True, False), default)

@@ -7,10 +7,17 @@ import streamlit as st
 
 ROOT = Path(__file__).resolve().parent.parent
 ASSETS = ROOT / "assets"
+RECORDINGS = ASSETS / "recordings"
 PAGES = {
     "home": "Home",
+    "course": "Course",
+    "methods": "Methods",
     "train": "Train",
     "data": "Data",
+    "shape": "Shape lab",
+    "robustness": "Robustness",
+    "compare": "Compare",
+    "study": "Study",
     "runs": "Runs",
 }
 

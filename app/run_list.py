@@ -5,7 +5,7 @@ from html import escape
 
 import streamlit as st
 
-from app import navigation
+from app import exports, navigation
 from app.desk import desk, refusable
 from app.text import sentence
 from ccl.analysis.palette import method_colour
@@ -37,10 +37,12 @@ def show_row(run: Run) -> None:
         if st.button("Open", key=f"open-{run.id}"):
             navigation.go("train", run=run.id)
         resumable = standing.status not in (*ACTIVE, "finished")
-        if st.button("Resume", key=f"resume-{run.id}", disabled=not resumable):
+        if resumable and st.button("Resume", key=f"resume-{run.id}"):
             with refusable():
                 desk().resume([run])
             navigation.go("train", run=run.id)
+        if standing.status == "finished" and st.button("Export", key=f"export-{run.id}"):
+            exports.of_run(run)
         if st.button("Delete", key=f"delete-{run.id}", disabled=standing.status in ACTIVE):
             _confirm_deletion(run)
 

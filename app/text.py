@@ -17,8 +17,8 @@ def notice(text: str, kind: Literal["info", "warning", "error"] = "info") -> Non
     st.html(f'<div class="notice {kind}" role="{role}">{escape(text)}</div>')
 
 
-def sentence(text: str) -> None:
-    st.html(f'<p class="sentence">{escape(text)}</p>')
+def sentence(text: str, strong: bool = False) -> None:
+    st.html(f'<p class="sentence{" strong" * strong}">{escape(text)}</p>')
 
 
 def table(headers: list[str], rows: list[list[str]], prose_columns: int = 0) -> None:

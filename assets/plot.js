@@ -16,13 +16,15 @@ export default async function ({ parentElement, data }) {
     const size = parseFloat(getComputedStyle(node).fontSize) * 0.92;
     const axis = { gridcolor: "#8882", linecolor: "#8886", zeroline: false, automargin: true };
     axis.title = { font: { size } };
+    const spokes = { gridcolor: "#8884", linecolor: "#8884" };
+    const polar = { bgcolor: "#0000", angularaxis: spokes, radialaxis: spokes };
     const layout = {
       uirevision: "kept",
       font: { color, family: fontFamily, size },
       paper_bgcolor: "#0000",
       plot_bgcolor: "#0000",
       margin: { l: 8, r: 8, t: 8, b: 8 },
-      template: { layout: { xaxis: axis, yaxis: axis, modebar: { bgcolor: "#0000", color: "#888" } } },
+      template: { layout: { xaxis: axis, yaxis: axis, polar, modebar: { bgcolor: "#0000", color: "#888" } } },
       ...structuredClone(node.latest.layout),
     };
     const config = { displaylogo: false, modeBarButtons: [["toImage", "resetScale2d"]] };

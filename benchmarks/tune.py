@@ -101,6 +101,7 @@ def main() -> None:
     parser.add_argument("dataset")
     parser.add_argument("scenario")
     parser.add_argument("--data", help="a path that holds the dataset, in place of its download")
+    parser.add_argument("--backbone", help="in place of the preset's; its name is added to the entry's")
     parser.add_argument("--methods", nargs="+", default=list(METHODS))
     parser.add_argument("--trials", type=int, default=12)
     parser.add_argument("--seeds", type=int, default=2)
@@ -109,7 +110,8 @@ def main() -> None:
     for method in options.methods:
         if options.scenario in METHODS[method].scenarios:
             settings = {"dataset": options.data or options.dataset, "scenario": options.scenario, "method": method}
-            tune(f"{options.dataset}/{options.scenario}", settings, options.trials, options.seeds)
+            name = "-".join(filter(None, [options.dataset, options.backbone]))
+            tune(f"{name}/{options.scenario}", settings | {"backbone": options.backbone}, options.trials, options.seeds)
 
 
 if __name__ == "__main__":

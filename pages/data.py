@@ -19,6 +19,7 @@ with layout:
 with st.container(horizontal=True, vertical_alignment="bottom"):
     name = datasets.pick(memory)
     navigation.link("train", "Train on it", dataset=name)
+    navigation.link("study", "Test whether shape helps on it", dataset=name)
     if uploads.location(name) and st.button("Remove this upload"):
         desk().remove_upload(name)
         memory.forget(["dataset"])

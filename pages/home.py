@@ -1,6 +1,6 @@
 import streamlit as st
 
-from app import navigation
+from app import navigation, presenter
 from app.forms.preview import show_dataset
 from app.memory import Memory
 from app.watch import panel
@@ -10,6 +10,7 @@ from ccl.runs.run import ACTIVE
 memory = Memory("home")
 racers = [RunConfig(dataset="fashion", method=method) for method in ("sgd", "ccl")]
 runs = panel.remembered_runs(memory)
+presenter.offer(memory)
 
 if not runs:
     st.space("small")
@@ -41,5 +42,6 @@ else:
         "and a slowly changing memory."
     )
     with st.container(horizontal=True):
+        navigation.link("course", "Take the 50-minute course")
         navigation.link("train", "Pick your own dataset and methods")
         navigation.link("data", "Bring your own images")

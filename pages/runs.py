@@ -2,7 +2,7 @@ import math
 
 import streamlit as st
 
-from app import navigation, run_list
+from app import exports, navigation, run_list
 from app.desk import desk
 from app.memory import Memory
 from app.text import counted
@@ -26,6 +26,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     ]
     pages = range(1, max(math.ceil(len(runs) / PER_PAGE), 1) + 1)
     page = memory.choose(st.selectbox, "Page", "page", pages, 1, width=120) if len(pages) > 1 else 1
+    exports.offer_import()
 st.caption(f"{counted(len(runs), 'run')}, newest first.")
 for run in runs[(page - 1) * PER_PAGE : page * PER_PAGE]:
     run_list.show_row(run)

@@ -15,16 +15,7 @@ titles = {"filter": "The filter"} | {name: title for name, (title, _) in cues.VI
 heading, views = st.columns([1, 4], vertical_alignment="center")
 heading.title("Shape lab")
 with views:
-    view = memory.choose(
-        st.segmented_control,
-        "View",
-        "view",
-        list(titles),
-        "filter",
-        format_func=titles.get,
-        required=True,
-        label_visibility="collapsed",
-    )
+    view = memory.segments("View", "view", titles)
 
 if view == "filter":
     source, image = st.columns([1, 3], vertical_alignment="bottom")

@@ -1,5 +1,6 @@
 import streamlit as st
 
+from app import presenter
 from app.forms import datasets, preview, training
 from app.memory import Memory
 from app.text import notice
@@ -10,9 +11,10 @@ from ccl.errors import UserError
 memory = Memory("train")
 runs = panel.remembered_runs(memory)
 training.adopt(memory, runs)
-dataset_column, scenario_column, method_column, buffer_column, button_column = st.columns(
-    [2.3, 1.5, 3, 1.4, 2.6], vertical_alignment="bottom"
-)
+presenter.offer(memory)
+dataset_column, scenario_column, method_column, buffer_column, button_column = st.container(
+    key="backstage-form"
+).columns([2.3, 1.5, 3, 1.4, 2.6], vertical_alignment="bottom")
 with dataset_column:
     dataset = datasets.pick(memory, clears=training.DATASET_BOUND)
 

@@ -10,6 +10,7 @@ import numpy as np
 from app.charts.plot import Figure
 from app.charts.training import BLUES, DASHES, short
 from ccl.analysis.palette import method_colour
+from ccl.analysis.statistics import Paired
 from ccl.data.dataset import Indices
 
 HEIGHT = 380
@@ -52,6 +53,24 @@ def lines(series: Sequence[Series], x_title: str, y_title: str, x_axis: Mapping[
         "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom"},
         "xaxis": {"title": {"text": x_title}, **(x_axis or {})},
         "yaxis": {"title": {"text": y_title}},
+    }
+    return {"data": traces, "layout": layout}
+
+
+def differences(seeds: Sequence[int], paired: Paired) -> Figure:
+    dots = {"x": list(paired.differences), "y": [f"seed {seed}" for seed in seeds], "mode": "markers"}
+    mean = {"x": [paired.difference], "y": ["mean, 95%"], "mode": "markers"}
+    margin = {"array": [paired.interval[1] - paired.difference], "thickness": 3, "width": 8, "color": "#D55E00"}
+    traces = [
+        dots | {"marker": {"color": method_colour("ccl"), "size": 12}},
+        mean | {"marker": {"color": "#D55E00", "size": 14, "symbol": "diamond"}, "error_x": margin},
+    ]
+    zero = {"zeroline": True, "zerolinecolor": "#888", "zerolinewidth": 2, "rangemode": "tozero"}
+    layout = {
+        "height": 110 + 24 * len(seeds),
+        "showlegend": False,
+        "xaxis": {"title": {"text": "gain from shape (points)"}, **zero},
+        "yaxis": {"autorange": "reversed"},
     }
     return {"data": traces, "layout": layout}
 

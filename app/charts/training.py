@@ -20,11 +20,11 @@ def short(name: str, length: int = 20) -> str:
     return escape(name if len(name) <= length else name[: length - 1] + "…", quote=False)
 
 
-def _task_axis(about: Manifest) -> dict[str, Any]:
+def task_axis(about: Manifest) -> dict[str, Any]:
     """A step axis that is labelled by task, with a band in each task's colour."""
     ends = [(task, end) for task, end in enumerate(about.task_ends) if end]
     starts = [0, *(end for _, end in ends[:-1])]
-    pooled, prefix = len(ends) < len(about.tasks), "task " * (len(ends) <= 6)
+    pooled = len(ends) < len(about.tasks)
     bands = [
         {"type": "rect", "x0": start, "x1": end, "yref": "paper", "y0": 0, "y1": 1, "layer": "below", "opacity": 0.09}
         | {"fillcolor": "#888" if pooled else task_colour(task), "line": {"width": 0}}
@@ -33,9 +33,9 @@ def _task_axis(about: Manifest) -> dict[str, Any]:
     axis = {
         "range": [0, about.steps],
         "tickvals": [(start + end) / 2 for start, (_, end) in zip(starts, ends, strict=True)],
-        "ticktext": ["all tasks at once" if pooled else f"{prefix}{task + 1}" for task, _ in ends],
+        "ticktext": ["all at once" if pooled else str(task + 1) for task, _ in ends],
         "showgrid": False,
-        "title": {"text": "while training on", "standoff": 8},
+        "title": {"text": "the task being trained", "standoff": 8},
     }
     return {"xaxis": axis, "shapes": bands}
 
@@ -60,7 +60,7 @@ def curves(about: Manifest, history: History, measure: str = "accuracy", height:
         "yaxis": accuracy_axis,
         "margin": {"l": 8, "r": 14, "t": 8, "b": 8},
     }
-    return {"data": lines + numbers, "layout": layout | _task_axis(about)}
+    return {"data": lines + numbers, "layout": layout | task_axis(about)}
 
 
 def losses(about: Manifest, history: History) -> Figure:
@@ -82,7 +82,7 @@ def losses(about: Manifest, history: History) -> Figure:
         "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "font": {"size": 13}},
         "yaxis": {"title": {"text": "loss", "standoff": 8}, "type": "log", "dtick": 1},
     }
-    return {"data": lines, "layout": layout | _task_axis(about)}
+    return {"data": lines, "layout": layout | task_axis(about)}
 
 
 def heatmap(matrix: Matrix, names: Sequence[str], estimated_row: int | None = None, height: int = HEIGHT) -> Figure:
@@ -118,15 +118,16 @@ def recency(probabilities: Sequence[float], task_count: int, height: int = HEIGH
     bars = {
         **{"type": "bar", "x": list(range(1, seen + 1)), "y": list(probabilities)},
         "marker": {"color": [task_colour(task) for task in range(seen)]},
-        "texttemplate": "%{y:.0%}" if task_count <= MAX_LABELLED_TASKS else "",
-        **{"textposition": "outside", "cliponaxis": False, "hovertemplate": "task %{x}: %{y:.1%}<extra></extra>"},
+        "hovertemplate": "task %{x}: %{y:.1%}<extra></extra>",
     }
+    shares = [f"{task}<br><b>{share:.0%}</b>" for task, share in enumerate(probabilities, 1)]
+    ticks = {"tickvals": bars["x"], "ticktext": shares, "tickangle": 0} if task_count <= MAX_LABELLED_TASKS else {}
     fair: dict[str, Any] = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1 / seen, "y1": 1 / seen}
     fair |= {"line": {"dash": "dash", "color": "#888", "width": 2}, "showlegend": True, "name": f"unbiased: 1/{seen}"}
     layout = {
         "height": height,
-        "xaxis": {"range": [0.4, task_count + 0.6], "dtick": 1, "title": {"text": "task", "standoff": 8}},
-        "yaxis": {"range": [0, 1.12], "tickformat": ".0%", "title": {"text": "share of the answers", "standoff": 8}},
+        "xaxis": {"range": [0.4, task_count + 0.6], "title": {"text": "task", "standoff": 8}, **ticks},
+        "yaxis": {"range": [0, 1.02], "tickformat": ".0%", "title": {"text": "share of the answers", "standoff": 8}},
         "shapes": [fair],
         "showlegend": True,
         "legend": {"x": 0, "y": 1, "yanchor": "bottom", "orientation": "h"},

@@ -21,17 +21,16 @@ LOSSES = "The weighted terms that training lowers, on single batches. They jump 
 def curves(moments: Sequence[Moment], memory: Memory) -> None:
     sentence(CURVES)
     for moment in side_by_side(moments):
-        plot(training.curves(moment.run.manifest, moment.history), f"curves-{moment.run.id}", CURVES)
+        plot(training.curves(moment.run.manifest, moment.history), f"curves-{moment.key}", CURVES)
 
 
 def losses(moments: Sequence[Moment], memory: Memory) -> None:
     sentence(LOSSES)
     for moment in side_by_side(moments):
-        plot(training.losses(moment.run.manifest, moment.history), f"losses-{moment.run.id}", LOSSES)
+        plot(training.losses(moment.run.manifest, moment.history), f"losses-{moment.key}", LOSSES)
 
 
 def heatmaps(moments: Sequence[Moment], memory: Memory) -> None:
-    choice = {"required": True, "label_visibility": "collapsed"}
     others = list(dict.fromkeys(name for moment in moments for name in moment.run.manifest.networks))
     measure, network = "accuracy", "predicting"
     words, switches = st.columns(2, gap="medium", vertical_alignment="center")
@@ -39,22 +38,24 @@ def heatmaps(moments: Sequence[Moment], memory: Memory) -> None:
         sentence(HEATMAP)
     with switches, st.container(horizontal=True, horizontal_alignment="right"):
         if moments[0].run.config.scenario == "class":
-            measure = memory.choose(
-                st.segmented_control, "Scoring", "measure", list(MEASURES), measure, format_func=MEASURES.get, **choice
-            )
+            measure = memory.segments("Scoring", "measure", MEASURES)
         if len(others) > 1:
-            network = memory.choose(st.segmented_control, "Network", "network", [network, *others], network, **choice)
+            network = memory.segments("Network", "network", {name: name for name in (network, *others)})
 
     for moment in side_by_side(moments):
-        about = moment.run.manifest
-        shown = network if network in about.networks else about.predictor
-        matrix, live_row = moment.history.matrix(shown, measure), None
-        if shown == about.predictor and not moment.settled and moment.history.probes:
-            probe = moment.history.probes[-1]
-            if probe["task"] not in moment.history.results:
-                live_row = probe["task"]
-                matrix[live_row][: live_row + 1] = probe[measure]
-        plot(training.heatmap(matrix, about.task_names, live_row, height=290), f"heatmap-{moment.run.id}", HEATMAP)
+        heatmap(moment, network, measure)
+
+
+def heatmap(moment: Moment, network: str = "", measure: str = "accuracy") -> None:
+    about = moment.run.manifest
+    shown = network if network in about.networks else about.predictor
+    matrix, live_row = moment.history.matrix(shown, measure), None
+    if shown == about.predictor and not moment.settled and moment.history.probes:
+        probe = moment.history.probes[-1]
+        if probe["task"] not in moment.history.results:
+            live_row = probe["task"]
+            matrix[live_row][: live_row + 1] = probe[measure]
+    plot(training.heatmap(matrix, about.task_names, live_row, height=290), f"heatmap-{moment.key}", HEATMAP)
 
 
 def recency(moments: Sequence[Moment], memory: Memory) -> None:
@@ -66,4 +67,4 @@ def recency(moments: Sequence[Moment], memory: Memory) -> None:
     for moment in side_by_side(moments):
         if probabilities := moment.reading("task_probabilities"):
             figure = training.recency(probabilities, len(moment.run.manifest.tasks))
-            plot(figure, f"recency-{moment.run.id}", RECENCY)
+            plot(figure, f"recency-{moment.key}", RECENCY)

@@ -24,6 +24,7 @@ class Moment:
     history: History
     after_task: int | None = None  # None is the latest
     label: str = ""
+    caption: str = ""  # in place of the run's present state, when it is played back
 
     @staticmethod
     def of(run: Run, after_task: int | None = None) -> "Moment":
@@ -36,6 +37,10 @@ class Moment:
     @property
     def title(self) -> str:
         return self.label or METHODS[self.run.config.method].title
+
+    @property
+    def key(self) -> str:
+        return self.label or self.run.id
 
     @property
     def settled(self) -> bool:
@@ -66,9 +71,11 @@ def side_by_side(moments: Sequence[Moment]) -> Iterator[Moment]:
 def headline(moment: Moment) -> None:
     run, accuracy = moment.run, mean(moment.reading("accuracy") or [])
     score = "" if accuracy is None else f"{accuracy:.1f}%" if moment.settled else f"≈{accuracy:.0f}%"
+    state = moment.caption or _state(moment)
     st.html(
         f'<div class="runner" style="--method:{method_colour(run.config.method)}">'
-        f'<span class="name">{escape(moment.title)}</span><span class="state">{escape(_state(moment))}</span>'
+        f'<span class="name">{escape(moment.title)}</span>'
+        f'<span class="state" title="{escape(state)}">{escape(state)}</span>'
         f'<span class="score" title="Mean accuracy on the tasks so far">{score}</span>'
         f'<div class="bar"><div style="width:{100 * moment.history.step / run.manifest.steps:.1f}%"></div></div></div>'
     )

@@ -85,16 +85,7 @@ def watch(runs: Sequence[Run], memory: Memory) -> None:
 
     tasks()
     with st.container(horizontal=True, vertical_alignment="center"):
-        view = memory.choose(
-            st.segmented_control,
-            "View",
-            "view",
-            list(VIEWS),
-            "curves",
-            format_func=lambda name: VIEWS[name][0],
-            required=True,
-            label_visibility="collapsed",
-        )
+        view = memory.segments("View", "view", {name: title for name, (title, _) in VIEWS.items()})
         st.space("stretch")
         _transport(runs, memory)
 

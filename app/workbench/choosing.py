@@ -7,8 +7,9 @@ import streamlit as st
 from app import navigation, run_list
 from app.desk import desk
 from app.memory import Memory
-from app.text import notice
+from app.text import counted, notice
 from ccl.methods import METHODS
+from ccl.research.compare import pool
 from ccl.runs.run import Run
 
 
@@ -26,12 +27,15 @@ def one(memory: Memory, runs: Sequence[Run]) -> Run:
     return next(run for run in runs if run.id == name)
 
 
+def ask_for_runs() -> None:
+    notice("This page needs finished runs, and none is chosen.")
+    navigation.link("train", "Train a few methods", methods="sgd,er,derpp,ccl")
+
+
 def several(memory: Memory, most: int, suggested: int) -> list[Run]:
     """At first, the newest runs on the dataset and scenario of the very newest."""
     runs = {run.id: run for run in finished()}
     if not runs:
-        notice("There are no finished runs yet.")
-        navigation.link("train", "Train a few methods", methods="sgd,er,derpp,ccl")
         return []
     newest = next(iter(runs.values())).config
     alike = {
@@ -41,11 +45,16 @@ def several(memory: Memory, most: int, suggested: int) -> list[Run]:
     }
     default = ",".join(list(alike.values())[:suggested])
     chosen = [name for name in memory.names("run", default) if name in runs][:most]
-    st.multiselect(
-        "Runs",
-        list(runs),
-        format_func=_titles(list(runs.values())).get,
-        max_selections=most,
-        **memory.bind("run", chosen),
-    )
+    titles = _titles(list(runs.values()))
+    with st.popover(f"{counted(len(chosen), 'run')} chosen", icon=":material/checklist:", key="runs"):
+        st.multiselect(
+            "Runs", list(runs), format_func=titles.__getitem__, max_selections=most, **memory.bind("run", chosen)
+        )
     return [runs[name] for name in chosen]
+
+
+def labels(runs: Sequence[Run]) -> list[str]:
+    """Each run's method, with what sets it apart from the others."""
+    groups, seeds = pool(runs), {run.config.seed for run in runs}
+    named = [next(group.label for group in groups if group.takes(run)) for run in runs]
+    return [label + f", seed {run.config.seed}" * (len(seeds) > 1) for label, run in zip(named, runs, strict=True)]

@@ -8,17 +8,14 @@ from app.memory import Memory
 from app.pictures import show_captioned
 from app.text import sentence
 from app.workbench.subject import Subject
-from ccl.vision.shape import EDGE_FILTERS, EdgeFilter, stages
+from ccl.vision.shape import EDGE_FILTERS, stages
 
 
 def show(subject: Subject, dataset: str, memory: Memory) -> None:
     kinds, scales, blurs = st.columns(3, gap="large")
     with kinds:
-        options = list(EDGE_FILTERS)
-        default: EdgeFilter = "sobel"
-        edges = memory.choose(
-            st.segmented_control, "Edges", "edges", options, default, format_func=str.capitalize, required=True
-        )
+        titles = {name: name.capitalize() for name in EDGE_FILTERS}
+        edges = memory.segments("Edges", "edges", titles, label_visibility="visible")
     with scales:
         scale = memory.choose(st.select_slider, "Enlargement", "scale", [1, 2, 3, 4], 2, format_func="{}×".format)
     with blurs:
@@ -36,7 +33,7 @@ def show(subject: Subject, dataset: str, memory: Memory) -> None:
     show_captioned([(subject.image, subject.caption), *zip(steps.values(), captions, strict=True)], "wide")
 
     sentence("Sobel and Prewitt keep the strength of an edge. Canny keeps only thin lines.")
-    for column, name in zip(st.columns(len(options)), options, strict=True):
+    for column, name in zip(st.columns(len(titles)), titles, strict=True):
         with column:
             view = np.asarray(stages(subject.image, name, scale, blur)["shrunk"], np.uint8)
             show_captioned([(view, name.capitalize())], "wide")

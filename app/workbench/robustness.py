@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 from statistics import fmean
-from typing import Any
 
 import streamlit as st
 
@@ -30,14 +29,8 @@ SETS = {15: "The standard 15", 19: "All 19"}
 
 
 def accuracies(runs: Sequence[Run], labels: Sequence[str], memory: Memory) -> None:
-    choice: dict[str, Any] = {"required": True, "label_visibility": "collapsed"}
     with st.container(horizontal=True):
-        count = memory.choose(
-            st.segmented_control, "Corruptions", "set", list(SETS), 15, format_func=SETS.get, **choice
-        )
-        size = memory.choose(
-            st.segmented_control, "Images", "images", list(SIZES), "quick", format_func=SIZES.get, **choice
-        )
+        count, size = memory.segments("Corruptions", "set", SETS), memory.segments("Images", "images", SIZES)
     images = QUICK_IMAGES if size == "quick" else None
     results = [robustness.kept(run, images) for run in runs]
     missing = {f"robustness {run.id} {images}": run for run, result in zip(runs, results, strict=True) if not result}

@@ -38,9 +38,7 @@ class Subject:
 def pick(memory: Memory, scenario: Scenario, default: str = "dataset") -> Subject | None:
     kinds, detail = st.columns([1, 2], vertical_alignment="bottom")
     with kinds:
-        source = memory.choose(
-            st.segmented_control, "Image", "source", list(SOURCES), default, format_func=SOURCES.get, required=True
-        )
+        source = memory.segments("Image", "source", SOURCES, default, label_visibility="visible")
     with detail:
         if source == "dataset":
             return _test_image(

@@ -33,7 +33,9 @@ def heatmaps(matrices: Mapping[str, Matrix]) -> str:
     canvas = Canvas("Accuracy on each task", "Row: after training that task. Column: the task tested. Mean over seeds.")
     top, named = canvas.top + 8, list(matrices.items())
     for first in range(0, len(named), HEATMAP_COLUMNS):
-        row = [(MARGIN + 20 + place * 204, *item) for place, item in enumerate(named[first : first + HEATMAP_COLUMNS])]
+        row = [
+            (MARGIN + 20.0 + place * 204, *item) for place, item in enumerate(named[first : first + HEATMAP_COLUMNS])
+        ]
         top = max(canvas.lines(left, top, wrap(label, HEATMAP_SIDE + 20)) for left, label, _ in row) - 6
         for left, _, matrix in row:
             _heatmap(canvas, left, top, matrix)

@@ -52,17 +52,17 @@ def study(
     own = ("seeds", "assignments", "out", "ray", "workers", "gpu_share", "as_json", "own")
     options = {key: value for key, value in dict(locals()).items() if key not in own and value is not None}
 
-    from ccl.research.study import conclude, plan
+    from ccl.research.study import by_seed, conclude, plan
     from ccl.research.sweep import train_all
 
     arms = plan(options | parse_assignments(assignments), seeds)
-    by_seed = [config for configs in zip(*arms.values(), strict=True) for config in configs]
-    _mention_data({config.dataset: config.image_size for config in by_seed})
+    configs = by_seed(arms)
+    _mention_data({config.dataset: config.image_size for config in configs})
     if out:
         out.expanduser().mkdir(parents=True, exist_ok=True)  # a bad path should fail before the training
-    notify(f"The study has {len(by_seed)} runs. Those already finished are kept.")
+    notify(f"The study has {len(configs)} runs. Those already finished are kept.")
     with _trainer(ray, workers, gpu_share) as trainer:
-        runs = train_all(by_seed, trainer, _announce)
+        runs = train_all(configs, trainer, _announce)
     result = conclude({name: runs[place :: len(arms)] for place, name in enumerate(arms)})
     if out:
         _write_report(runs, result, out, networks=False)

@@ -1,8 +1,10 @@
 """All that the app may do with runs, datasets and the queue, for a user on their own machine."""
 
 from collections.abc import Callable, Sequence
+from typing import BinaryIO
 
 from ccl.data import catalog, uploads
+from ccl.research import archive
 from ccl.runs import store
 from ccl.runs.config import RunConfig
 from ccl.runs.control import Control
@@ -62,6 +64,9 @@ class Desk:
 
     def upload(self, file_name: str, content: bytes | memoryview) -> str:
         return uploads.keep(self.owner, file_name, content)
+
+    def import_run(self, file: BinaryIO) -> Run:
+        return archive.import_run(file)
 
     def remove_upload(self, name: str) -> None:
         if name in uploads.stored(self.owner):

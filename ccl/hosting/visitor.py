@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import BinaryIO
 
 from ccl.data import catalog, uploads
 from ccl.errors import UserError
@@ -133,6 +134,9 @@ class Visitor(Desk):
         with admission:
             self._admit(1, len(content) / 1e6)
             return super().upload(file_name, content)
+
+    def import_run(self, file: BinaryIO) -> Run:
+        raise UserError("A hosted app imports no runs, because its limits never applied to them.")
 
     def forget(self) -> None:
         """Remove all that this visitor has stored."""

@@ -40,8 +40,10 @@ class CCL(ReplayLearner):
     )
     citation = "Gowda et al., 2023"
     equations = (
-        r"L_W = \text{CE}(W(c)) + \text{CE}(W(b)) + \lambda\, \text{MSE}(W, I)_{c \cup b} + \lambda'\, \text{MSE}(W, S)_b",
-        r"L_I = \text{CE}(I(c)) + \text{CE}(I(b)) + \gamma\, \text{MSE}(I, W)_{c \cup b} + \gamma'\, \text{MSE}(I, S)_b",
+        r"L_W = \text{CE}(W(c)) + \text{CE}(W(b))"
+        r" + \lambda\, \text{MSE}(W, I)_{c \cup b} + \lambda'\, \text{MSE}(W, S)_b",
+        r"L_I = \text{CE}(I(c)) + \text{CE}(I(b))"
+        r" + \gamma\, \text{MSE}(I, W)_{c \cup b} + \gamma'\, \text{MSE}(I, S)_b",
         r"\theta_S \leftarrow d\, \theta_S + (1 - d)\, \theta_W \text{ with chance } r",
         r"W: \text{ working}, \quad I: \text{ shape, on edges}, \quad S: \text{ semantic}",
     )

@@ -23,7 +23,7 @@ class ICaRL(Learner):
     summary = "Keeps each class's most typical images, distils the old outputs, and predicts the nearest class mean."
     citation = "Rebuffi et al., 2017"
     equations = (
-        r"L = \sum_{k \text{ new}} \mathrm{BCE}(f_k, y_k) + \sum_{k \text{ old}} \mathrm{BCE}(f_k, \sigma(f^\text{old}_k))",
+        r"L = \sum_{\text{new}} \text{BCE}(f_k, y_k) + \sum_{\text{old}} \text{BCE}(f_k, \sigma(f^\text{old}_k))",
         r"\hat y = \arg\min_k \lVert \varphi(x) - \mu_k \rVert",
     )
     compass = {"episodic_memory": 1}

@@ -34,8 +34,11 @@ class Group:
 
     @property
     def label(self) -> str:
+        return self.label_without()
+
+    def label_without(self, *hidden: str) -> str:
         title = METHODS[self.method].title if self.method in METHODS else self.method
-        named = ", ".join(f"{key}={as_text(value)}" for key, value in self.differences.items())
+        named = ", ".join(f"{key}={as_text(value)}" for key, value in self.differences.items() if key not in hidden)
         return f"{title} ({named})" if named else title
 
     def spread(self, metric: str) -> Spread:
@@ -53,6 +56,9 @@ class Group:
         """The mean share of probability that each task gets at the end. Only Class-IL has one."""
         shares = [run.as_json()["task_probabilities"] for run in self.runs]
         return [sum(column) / len(column) for column in zip(*shares, strict=True)] if all(shares) else None
+
+    def takes(self, run: Run) -> bool:
+        return _identity(run) == self.identity()
 
     def identity(self, *ignored: str) -> str:
         """Equal for groups that differ in nothing but the `ignored` settings."""

@@ -57,6 +57,11 @@ def plan(settings: Mapping[str, Any], seeds: int) -> dict[str, list[RunConfig]]:
     }
 
 
+def by_seed(arms: Mapping[str, Sequence[RunConfig]]) -> list[RunConfig]:
+    """All arms' runs in the order of training: every arm's first seed, then every arm's second."""
+    return [config for configs in zip(*arms.values(), strict=True) for config in configs]
+
+
 @dataclass(frozen=True)
 class Study:
     runs: dict[str, list[Run]]

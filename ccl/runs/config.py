@@ -98,11 +98,12 @@ def _resolve(keywords: dict[str, Any]) -> Settings:
         remedy = f"Use --scenario {' or '.join(served)}." if served else "Choose another method or dataset."
         raise UserError(f"{method.title} cannot do {TITLES[scenario]}: {method.limitation}. {remedy}")
 
+    case = presets.Case.of(source, scenario, method.name, given.buffer_size, asked.get("backbone"))
     natural_tasks = source.domains if scenario == "domain" else 0
     values = {
         "tasks": natural_tasks or (DEFAULT_TASKS if source.shift else min(DEFAULT_TASKS, source.classes // 2)),
         "tint_strength": DEFAULT_TINT_STRENGTH if source.name == "fashion-colour" else None,
-        **presets.values(given.preset, presets.Case.of(source, scenario, method.name, given.buffer_size)),
+        **presets.values(given.preset, case),
         **asked,
         "scenario": scenario,
         "class_order": _class_order(order, given),

@@ -70,8 +70,8 @@ def test_der_matches_the_stored_logits_in_a_separate_pass(backbone):
     assert_step(method, before, method.observe(new), expected)
 
 
-def test_der_in_one_pass_shares_the_batch_statistics():
-    method, before, new, old = in_second_task("der", backbone="cnn", alpha=3, one_pass=True)
+def test_der_in_one_pass_shares_the_batch_statistics(backbone):
+    method, before, new, old = in_second_task("der", backbone=backbone, alpha=3, one_pass=True)
     logits = before.working(pixels(torch.cat([new.examples.images, old.images])))
     expected = {
         "new images": ce(logits[: len(new)], new.labels),

@@ -34,11 +34,12 @@ class Case:
     scenario: Kind
     method: str
     buffer: int
+    backbone: str | None  # only if it was asked for
 
     @staticmethod
-    def of(source: Source, scenario: Kind, method: str, buffer_size: int | None) -> "Case":
-        nearest = min(PUBLISHED_BUFFERS, key=lambda size: abs(size - (buffer_size or 0)))
-        return Case(source.name, _nearest_benchmark(source, scenario), scenario, method, nearest)
+    def of(source: Source, scenario: Kind, method: str, buffer_size: int, backbone: str | None = None) -> "Case":
+        nearest = min(PUBLISHED_BUFFERS, key=lambda size: abs(size - buffer_size))
+        return Case(source.name, _nearest_benchmark(source, scenario), scenario, method, nearest, backbone)
 
 
 def _nearest_benchmark(source: Source, scenario: Kind) -> str:

@@ -1,0 +1,36 @@
+"""CLEVA-Compasses of several methods, overlaid."""
+
+import streamlit as st
+
+from app import exports, method_table
+from app.charts import lessons
+from app.charts.plot import plot
+from app.memory import Memory
+from app.text import sentence
+from ccl.methods import METHODS
+from ccl.teaching import compass
+
+STAR = "What a method does: 1 with supervision, 2 without. This is CCL Lab's reading of each method."
+RING = "What CCL Lab reports of it: a filled band for each method."
+
+
+def show(memory: Memory, default: str) -> None:
+    most = len(compass.COLOURS)
+    names = [name for name in memory.names("overlay", default) if name in METHODS][:most]
+    runs = [method_table.recorded(name) for name in names]
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.multiselect(
+            "Methods to overlay",
+            list(METHODS),
+            format_func=lambda name: METHODS[name].title,
+            max_selections=most,
+            label_visibility="collapsed",
+            **memory.bind("overlay", names),
+        )
+        exports.download("JSON", "cleva-compass.json", lambda: compass.as_json(runs))
+    charts = ((STAR, "star", lessons.star(names)), (RING, "ring", lessons.ring(runs)))
+    for column, (words, key, figure) in zip(st.columns(2, gap="medium"), charts if names else (), strict=False):
+        with column:
+            plot(figure, key, words)
+            sentence(words)
+    st.caption("The CLEVA-Compass is by Mundt et al., 2022. The JSON file is in its tool's format.")

@@ -1,0 +1,111 @@
+"""The steps on real images that introduce forgetting, the scenarios and the three families of methods."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import streamlit as st
+
+from app import method_table
+from app.charts import lessons
+from app.charts.plot import plot
+from app.course.screening import Draw, screen
+from app.course.slide import Slide
+from app.pictures import picture, task_card
+from app.text import counted, sentence
+from app.watch import measurements
+from app.watch.moment import Moment, headline, side_by_side
+from ccl.data.scenario import TITLES, Kind
+from ccl.methods import METHODS
+from ccl.teaching import exhibits, takes
+from ccl.teaching.takes import on_mlp
+
+STRUCTURES = ("xdg", "separate", "pnn")
+
+
+def titles(*methods: str) -> dict[str, str]:
+    return {name: METHODS[name].title for name in methods}
+
+
+def curves(slide: Slide) -> Draw:
+    return partial(measurements.curves, memory=slide.memory)
+
+
+def heatmaps(moments: Sequence[Moment]) -> None:
+    sentence(measurements.HEATMAP)
+    for moment in side_by_side(moments):
+        measurements.heatmap(moment)
+
+
+def images(slide: Slide) -> None:
+    view = slide.pick("Show", "view", {"curves": "Curves", "heatmap": "Heatmap"})
+    screen(slide, {"SGD": takes.SGD, "JOINT": takes.JOINT}, curves(slide) if view == "curves" else heatmaps)
+
+
+def scenarios(slide: Slide) -> None:
+    method = slide.pick("Method", "method", titles("sgd", "ewc", "er", "ccl"))
+    screen(slide, {TITLES[scenario]: on_mlp(method, scenario) for scenario in takes.SCENARIOS}, curves(slide))
+
+
+def table(slide: Slide) -> None:
+    families = {"": "All"} | {method.family: method.family.capitalize() for method in METHODS.values()}
+    family = slide.pick("Family", "family", families)
+    shown = {METHODS[name].title: on_mlp(name) for name in ("ewc", "si", "er", "derpp")}
+    hidden: tuple[Kind, ...] = () if slide.revealed else ("class",)
+    screen(slide, shown, lambda moments: method_table.show(family, hidden), timeline=False, live=False)
+
+
+def buffer(slide: Slide) -> None:
+    size = slide.slider("Buffer size", "buffer", list(takes.BUFFERS), 50)
+    screen(slide, {"ER": takes.BUFFERS[size]}, partial(_with_exhibit, slide, "The buffer"))
+
+
+def generated(slide: Slide) -> None:
+    method = slide.pick("Rehearse on", "method", {"dgr": "Generated images (DGR)", "er": "Stored images (ER)"})
+    title = "Generated images" if method == "dgr" else "The buffer"
+    screen(slide, {METHODS[method].title: on_mlp(method)}, partial(_with_exhibit, slide, title))
+
+
+def _with_exhibit(slide: Slide, title: str, moments: Sequence[Moment]) -> None:
+    chart, shelves = st.columns([3, 2], gap="medium")
+    with chart:
+        curves(slide)(moments)
+    run, ended = moments[0].run, moments[0].history.results
+    if not ended or not (exhibit := exhibits.after(run, max(ended))):
+        return
+    cards = []
+    for task, count in enumerate(exhibit["counts"].tolist()):
+        name = run.manifest.task_names[task]
+        content = "".join(picture(image, name, "tiny") for image in exhibit["images"][exhibit["tasks"] == task])
+        cards.append(task_card(task, f"{name}: {counted(count, 'image')}", f'<div class="stored">{content}</div>'))
+    with shelves:
+        sentence(f"{title} after task {max(ended) + 1}", strong=True)
+        st.html(f'<div class="shelves">{"".join(cards)}</div>')
+
+
+def regularisers(slide: Slide) -> None:
+    kinds: dict[Kind, str] = {"task": TITLES["task"], "class": TITLES["class"]}
+    scenario, method = (
+        slide.pick("Scenario", "scenario", kinds),
+        slide.pick("Method", "method", titles("ewc", "si", "lwf")),
+    )
+    screen(slide, {title: on_mlp(name, scenario) for name, title in titles("sgd", method).items()}, curves(slide))
+
+
+def structure(slide: Slide) -> None:
+    method = slide.pick("Method", "method", titles(*STRUCTURES))
+    screen(slide, {title: on_mlp(name, "task") for name, title in titles("sgd", method).items()}, heatmaps)
+
+
+def growth(slide: Slide) -> None:
+    costs = {"parameters": "Weights", "flops": "Operations in the last task"}
+    cost = slide.pick("Count", "cost", costs)
+
+    def draw(moments: Sequence[Moment]) -> None:
+        latest = [m.history.results[max(m.history.results)][cost] if m.history.results else None for m in moments]
+        words = "What each method needs, after the tasks so far."
+        sentence(words)
+        headline(moments[-1])
+        rows = [(m.title, m.run.config.method, value) for m, value in zip(moments, latest, strict=True)]
+        plot(lessons.bars(rows, costs[cost].lower(), percent=False), "growth", words)
+
+    screen(slide, {title: on_mlp(name, "task") for name, title in titles("sgd", *STRUCTURES).items()}, draw)

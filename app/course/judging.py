@@ -1,0 +1,109 @@
+"""The steps on judging a continual learner fairly."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from app import compass
+from app.charts import lessons
+from app.charts.plot import plot
+from app.course.families import titles
+from app.course.screening import screen
+from app.course.slide import Slide
+from app.memory import Memory
+from app.text import sentence, table
+from app.watch.moment import Moment, headline
+from ccl.analysis import metrics
+from ccl.analysis.history import Matrix
+from ccl.analysis.summary import METRICS
+from ccl.methods import METHODS
+from ccl.teaching import takes
+from ccl.teaching.takes import on_mlp
+
+COSTS = {"flops": "Operations", "parameters": "Weights", "stored_bytes": "Stored bytes"}
+
+
+def worked_metrics(slide: Slide) -> None:
+    method = slide.pick("Start from", "method", titles("sgd", "er"))
+
+    def draw(moments: Sequence[Moment]) -> None:
+        if not moments[0].history.final:
+            return headline(moments[0])
+        sentence(f"Row i is the accuracy (%) on each task after task i ({moments[0].caption}). Type in any cell.")
+        r = _edited(moments[0].run.accuracy, slide.memory, method)
+        if slide.revealed:
+            table(["Metric", "Value", "Worked out"], _working(r), prose_columns=1)
+
+    screen(slide, {METHODS[method].title: on_mlp(method)}, draw, timeline=False)
+
+
+def _edited(matrix: Matrix, memory: Memory, method: str) -> list[list[int]]:
+    edited, colours = list[list[int]](), []
+    for row, cells in enumerate(matrix):
+        edited.append([])
+        with st.container(horizontal=True, gap="xxsmall", key=f"cells-{row}"):
+            for task, cell in enumerate(cells[: row + 1]):
+                key = f"{method}-{row + 1}-{task + 1}"
+                value = memory.one_of(key, range(101), round(cell or 0))
+                label = f"Task {task + 1} after task {row + 1}"
+                st.number_input(label, 0, 100, label_visibility="collapsed", **memory.bind(key, value))
+                edited[-1].append(value)
+                colours.append(f".st-key-{memory.page}-{key} input {{ background: rgb(43 143 208 / {0.8 * value}%); }}")
+    st.html(f"<style>{''.join(colours)}</style>")
+    return edited
+
+
+def _working(rows: list[list[int]]) -> list[list[str]]:
+    r: Matrix = [[*row, *[None] * (len(rows) - len(row))] for row in rows]
+    last, earlier = rows[-1], range(len(rows) - 1)
+    terms: dict[str, tuple[str, Sequence[object]]] = {
+        "average_accuracy": ("last row", last),
+        "plasticity": ("diagonal", [row[-1] for row in rows]),
+        "stability": ("last row but its end", last[:-1]),
+        "forgetting": ("column's best − its last", [f"{max(row[j] for row in rows[j:])}−{last[j]}" for j in earlier]),
+    }
+    return [
+        [
+            METRICS[key].title,
+            METRICS[key].show(getattr(metrics, key)(r)),
+            f"{where}: mean of {', '.join(map(str, parts))}",
+        ]
+        for key, (where, parts) in terms.items()
+    ]
+
+
+def dip(slide: Slide) -> None:
+    method = slide.pick("Method", "method", titles("er", "ccl"))
+
+    def draw(moments: Sequence[Moment]) -> None:
+        words = "The mean accuracy on the earlier tasks while a new one is learned. Dots are the ends of a task."
+        sentence(words)
+        headline(moments[0])
+        plot(lessons.dip(moments[0].run.manifest, moments[0].history, method, slide.revealed), "dip", words)
+
+    screen(slide, {METHODS[method].title: takes.take(method)}, draw, timeline=False)
+
+
+def costs(slide: Slide) -> None:
+    cost = slide.pick("Cost", "cost", COSTS)
+
+    def draw(moments: Sequence[Moment]) -> None:
+        words = f"What each method scores in Class-IL, and what it spends ({moments[0].caption or 'training live'})."
+        sentence(words)
+        axes = {"average_accuracy": "average accuracy (%)", cost: COSTS[cost].lower()}
+        for column, (key, axis) in zip(st.columns(2, gap="medium"), axes.items(), strict=True):
+            hidden = key == cost and not slide.revealed
+            rows = [
+                (m.title, m.run.config.method, None if hidden and m.title != "SGD" else m.run.metrics[key])
+                for m in moments
+            ]
+            with column:
+                plot(lessons.bars(rows, axis, percent=key != cost), f"bars-{key == cost}", words)
+
+    shown = {title: on_mlp(name) for name, title in titles("sgd", "ewc", "er", "derpp", "dgr", "ccl").items()}
+    screen(slide, shown, draw, timeline=False)
+
+
+def desiderata(slide: Slide) -> None:
+    with slide.stage:
+        compass.show(slide.memory, "ccl,ewc,dgr")

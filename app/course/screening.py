@@ -1,0 +1,122 @@
+"""Showing a step's runs: their recordings, or the same settings trained live on another seed."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+
+import streamlit as st
+
+from app import navigation
+from app.course.slide import Slide
+from app.desk import desk, refusable
+from app.watch.moment import Moment
+from app.watch.panel import poll_seconds
+from ccl.runs import store
+from ccl.runs.config import as_text
+from ccl.runs.run import ACTIVE, Run
+from ccl.teaching import recordings
+from ccl.teaching.takes import Take
+
+Draw = Callable[[Sequence[Moment]], None]
+
+FRAMES_PER_TASK = 10
+SECONDS_PER_TASK = 2  # at least, where no run has to wait for another
+SEEDS = range(1, 1000)  # the recordings have seed 0
+
+
+def recorded(take: Take) -> Run:
+    return recordings.load(navigation.RECORDINGS, take)
+
+
+def screen(slide: Slide, shown: Mapping[str, Take], draw: Draw, timeline: bool = True, live: bool = True) -> None:
+    """Draw the `shown` takes under their labels, and answer the slide's question from its own takes."""
+    judged = slide.claim.takes if slide.claim else ()
+    takes = list(dict.fromkeys([*shown.values(), *judged]))
+    seed = slide.memory.one_of("live", [None, *SEEDS], None) if live and slide.revealed else None
+    own = _own_runs(takes, seed) if seed else None
+    runs = own or {take: recorded(take) for take in takes}
+    origin = f"live, seed {seed}" if own else "recorded"
+    training = any(run.status in ACTIVE for run in runs.values())
+    finished = all(run.status == "finished" for run in runs.values())
+
+    @st.fragment(run_every=poll_seconds() if training else None)
+    def as_they_stand() -> None:
+        if training and not any(run.status in ACTIVE for run in runs.values()):
+            st.rerun()
+        caption = origin if finished else ""
+        draw([Moment(runs[take], runs[take].history(), label=label, caption=caption) for label, take in shown.items()])
+
+    def play_back(frame: int) -> None:
+        draw([_at(runs[take], frame, label, origin) for label, take in shown.items()])
+
+    with slide.stage:
+        if timeline and finished:
+            last = FRAMES_PER_TASK * len(runs[takes[0]].manifest.tasks)
+            slide.player.show(play_back, last, FRAMES_PER_TASK, slide.revealed)
+        else:
+            slide.player.stop()
+            as_they_stand()
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if live:
+                _offer_live(slide, takes, list(own.values()) if own else [])
+            with st.container(horizontal=True, vertical_alignment="center", key="backstage-links"):
+                navigation.link("train", "Open in Train", **_train_query(list(shown.values())))
+                with st.popover("Commands", type="tertiary"):
+                    commands = (run.config.command() if own else recordings.command(run) for run in runs.values())
+                    st.code("\n".join(commands), "bash", wrap_lines=True)
+    if finished:
+        slide.explain(*(runs[take] for take in judged))
+
+
+def _own_runs(takes: Sequence[Take], seed: int) -> dict[Take, Run] | None:
+    found = {take: run for take in takes if (run := store.find(take.config(seed=seed))) and desk().owns(run)}
+    return found if len(found) == len(takes) else None
+
+
+def _offer_live(slide: Slide, takes: Sequence[Take], own: Sequence[Run]) -> None:
+    def start() -> None:
+        # The first seed that this user has not seen to its end, so that a class shares one training.
+        seed = next(seed for seed in SEEDS if not _has_finished(takes, seed))
+        with refusable():
+            desk().start([take.config(seed=seed) for take in takes], pace=SECONDS_PER_TASK * (len(takes) <= 2))
+            slide.memory.forget(["at"])
+            slide.memory.set("live", seed)
+
+    def leave() -> None:
+        for run in reversed(own):
+            desk().stop(run.id)
+        slide.memory.forget(["live"])
+
+    label = "Run it live" + " again" * bool(own)
+    busy = any(run.status in ACTIVE for run in own)
+    st.button(
+        label, key="live", type="primary", icon=":material/bolt:", on_click=start, disabled=busy or not slide.revealed
+    )
+    if own:
+        st.button("Stop" if busy else "Back to the recording", key="leave", on_click=leave)
+
+
+def _has_finished(takes: Sequence[Take], seed: int) -> bool:
+    own = _own_runs(takes, seed)
+    return own is not None and all(run.status == "finished" for run in own.values())
+
+
+def _at(run: Run, frame: int, label: str, origin: str) -> Moment:
+    about = run.manifest
+    task = max(frame - 1, 0) // FRAMES_PER_TASK
+    if None in about.task_ends:  # all tasks at once
+        task, step = len(about.tasks) - 1, about.steps * frame // (FRAMES_PER_TASK * len(about.tasks))
+    else:
+        start, end = list(itertools.pairwise([0, *filter(None, about.task_ends)]))[task]
+        step = start + (end - start) * (frame - task * FRAMES_PER_TASK) // FRAMES_PER_TASK
+    return Moment(run, run.history().until(step, task), label=label, caption=origin)
+
+
+def _train_query(takes: Sequence[Take]) -> dict[str, str]:
+    """The last take, with those that Train can show beside it."""
+    configs = [take.config() for take in takes]
+    shared = [(c.dataset, c.scenario, c.backbone) for c in configs]
+    alike = {c.method: (take, c) for take, c, facts in zip(takes, configs, shared, strict=True) if facts == shared[-1]}
+    query = {"methods": ",".join(list(alike)[-6:])}
+    for method, (take, config) in alike.items():
+        query |= {f"{method}.{key}" if key in config.params else key: as_text(value) for key, value in take.changes}
+    return query

@@ -1,0 +1,52 @@
+"""Moving through the course."""
+
+import streamlit as st
+
+from app.course.player import Player
+from app.course.syllabus import Step, steps
+from app.memory import Memory
+
+
+def current_step(memory: Memory) -> Step:
+    """Draw the lesson picker and the Back and Next buttons. A move drops the choices made in the step before."""
+    course = steps()
+    lessons = {step.lesson: step.lesson_title for step in course}
+    lesson = memory.one_of("lesson", list(lessons), course[0].lesson)
+    own = [step for step in course if step.lesson == lesson]
+    step = own[memory.one_of("step", range(1, len(own) + 1), 1) - 1]
+    place = course.index(step)
+
+    def go(lesson: str, number: int) -> None:
+        Player(memory).stop()
+        memory.forget(key for key in memory.values if key != "present")
+        memory.set("lesson", lesson)
+        memory.set("step", number)
+
+    st.session_state["lesson"], st.session_state["step"] = lesson, step.number
+    with st.container(horizontal=True, vertical_alignment="center"):
+        with st.container(horizontal=True, vertical_alignment="center", key="backstage-lessons", width="content"):
+            st.selectbox(
+                "Lesson",
+                list(lessons),
+                format_func=lessons.__getitem__,
+                key="lesson",
+                on_change=lambda: go(st.session_state["lesson"], 1),
+                label_visibility="collapsed",
+                width=250,
+            )
+            st.segmented_control(
+                "Step",
+                [one.number for one in own],
+                key="step",
+                on_change=lambda: go(lesson, st.session_state["step"]),
+                required=True,
+                label_visibility="collapsed",
+            )
+        for label, icon, target in (("Back", "arrow_back", place - 1), ("Next", "arrow_forward", place + 1)):
+            there = course[target % len(course)]
+            off_the_end = not 0 <= target < len(course)
+            arguments = [there.lesson, there.number]
+            st.button(
+                label, key=label.lower(), icon=f":material/{icon}:", on_click=go, args=arguments, disabled=off_the_end
+            )
+    return step

@@ -1,0 +1,74 @@
+"""Download buttons, and taking an exported run back in. A file is made only when its button is pressed."""
+
+import io
+import zipfile
+from collections.abc import Callable, Sequence
+
+import streamlit as st
+
+from app import navigation
+from app.desk import desk, refusable
+from app.text import notice, sentence
+from ccl.errors import UserError
+from ccl.research import archive, network, report
+from ccl.research.compare import Group
+from ccl.research.study import Study
+from ccl.runs import assembly
+from ccl.runs.run import Run
+
+
+def download(label: str, file_name: str, make: Callable[[], str | bytes]) -> None:
+    st.download_button(
+        label, make, file_name, key=f"download {file_name}", icon=":material/download:", on_click="ignore"
+    )
+
+
+def of_groups(groups: Sequence[Group], study: Study | None = None) -> None:
+    def everything() -> bytes:
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as folder:
+            for name, content in report.files([run for group in groups for run in group.runs], study, networks=False):
+                folder.writestr(name, content)
+        return packed.getvalue()
+
+    latex = (study.table() if study else report.summary(groups)).latex
+    with st.container(horizontal=True):
+        download("CSV", "summary.csv", lambda: report.summary_csv(groups).encode("utf-8-sig"))
+        download("LaTeX table", "table.tex", latex)
+        with st.popover("SVG figures", icon=":material/download:", key="figures"):
+            for name, svg in report.figures(groups, study).items():
+                download(name.replace("-", " ").capitalize(), f"{name}.svg", svg.encode)
+        download("HTML report", "report.html", lambda: report.html(groups, study))
+        download("All, with commands", "report.zip", everything)
+    with st.expander("The table in LaTeX"):
+        st.code(latex(), "latex")
+
+
+@st.dialog("Export this run", width="medium")
+def of_run(run: Run) -> None:
+    sentence("One file that another copy of CCL Lab can import. It holds the images in the run's buffer.")
+    download("Run file", f"{run.id}{archive.SUFFIX}", lambda: archive.export_run(run))
+    sentence("The predicting network, for plain PyTorch, and an example of loading it.")
+    try:
+        assembly.scenario_again(run)
+    except UserError as error:
+        notice(str(error), "warning")
+    else:
+        with st.container(horizontal=True):
+            download("Network", f"{run.id}{network.SUFFIX}", lambda: network.export_network(run))
+            download("Example", "load_network.py", network.EXAMPLE.encode)
+    sentence("This command repeats the run.")
+    st.code(run.config.command(), "bash", wrap_lines=True)
+
+
+def offer_import() -> None:
+    def take() -> None:
+        if file := st.session_state["run file"]:
+            with refusable():
+                st.session_state["imported run"] = desk().import_run(file).id
+
+    if name := st.session_state.pop("imported run", None):
+        navigation.go("train", run=name)
+    if not desk().hosted:
+        with st.popover("Import a run", icon=":material/upload:"):
+            st.file_uploader("A file from Export", archive.SUFFIX, key="run file", on_change=take)

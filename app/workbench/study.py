@@ -1,0 +1,90 @@
+"""The shape study: its form, its progress and its verdict."""
+
+import shlex
+from collections.abc import Sequence
+from statistics import fmean
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from app import exports, navigation
+from app.charts import research
+from app.charts.plot import plot
+from app.desk import desk, refusable
+from app.forms import preview
+from app.jobs import follow
+from app.memory import Memory
+from app.text import duration, notice, sentence, table
+from ccl.data.scenario import Kind
+from ccl.research import study
+from ccl.research.compare import pool
+from ccl.runs import estimate, store
+from ccl.runs.config import RunConfig
+from ccl.runs.queue import QUEUE
+from ccl.runs.run import Run
+
+Plan = dict[str, list[RunConfig]]
+
+SEEDS, HOSTED_SEEDS, MOST_SEEDS = 5, 3, 20
+DIFFERENCES = "Each dot is one seed: CCL's accuracy minus its control's. The verdict needs the bar clear of zero."
+
+
+def plan(memory: Memory, dataset: str, scenario: Kind, columns: Sequence[DeltaGenerator]) -> Plan:
+    settings = {"dataset": dataset, "scenario": scenario}
+    settings |= {key: text for key in ("buffer_size", "epochs") if (text := memory.get(key))}
+    full = RunConfig(**settings)
+    desk().check(full)
+    seeds = memory.one_of("seeds", range(2, MOST_SEEDS + 1), HOSTED_SEEDS if desk().hosted else SEEDS)
+    columns[0].number_input("Buffer size", min_value=0, step=50, **memory.bind("buffer_size", full.buffer_size))
+    columns[1].number_input("Epochs", min_value=1, **memory.bind("epochs", full.epochs))
+    columns[2].number_input("Seeds", min_value=2, max_value=MOST_SEEDS, **memory.bind("seeds", seeds))
+    return study.plan(settings, seeds)
+
+
+def show(arms: Plan, button_place: DeltaGenerator) -> None:
+    found = {name: list(map(store.find, configs)) for name, configs in arms.items()}
+    runs = [run for arm in found.values() for run in arm if run and desk().owns(run)]
+    configs = study.by_seed(arms)
+
+    def progress() -> float:
+        return fmean(run.history().step / run.manifest.steps for run in runs)
+
+    training = follow([run.id for run in runs], f"Training {len(runs)} runs", progress)
+    finished = sum(run.status == "finished" for run in runs)
+    label = "Go on" if finished else "Start the study"
+    disabled = training or finished == len(configs)
+    if button_place.button(label, key="start", type="primary", width="stretch", disabled=disabled):
+        with refusable():
+            desk().start(configs)
+        st.rerun()
+
+    for error in dict.fromkeys(filter(None, (run.standing().error for run in runs))):
+        notice(error, "error")
+    # Only a whole study is judged: stopping as soon as the interval looks good would raise the false alarms.
+    if not training and sum(run.status in ("finished", "failed") for run in runs) == len(configs):
+        return _verdict(study.conclude({name: list(filter(None, arm)) for name, arm in found.items()}), runs)
+    preview.show_dataset(configs[0])
+    if not training:
+        seconds = sum(estimate.seconds(arm[0]) * len(arm) for arm in arms.values()) * (1 - finished / len(configs))
+        left = len(configs) - finished
+        st.markdown(f"**{left} runs to train, in about {duration(seconds / QUEUE.workers)}.** Finished runs are kept.")
+
+
+def _verdict(result: study.Study, runs: Sequence[Run]) -> None:
+    with st.container(key="verdict"):
+        notice(result.sentence())
+    for caveat in result.caveats():
+        notice(caveat, "warning")
+    chart, figures = st.columns(2, gap="large")
+    with chart:
+        sentence(DIFFERENCES)
+        plot(research.differences(result.paired_seeds, result.paired), "differences", DIFFERENCES)
+    with figures:
+        sentence("Every arm's mean ± standard deviation over the seeds.")
+        table(list(result.table().headers), result.table().texts())
+        navigation.link("compare", "Compare these runs", run=",".join(run.id for run in runs))
+    exports.of_groups(pool(runs), result)
+    config = runs[0].config
+    words = ["--dataset", config.dataset, "--scenario", config.scenario, "--seeds", len(result.seeds)]
+    words += ["--buffer-size", config.buffer_size, "--epochs", config.epochs]
+    st.code(shlex.join(["ccl", "study", *map(str, words)]), "bash", wrap_lines=True)

@@ -1,0 +1,29 @@
+import streamlit as st
+
+from app import compass, method_card, method_table, navigation
+from app.memory import Memory
+from ccl.methods import METHODS
+
+memory = Memory("methods")
+with st.container(horizontal=True, vertical_alignment="center"):
+    st.title("Methods", width="content")
+    view = memory.segments("View", "view", {"one": "One method", "table": "All, by scenario", "compass": "Compass"})
+    if view != "table":
+        titles = {name: method.title for name, method in METHODS.items()}
+        look = {"format_func": titles.get, "label_visibility": "collapsed", "width": 220, "clears": ["overlay"]}
+        name = memory.choose(st.selectbox, "Method", "method", list(METHODS), "ccl", **look)
+        navigation.link("train", "Train it", methods=name, scenario=METHODS[name].scenarios[0])
+
+if view == "table":
+    method_table.show()
+elif view == "compass":
+    compass.show(memory, f"{name},ewc")
+else:
+    left, right = st.columns(2, gap="large")
+    with left:
+        method_card.idea(METHODS[name])
+    with right:
+        method_card.equations(METHODS[name])
+        method_card.costs(METHODS[name])
+    method_card.source(METHODS[name])
+    method_card.parameters(METHODS[name])

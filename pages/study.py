@@ -1,0 +1,24 @@
+import streamlit as st
+
+from app.forms import datasets, training
+from app.memory import Memory
+from app.workbench import study
+from ccl.data import catalog
+
+memory = Memory("study")
+st.title("Does shape help?")
+st.markdown(
+    "The study trains CCL against a control whose second network sees RGB in place of edges, and against the "
+    "paper's ablations. All arms share their seeds, so each seed gives one paired difference."
+)
+dataset_column, scenario_column, *setting_columns, button_column = st.columns(
+    [2.4, 1.6, 1.2, 1.2, 1.2, 1.8], vertical_alignment="bottom"
+)
+with dataset_column:
+    dataset = datasets.pick(memory, clears=["scenario"], default="fashion-colour")
+if catalog.is_ready(dataset):
+    with scenario_column:
+        scenario = training.pick_scenario(memory, dataset)
+    study.show(study.plan(memory, dataset, scenario, setting_columns), button_column)
+else:
+    datasets.offer_download(dataset)
