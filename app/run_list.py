@@ -13,6 +13,7 @@ from ccl.analysis.summary import METRICS
 from ccl.data import catalog
 from ccl.data.scenario import TITLES
 from ccl.methods import METHODS
+from ccl.runs.config import as_text
 from ccl.runs.run import ACTIVE, Run
 
 
@@ -20,6 +21,8 @@ def describe(run: Run) -> str:
     config = run.config
     parts = [catalog.title(config.dataset), TITLES[config.scenario], f"seed {config.seed}"]
     parts += [f"buffer {config.buffer_size}"] * bool(METHODS[config.method].buffer_use)
+    switches = {key: value for key, value in config.params.items() if isinstance(value, bool | str)}
+    parts += [f"{key}={as_text(switches[key])}" for key in sorted(switches.keys() - config.usual_switches())]
     return " · ".join(parts)
 
 

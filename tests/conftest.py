@@ -1,3 +1,6 @@
+import time
+
+import numpy as np
 import pytest
 import torch
 from hypothesis import settings
@@ -26,3 +29,29 @@ def tiny():
         return RunConfig(**{"method": method, "backbone": "mlp", "device": "cpu", **small, **settings})
 
     return configure
+
+
+@pytest.fixture
+def until():
+    def wait(condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline, "it never happened"
+            time.sleep(0.005)
+
+    return wait
+
+
+@pytest.fixture
+def awkward_names():
+    return ["=1+1", "50%_a&b", "![x](y)", "<b>bold</b>"]
+
+
+@pytest.fixture
+def awkward_data(tmp_path, awkward_names):
+    """A small colour dataset whose file and classes have names that some format would take for markup."""
+    path, rng = tmp_path / "=50%_a&b ![x](y).npz", np.random.default_rng(0)
+    x_train, x_test = rng.integers(256, size=(2, 40, 8, 8, 3), dtype=np.uint8)
+    labels = np.arange(40) % 4
+    np.savez(path, x_train=x_train, y_train=labels, x_test=x_test, y_test=labels, classes=awkward_names)
+    return path

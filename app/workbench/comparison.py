@@ -94,7 +94,7 @@ def _scatter(series: Sequence[Series], words: str, x_title: str, y_title: str) -
     if not series:
         return notice("This is undefined for the chosen runs.")
     sentence(words)
-    plot(research.lines(series, x_title, y_title), "scatter", words)
+    plot(research.lines(series, x_title, y_title, {"rangemode": "tozero"}), "scatter", words)
 
 
 def _in_columns(groups: Sequence[Group]) -> Iterator[tuple[int, Group]]:

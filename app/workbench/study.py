@@ -51,7 +51,7 @@ def show(arms: Plan, button_place: DeltaGenerator) -> None:
 
     training = follow([run.id for run in runs], f"Training {len(runs)} runs", progress)
     finished = sum(run.status == "finished" for run in runs)
-    label = "Go on" if finished else "Start the study"
+    label = "Go on" if 0 < finished < len(configs) else "Start the study"
     disabled = training or finished == len(configs)
     if button_place.button(label, key="start", type="primary", width="stretch", disabled=disabled):
         with refusable():
@@ -80,7 +80,7 @@ def _verdict(result: study.Study, runs: Sequence[Run]) -> None:
         sentence(DIFFERENCES)
         plot(research.differences(result.paired_seeds, result.paired), "differences", DIFFERENCES)
     with figures:
-        sentence("Every arm's mean ± standard deviation over the seeds.")
+        sentence("Mean ± standard deviation. Without sharing, the shape learner cannot reach the answers.")
         table(list(result.table().headers), result.table().texts())
         navigation.link("compare", "Compare these runs", run=",".join(run.id for run in runs))
     exports.of_groups(pool(runs), result)

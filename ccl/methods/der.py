@@ -12,7 +12,7 @@ from ccl.methods.parts.batch import Batch
 
 class DERParams(ReplayParams):
     alpha: float = weight(0.3, "Weight of matching the stored logits.", "α")
-    one_pass: bool = param(False, "Pass new and replayed images together, so that batch norm sees one mixture.")
+    one_pass: bool = param(True, "Pass new and replayed images together. The published code passes them apart.")
 
 
 class DER(ReplayLearner):

@@ -69,7 +69,7 @@ class GenerativeClassifier(Method):
         return {"generators": torch.stack(losses).mean()}
 
     def predict(self, batch: Batch, network: str, task: int | None) -> Tensor:
-        logits = batch.inputs.new_full((len(batch), self.setup.outputs), MASKED)
+        logits = batch.inputs.new_full((batch.labels.shape[0], self.setup.outputs), MASKED)
         for label in self.classes_begun():
             logits[:, label] = self.models[label].log_likelihood(batch.inputs, self.scoring_noise)
         return logits

@@ -58,7 +58,8 @@ class SeparateNetworks(Method):
     def predict(self, batch: Batch, network: str, task: int | None) -> Tensor:
         assert task is not None
         own = self.outputs.split(self.heads)[task]
-        return self.task_masks[task].expand(len(batch), -1).index_copy(1, own, self.working[task](batch.inputs))
+        logits = self.working[task](batch.inputs)
+        return self.task_masks[task].expand(logits.shape[0], -1).index_copy(1, own, logits)
 
     def parameters_in_use(self) -> int:
         return sum(weight.numel() for weight in self.working[: self.clock.task + 1].parameters())

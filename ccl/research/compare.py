@@ -37,8 +37,8 @@ class Group:
         return self.label_without()
 
     def label_without(self, *hidden: str) -> str:
-        title = METHODS[self.method].title if self.method in METHODS else self.method
-        named = ", ".join(f"{key}={as_text(value)}" for key, value in self.differences.items() if key not in hidden)
+        title, unsaid = METHODS[self.method].title, {*hidden, *self.config.usual_switches()}
+        named = ", ".join(f"{key}={as_text(value)}" for key, value in self.differences.items() if key not in unsaid)
         return f"{title} ({named})" if named else title
 
     def spread(self, metric: str) -> Spread:
@@ -100,7 +100,7 @@ def _differences(own: dict[str, Any], everyone: Sequence[dict[str, Any]]) -> dic
         if key == "tint_strength":
             return alike_in("dataset")
         if key == "buffer_size":
-            stores = own["method"] not in METHODS or METHODS[own["method"]].buffer_use
+            stores = METHODS[own["method"]].buffer_use
             return [other for other in everyone if stores and (other[key] or other["method"] == own["method"])]
         return everyone if key in RunConfig.model_fields else alike_in("method")
 

@@ -13,7 +13,7 @@ from ccl.runs.config import RunConfig, as_text
 from ccl.runs.run import Run
 
 SEEDS = range(2, 101)
-FULL, CONTROL, BASELINE = "ccl", "rgb-control", "er"
+FULL, CONTROL, NO_SHAPE, BASELINE = "ccl", "rgb-control", "no-shape-learner", "er"
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ ARMS = {
     FULL: Arm("Full CCL", {}),
     CONTROL: Arm("Control: second network fed RGB", {"shape_filter": "rgb"}),
     "no-sharing": Arm("No sharing with the shape learner", {"mutual_sharing": False}),
-    "no-shape-learner": Arm("No shape learner", {"shape_learner": False}),
+    NO_SHAPE: Arm("No shape learner", {"shape_learner": False}),
     "no-semantic-memory": Arm("No semantic memory", {"semantic_memory": False}),
     BASELINE: Arm("Neither (ER)", {"method": "er"}),
 }
@@ -80,11 +80,14 @@ class Study:
             return f"Shape {paired.verdict} here: {evidence}"
         if (more := paired.more_seeds) is None:
             return f"Inconclusive: {evidence} Even {MOST_SEEDS:,} seeds would be unlikely to settle it."
-        return f"Inconclusive: {evidence} If that difference is real, about {more} more would probably show it."
+        return f"Inconclusive: {evidence} If that difference is real, about {more} more seeds would probably show it."
 
     def caveats(self) -> list[str]:
         """What a reader must know to weigh the verdict."""
         notes = []
+        full, alone = (Spread.of(self.arms.get(name, ())).mean for name in (FULL, NO_SHAPE))
+        if full is not None and alone is not None and alone > full:
+            notes.append(f"CCL scored higher with no second network at all: {alone:.1f} against {full:.1f}.")
         if missing := [str(seed) for seed in self.seeds if seed not in self.paired_seeds]:
             notes.append(f"Seeds without a finished pair are left out, which may bias it: {', '.join(missing)}.")
         if len(set(self.paired.differences)) == 1:

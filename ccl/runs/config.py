@@ -14,6 +14,7 @@ from ccl.data.source import Source
 from ccl.errors import UserError, unknown
 from ccl.methods import METHODS
 from ccl.methods.base import Method
+from ccl.methods.params import declared
 from ccl.runs import presets
 from ccl.runs.settings import Settings
 
@@ -45,6 +46,13 @@ class RunConfig(Settings):
         """Settings and parameters side by side, as keywords."""
         return {**self.model_dump(exclude={"params"}), **self.params}
 
+    def usual_switches(self) -> set[str]:
+        """The method's switches and choices that are as it declares them, and so go without saying."""
+        about = declared(method_named(self.method).parameters_type)
+        return {
+            key for key, value in self.params.items() if isinstance(value, bool | str) and value == about[key].default
+        }
+
     def command(self) -> str:
         """The shell command that repeats this run, whatever the presets become."""
         words = ["ccl", "train"]
@@ -75,7 +83,9 @@ def method_named(name: str) -> type[Method]:
 
 
 def _resolve(keywords: dict[str, Any]) -> Settings:
-    asked = {**(keywords.pop("params", None) or {}), **keywords}
+    if not isinstance(given_params := keywords.pop("params", None) or {}, Mapping):
+        raise UserError("params holds a method's parameters by name. Set each one by itself, as in lr=0.1.")
+    asked = {**given_params, **keywords}
     fields = Settings.model_fields
     # None means "all" or "off" where a setting can be that, and "not given" elsewhere.
     asked = {k: v for k, v in asked.items() if v is not None or k not in fields or fields[k].default is None}
@@ -177,6 +187,9 @@ def _enough_epochs(settings: Settings, source: Source) -> int:
 
 
 def _checked(model: type[Model], values: Mapping[str, Any]) -> Model:
+    for key, about in declared(model).items():
+        if isinstance(values.get(key), bool) and about.type != "boolean":  # it would be read as 0 or 1
+            raise UserError(f"{key} cannot be {values[key]}. It is not a switch.")
     try:
         return model.model_validate(values)
     except ValidationError as error:

@@ -1,9 +1,12 @@
 """The replay rules against their equations. The buffer is one replay batch, so all of it is replayed."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 from torch.testing import assert_close
 
+from ccl.methods.parts.batch import Batch
 from tests.methods.bench import (
     advance,
     assert_moved,
@@ -62,7 +65,7 @@ def test_in_task_il_each_image_competes_within_its_own_task(backbone):
 
 
 def test_der_matches_the_stored_logits_in_a_separate_pass(backbone):
-    method, before, new, old = in_second_task("der", backbone=backbone, alpha=3)
+    method, before, new, old = in_second_task("der", backbone=backbone, alpha=3, one_pass=False)
     expected = {
         "new images": ce(before.working(pixels(new.examples.images)), new.labels),
         "stored logits": 3 * mse(before.working(pixels(old.images)), old.logits),
@@ -91,7 +94,9 @@ def test_stored_logits_are_those_before_the_update_and_stay_so(name, backbone):
 
 
 def test_derpp_draws_its_labelled_batch_independently(backbone):
-    method, before, new, _ = in_second_task("derpp", backbone=backbone, alpha=3, beta=0.7, replay_batch_size=4)
+    method, before, new, _ = in_second_task(
+        "derpp", backbone=backbone, one_pass=False, alpha=3, beta=0.7, replay_batch_size=4
+    )
     drawn, recall = [], method.recall
     method.recall = lambda: drawn.append(recall()) or drawn[-1]
     reported = method.observe(new)
@@ -152,8 +157,7 @@ def test_cls_er_gives_each_memory_its_own_decay(backbone):
 @pytest.mark.parametrize("conflict", [True, False])
 def test_agem_projects_only_a_conflicting_gradient(conflict, backbone):
     method, before, new, old = in_second_task("agem", backbone=backbone, buffer_size=18)
-    if not conflict:
-        new = batch_of(method, 0, rows=range(12))
+    new = Batch(replace(old, labels=(old.labels + 1) % 2)) if conflict else batch_of(method, 0, rows=range(12))
     g, g_r = (
         gradient(ce(before.working(pixels(data.images)), data.labels), before.working.parameters())
         for data in (new.examples, old)

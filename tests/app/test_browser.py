@@ -1,0 +1,113 @@
+import io
+import re
+import struct
+import zipfile
+import zlib
+from urllib.parse import urlencode
+
+from playwright.sync_api import expect
+
+import ccl
+
+
+def press(page, name):
+    page.locator("button").filter(has_text=re.compile(f"{name}$")).first.click()
+
+
+def open_page(page, name):
+    page.get_by_test_id("stTopNavLink").filter(has_text=name).click()
+
+
+def test_one_click_starts_a_race_that_can_be_watched_reloaded_and_stopped(serve, browse):
+    page = browse(serve())
+    press(page, "Race SGD against CCL")
+    expect(page.locator(".js-plotly-plot .trace").first).to_be_attached()
+    expect(page.locator(".runner").last).to_contain_text("left")
+    press(page, "Pause")
+    expect(page.locator(".runner").last).to_contain_text("paused")
+
+    views = {
+        "Heatmap": ".st-key-view-heatmap .heatmaplayer image",
+        "Sobel view": 'img[alt^="Sobel"]',
+        "Recency": ".st-key-view-recency .bars .point",
+        "Corruption": ".total:has-text('% →')",
+    }
+    for view, content in views.items():
+        press(page, view)
+        expect(page.locator(content).first).to_be_attached()
+    page.reload()
+    open_page(page, "Runs")
+    expect(page.get_by_text("2 runs, newest first")).to_be_visible()
+    open_page(page, "Home")
+    expect(page.locator(views["Corruption"]).first).to_be_attached()
+    press(page, "Stop")
+    expect(page.get_by_role("button", name="Resume")).to_be_visible()
+    assert [run.config.method for run in ccl.list_runs()] == ["ccl", "sgd"]
+
+
+def test_a_guess_plays_the_recording_and_any_moment_is_a_link(serve, browse):
+    page = browse(f"{serve()}/course?lesson=forgetting&step=3")
+    expect(page.locator(".runner").first).to_contain_text("recorded")
+    press(page, "Next to nothing")
+    expect(page.locator(".st-key-answer")).to_contain_text("✓ Right.")
+    page.locator(".st-key-scrubber").click()
+    expect(page).to_have_url(re.compile(r"at=2\d"))
+    page.get_by_text("Present").click()
+    expect(page.get_by_test_id("stHeader")).to_be_hidden()
+    other = browse(page.url)
+    expect(other.locator(".runner .score").first).to_have_text(page.locator(".runner .score").first.inner_text())
+    expect(other.locator(".st-key-backstage-prose")).to_be_hidden()
+
+
+def test_one_visitor_cannot_reach_what_is_anothers(serve, browse, awkward_data, home):
+    address = serve("--hosted")
+    ann = browse(f"{address}/data")
+    ann.locator("input[type=file]").set_input_files(awkward_data)
+    expect(ann.get_by_role("cell", name="![x](y)").first).to_be_visible()
+    ann.get_by_text("Train on it").click()
+    press(ann, "Start")
+    press(ann, "Pause")
+    expect(ann.locator(".runner").last).to_contain_text("paused")
+    ann.reload()
+    expect(ann.locator(".st-key-stop")).to_be_visible()
+
+    bob = browse(ann.url + "&view=shape")
+    expect(bob.get_by_text("you can look at the run but not change it")).to_be_visible()
+    expect(bob.get_by_text("those are not shared with you")).to_be_visible()
+    expect(bob.locator(".st-key-stop, .st-key-pause, .st-key-watch img")).to_have_count(0)
+    open_page(bob, "Runs")
+    expect(bob.get_by_text("Nothing has been trained yet")).to_be_visible()
+    for dataset in (ccl.list_runs()[0].config.dataset, str(awkward_data)):
+        bob.goto(f"{address}/data?{urlencode({'dataset': dataset})}")
+        expect(bob.get_by_text("not available to you")).to_be_visible()
+        expect(bob.get_by_role("cell", name="Trouser").first).to_be_visible()
+        assert "![x]" not in bob.inner_text("body")
+    assert [run.status for run in ccl.list_runs()] == ["paused"] * 2
+    assert str(home) not in ann.content()
+
+
+def giant_png(side):
+    def chunk(kind, content):
+        return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
+
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0))
+    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(bytes(10**6))) + chunk(b"IEND", b"")
+
+
+def test_a_hosted_app_refuses_oversized_input(serve, browse):
+    address = serve("--hosted", CCL_UPLOAD_MB="2")
+    page = browse(f"{address}/train?epochs=10000")
+    expect(page.get_by_role("alert")).to_contain_text("limit on a job's cost")
+    expect(page.locator(".st-key-start")).to_have_count(0)
+
+    bomb = io.BytesIO()
+    with zipfile.ZipFile(bomb, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in ("a/1.png", "b/1.png"):
+            archive.writestr(name, bytes(20 * 10**6))
+    for path, name, content in (
+        ("data", "bomb.zip", bomb.getvalue()),
+        ("shape?source=upload", "a.png", giant_png(8000)),
+    ):
+        page.goto(f"{address}/{path}")
+        page.locator("input[type=file]").set_input_files({"name": name, "mimeType": "", "buffer": content})
+        expect(page.get_by_role("alert")).to_contain_text("limit")

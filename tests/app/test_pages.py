@@ -1,0 +1,127 @@
+import itertools
+from html import escape
+
+import pytest
+
+import ccl
+from app.course.syllabus import LESSONS
+from app.navigation import PAGES
+from ccl.methods import METHODS
+from ccl.runs import robustness
+from ccl.teaching.claims import CLAIMS
+
+
+def html(app):
+    return "".join(element.proto.body for element in app.get("html"))
+
+
+def markdown(app):
+    return "".join(element.value for element in (*app.markdown, *app.caption))
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_page_opens_on_an_empty_store(visit, page):
+    assert 'class="notice error"' not in html(visit(page))
+
+
+@pytest.mark.parametrize(
+    ("lesson", "number", "claim"),
+    [
+        (lesson, number, claim)
+        for lesson, parts in LESSONS.items()
+        for number, (_, claim) in enumerate(parts, 1)
+        if claim
+    ],
+    ids=lambda value: getattr(value, "name", ""),
+)
+def test_a_step_asks_before_it_answers(visit, lesson, number, claim):
+    before = html(visit("course", lesson=lesson, step=str(number)))
+    assert escape(claim.question) in before and escape(claim.because) not in before
+    after = html(visit("course", lesson=lesson, step=str(number), guess=str(claim.options.index(claim.expected))))
+    assert "✓ Right." in after and escape(claim.because) in after
+
+
+def test_the_course_asks_every_claim():
+    assert [claim for parts in LESSONS.values() for _, claim in parts if claim] == CLAIMS
+
+
+def test_a_lesson_says_when_its_experiment_goes_the_other_way(visit):
+    shown = html(visit("course", lesson="forgetting", step="2", guess="1", centre="-1.0"))
+    assert "it went the other way" in shown
+
+
+def test_a_lesson_runs_live_and_is_answered_from_that_run(visit, until):
+    app = visit("course", lesson="structure", step="2", guess="0")
+    app.button(key="live").click().run()
+    until(lambda: [run.status for run in ccl.list_runs()] == ["finished"] * 4)
+    assert {run.config.seed for run in ccl.list_runs()} == {1}
+    assert "live, seed 1" in html(app.run()) and "PNN grew from" in html(app)
+
+
+def test_an_edited_heatmap_changes_its_metrics(visit):
+    cells = {f"sgd-5-{task}": "50" for task in range(1, 6)}
+    assert "50.0%</td>" in html(visit("course", lesson="judging", guess="0", **cells))
+
+
+def test_the_methods_page_shows_each_methods_own_code(visit):
+    app = visit("methods")
+    for name, method in METHODS.items():
+        assert not app.selectbox(key="methods-method").select(name).run().exception
+        assert app.code[0].value.startswith("def observe(")
+        assert method.equations[0] in app.latex[0].value
+
+
+def test_train_offers_only_what_can_be_combined(visit):
+    offered = visit("train", scenario="class").multiselect(key="train-methods").options
+    assert "CCL" in offered and "PNN" not in offered
+    assert visit("train", dataset="fashion-permuted").selectbox(key="train-scenario").options == ["Domain-IL"]
+    assert "epochs cannot be" in html(visit("train", epochs="many"))
+
+
+def test_a_choice_survives_a_visit_to_another_page(visit):
+    app = visit("train")
+    app.number_input(key="train-buffer_size").set_value(150).run()
+    for page in ("runs", "train"):
+        app.query_params.clear()
+        app.switch_page(f"../pages/{page}.py").run()
+    assert app.number_input(key="train-buffer_size").value == 150
+
+
+def test_ewcs_failure_in_class_il_is_explained(visit, tiny):
+    assert "is no bug" in html(visit("train", run=ccl.train(tiny("ewc", tasks=5, epochs=6)).id))
+
+
+def test_every_view_of_a_run_keeps_its_names_as_text(visit, tiny, awkward_data):
+    run = ccl.train(tiny("ccl", dataset=str(awkward_data), tasks=2))
+    robustness.evaluate(run, 500, lambda done, total: None)
+    views = {
+        "train": ["curves", "heatmap", "shape", "recency", "corruption", "buffer", "losses", "metrics"],
+        "shape": ["saliency", "disagreements", "gains", "confusion", "conflict"],
+        "robustness": ["accuracy", "image"],
+        "compare": ["table", "heatmaps", "trade-off", "recency", "buffer", "compute"],
+        "runs": [""],
+    }
+    for page, view in itertools.chain(*(itertools.product([page], names) for page, names in views.items())):
+        app = visit(page, run=run.id, view=view)
+        assert 'class="notice error"' not in html(app), (page, view)
+        assert "<b>bold" not in html(app) and "![x]" not in markdown(app), (page, view)
+    assert "&lt;b&gt;bold" in html(visit("train", run=run.id))
+
+
+def test_a_study_goes_from_one_button_to_a_verdict(visit, awkward_data, until):
+    app = visit("study", dataset=str(awkward_data), seeds="2", epochs="1")
+    app.button(key="start").click().run()
+    until(lambda: [run.status for run in ccl.list_runs()] == ["finished"] * 12)
+    assert "over 2 paired seeds" in html(app.run())
+    assert r"\begin{table}" in app.code[0].value
+
+
+def test_the_runs_page_draws_one_page_of_a_thousand(visit, tiny):
+    run = ccl.train(tiny())
+    for copy in range(999):
+        folder = run.path.with_name(f"{run.id}-{copy}")
+        folder.mkdir()
+        for name in ("run.json", "status.json"):
+            (folder / name).write_bytes((run.path / name).read_bytes())
+    app = visit("runs")
+    assert (html(app).count('class="runner"'), app.caption[0].value) == (15, "1,000 runs, newest first.")

@@ -1,0 +1,134 @@
+import io
+import os
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import ccl
+from ccl.data import catalog
+from ccl.hosting import janitor
+from ccl.hosting.limits import Limits
+from ccl.hosting.visitor import Visitor, last_seen, visitors_folder
+from ccl.runs.queue import QUEUE
+
+SLOW = 1000  # seconds a task, which holds a run at its first steps
+
+
+@pytest.fixture(autouse=True)
+def emptied_queue(monkeypatch):
+    monkeypatch.setattr(QUEUE, "workers", 2)
+    yield
+    QUEUE.shut_down()
+    last_seen.clear()
+
+
+def visitor(token, **limits):
+    return Visitor.with_token(token, Limits(**limits))
+
+
+def started(who, config, pace=0):
+    return who.start([config], pace=pace)[0][0]
+
+
+def test_a_link_is_read_only(tiny, until):
+    ann, bob = visitor("ann"), visitor("bob")
+    run = started(ann, tiny(), SLOW)
+    assert (ann.runs(), bob.runs(), bob.open(run.id)) == ([run], [], run)
+    bob.stop(run.id)
+    assert not QUEUE.job(run.id).control.stopping and not bob.steers(run.id)
+    for action in (bob.delete, lambda run: bob.resume([run])):
+        with pytest.raises(ccl.UserError, match="only look"):
+            action(run)
+    with pytest.raises(ccl.UserError, match="There is no run"):
+        bob.open(run.id[:4])
+
+
+def test_uploads_and_server_paths_are_out_of_reach(awkward_data):
+    ann, bob = visitor("ann"), visitor("bob")
+    name = ann.upload("mine.npz", awkward_data.read_bytes())
+    assert (ann.may_use(name), bob.may_use(name), name in bob.datasets()) == (True, False, False)
+    bob.remove_upload(name)
+    assert catalog.location(name).exists()
+    for dataset in (name, str(awkward_data), "cifar10"):
+        with pytest.raises(ccl.UserError, match="not available to you"):
+            started(bob, ccl.RunConfig(dataset=dataset))
+
+
+def test_thirty_identical_requests_share_one_training_until_the_last_stops(tiny, until):
+    hall = [visitor(str(seat)) for seat in range(30)]
+    with ThreadPoolExecutor(30) as hands:
+        (run,) = set(hands.map(lambda who: started(who, tiny(), SLOW), hall))
+    (job,) = QUEUE.jobs()
+    for who in hall[1:]:
+        who.delete(run)
+    assert not job.control.stopping and hall[0].runs() == [run] and not hall[1].runs()
+    hall[0].stop(run.id)
+    until(lambda: run.status == "stopped")
+
+
+def test_visitors_take_turns(monkeypatch):
+    monkeypatch.setattr(QUEUE, "workers", 1)
+    gate, served = threading.Event(), []
+    visitor("first").submit("gate", lambda control: gate.wait(), seconds=10)
+    for key in ("a1", "a2", "a3", "b1", "c1", "b2"):
+        visitor(key[0]).submit(key, lambda control, key=key: served.append(key), seconds=10)
+    place, wait = QUEUE.place(QUEUE.job("c1"))
+    assert (place, 20 < wait <= 30) == (3, True)
+    last = QUEUE.job("a3")
+    gate.set()
+    assert last.done.wait(60)
+    assert served == ["a1", "b1", "c1", "a2", "b2", "a3"]
+
+
+@pytest.mark.parametrize(
+    ("limits", "settings", "message"),
+    [
+        ({}, {"epochs": 10_000, "train_per_class": 1000}, "limit on a job's cost is 120 s"),
+        ({}, {"buffer_size": 1_000_000}, "limit for it is 5,000"),
+        ({}, {"method": "dgr", "hidden": 4096}, "hidden is 4,096"),
+        ({"visitor_jobs": 1}, {}, "limit on jobs per visitor is 1"),
+        ({"queue_jobs": 1}, {}, "queue is at its limit"),
+        ({"visitor_disk_mb": 1e-4}, {}, "limit on disk per visitor"),
+    ],
+)
+def test_a_refusal_names_the_limit(tiny, limits, settings, message):
+    started(visitor("ann"), tiny(seed=1), SLOW)
+    with pytest.raises(ccl.UserError, match=message):
+        started(visitor("ann", **limits), tiny(**settings))
+    assert len(ccl.list_runs()) == 1
+
+
+def test_uploads_count_against_size_and_disk():
+    with pytest.raises(ccl.UserError, match="limit on uploads, 1 MB"):
+        visitor("ann", upload_mb=1).upload("big.zip", bytes(2**20 + 1))
+    with pytest.raises(ccl.UserError, match="server is at its limit on disk"):
+        visitor("ann", disk_mb=0.5).upload("big.zip", bytes(10**6))
+    with pytest.raises(ccl.UserError, match="imports no runs"):
+        visitor("ann").import_run(io.BytesIO())
+
+
+def test_a_closed_tab_frees_its_worker(tiny, until):
+    here, gone = visitor("here"), visitor("gone")
+    kept, dropped = started(here, tiny(seed=0), SLOW), started(gone, tiny(seed=1), SLOW)
+    last_seen[gone.owner] -= gone.limits.abandon_seconds + 1
+    janitor.free_workers(gone.limits)
+    until(lambda: dropped.status == "stopped")
+    assert here.wants(kept.id)
+
+
+def test_old_data_goes_but_not_what_others_or_the_host_have(tiny, until, awkward_data):
+    hosts, old, recent = ccl.train(tiny(seed=0)), visitor("old"), visitor("recent")
+    runs = [started(old, tiny(seed=seed)) for seed in range(3)]
+    shared, upload = started(recent, tiny(seed=1)), old.upload("mine.npz", awkward_data.read_bytes())
+    until(lambda: all(run.status == "finished" for run in runs))
+    os.utime(visitors_folder() / old.owner, (0, time.time() - 3600 * old.limits.keep_hours - 1))
+    janitor.clear_old_data(old.limits)
+    assert (set(ccl.list_runs()), old.may_use(upload)) == ({hosts, shared}, False)
+
+
+def test_a_mistyped_limit_is_named(monkeypatch):
+    monkeypatch.setenv("CCL_UPLOAD_MB", "50MB")
+    with pytest.raises(ccl.UserError, match="CCL_UPLOAD_MB cannot be '50MB'"):
+        Limits.from_environment()
