@@ -17,8 +17,9 @@ class Tab:
 
     def __init__(self) -> None:
         self.page = self.query = ""
-        self.buttons: set[str] = set()
+        self.buttons: dict[str, str] = {}  # their ids, by key
         self.timers: dict[str, tuple[float, float]] = {}  # by fragment: its interval, and when it is next due
+        self.announced = self.timers.copy()
         self.delays: list[float] = []
 
     async def connect(self, port: int) -> None:
@@ -32,7 +33,7 @@ class Tab:
         await self._run()
 
     async def press(self, key: str) -> None:
-        await self._run(button=next(name for name in self.buttons if name.endswith(f"-{key}")))
+        await self._run(button=self.buttons[key])
 
     async def watch(self) -> None:
         """Poll as the page asks, until nothing on it is live. An update's delay counts from when it was due."""
@@ -61,12 +62,16 @@ class Tab:
         if element.HasField("exception") or 'role="alert"' in element.html.body:
             raise RuntimeError(f"The page shows an error: {element}")
         if element.HasField("button"):
-            self.buttons.add(element.button.id)
-        if message.HasField("new_session") and not message.new_session.fragment_ids_this_run:
-            self.timers, self.buttons = {}, set()
+            self.buttons[element.button.id.rpartition("-")[2]] = element.button.id
+        if message.HasField("new_session"):
+            self.announced = {}
         if message.HasField("auto_rerun"):
             interval = message.auto_rerun.interval
-            self.timers[message.auto_rerun.fragment_id] = interval, time.monotonic() + interval
+            self.announced[message.auto_rerun.fragment_id] = interval, time.monotonic() + interval
         if message.HasField("page_info_changed"):
             self.query = message.page_info_changed.query_string
-        return message.HasField("script_finished") and message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN
+        if not message.HasField("script_finished"):
+            return False
+        if message.script_finished == ForwardMsg.FINISHED_SUCCESSFULLY:  # the whole page, not a fragment
+            self.timers = self.announced
+        return message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN

@@ -1,4 +1,5 @@
 import json
+import shlex
 import subprocess
 import sys
 
@@ -42,6 +43,26 @@ def test_asking_twice_reuses_the_run_and_says_so(ccl):
     assert len(ccl("runs", "--json")) == 1
     ccl("train", *TINY, "--again")
     assert len(ccl("runs", "--json")) == 2
+
+
+def test_a_study_and_a_sweep_print_their_documents(ccl, tmp_path):
+    found = ccl("study", "--dataset", "fashion-colour", "--seeds", "2", *TINY, "--workers", "1", "--json")
+    assert [len(scores) for scores in found["arms"].values()] == [2] * 6
+    assert found["interval"][0] <= found["difference"] <= found["interval"][1]
+
+    plan = 'dataset = "fashion-colour"\nseed = [0, 1]\ntasks = 2\ntrain_per_class = 8\nepochs = 1\nbackbone = "mlp"'
+    (tmp_path / "plan.toml").write_text(plan)
+    assert [run["run"] for run in ccl("sweep", str(tmp_path / "plan.toml"), "--json")] == found["runs"]["ccl"]
+
+
+def test_a_run_leaves_as_a_report_a_file_and_a_command(ccl, tmp_path):
+    run = ccl("train", *TINY, "--json")
+    ccl("report", run["run"], "--out", str(tmp_path / "out"), "--no-networks")
+    assert f"{run['metrics']['average_accuracy']:.1f}" in (tmp_path / "out" / "table.tex").read_text()
+    _, *words = shlex.split((tmp_path / "out" / "commands.sh").read_text(), comments=True)
+    assert ccl(*words, "--json") == run
+    ccl("export", run["run"], str(tmp_path / "best.cclrun"))
+    assert ccl("import", str(tmp_path / "best.cclrun"), "--json")["accuracy"] == run["accuracy"]
 
 
 def test_methods_lists_what_each_declares(ccl):

@@ -157,11 +157,14 @@ def test_cls_er_gives_each_memory_its_own_decay(backbone):
 @pytest.mark.parametrize("conflict", [True, False])
 def test_agem_projects_only_a_conflicting_gradient(conflict, backbone):
     method, before, new, old = in_second_task("agem", backbone=backbone, buffer_size=18)
-    new = Batch(replace(old, labels=(old.labels + 1) % 2)) if conflict else batch_of(method, 0, rows=range(12))
-    g, g_r = (
-        gradient(ce(before.working(pixels(data.images)), data.labels), before.working.parameters())
-        for data in (new.examples, old)
-    )
+
+    def slope(data):
+        return gradient(ce(before.working(pixels(data.images)), data.labels), before.working.parameters())
+
+    g_r = slope(old)
+    candidates = [replace(new.examples, labels=torch.full_like(new.labels, label)) for label in range(6)]
+    new = Batch((min if conflict else max)(candidates, key=lambda data: slope(data) @ g_r))
+    g = slope(new.examples)
     assert (g @ g_r < 0) == conflict
     method.observe(new)
     assert_moved(method.working, before.working, -0.05 * (g - (g @ g_r) / (g_r @ g_r) * g_r if conflict else g))

@@ -1,0 +1,28 @@
+FROM python:3.11-slim-bookworm AS build
+# "cpu", or a CUDA build of PyTorch such as "cu130"
+ARG TORCH=cpu
+ENV PATH=/opt/ccl/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_CONSTRAINT=/src/constraints.txt
+WORKDIR /src
+COPY requirements.txt constraints.txt ./
+# The versions come from PIP_CONSTRAINT.
+# hadolint ignore=DL3013
+RUN python -m venv /opt/ccl \
+    && pip install --no-deps --index-url "https://download.pytorch.org/whl/${TORCH}" torch torchvision \
+    && pip install -r requirements.txt
+COPY . .
+RUN pip install --no-deps .
+
+FROM python:3.11-slim-bookworm
+RUN useradd --uid 10001 --no-create-home --home-dir /data ccl && install -d -o ccl /data
+COPY --from=build /opt/ccl /opt/ccl
+ENV PATH=/opt/ccl/bin:$PATH CCL_HOME=/data CCL_ADDRESS=0.0.0.0 CCL_PORT=8501 CCL_BASE_PATH=""
+USER 10001
+WORKDIR /data
+VOLUME /data
+EXPOSE 8501
+# An unknown path also answers 200, so the body is checked.
+HEALTHCHECK --interval=15s --timeout=10s --start-period=40s CMD ["python", "-c", "import os, urllib.request as web; \
+path = '/'.join(filter(None, [os.environ['CCL_BASE_PATH'].strip('/'), '_stcore/health'])); \
+assert web.urlopen('http://127.0.0.1:' + os.environ['CCL_PORT'] + '/' + path).read() == b'ok'"]
+ENTRYPOINT ["ccl"]
+CMD ["app", "--hosted"]

@@ -1,0 +1,50 @@
+"""What a release stored must open in every later one. Never remake a sample: add one for a new version."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import ccl
+from ccl.data import catalog, uploads
+from ccl.data.public import cache
+from ccl.research import archive
+from ccl.runs import robustness
+from ccl.runs.snapshot import final_snapshot
+
+V1 = Path(__file__).with_name("samples") / "v1"
+ACCURACY = [[100.0, None], [100.0, 100.0]]
+
+
+@pytest.fixture(autouse=True)
+def old_store(home):
+    shutil.copytree(V1 / "home", home)
+
+
+def rescored(run):
+    state = final_snapshot(run)
+    return state.accuracy(state.test_sets(), run.manifest.predictor)
+
+
+def test_a_finished_run_opens_whole():
+    run = ccl.open_run("er-stripes")
+    assert (run.status, run.accuracy, run.metrics["forgetting"], rescored(run)) == ("finished", ACCURACY, 0, 100)
+    assert len(robustness.kept(run)["corruptions"]) == 19
+    assert ccl.train(run.config) == run
+
+
+def test_a_stopped_run_resumes_as_if_unbroken():
+    run = ccl.open_run("ccl-stripes")
+    assert (run.status, run.history().step) == ("stopped", 4)
+    assert ccl.resume(run).accuracy == ccl.train(run.config, again=True).accuracy
+
+
+def test_a_run_file_imports_and_finds_its_upload():
+    with (V1 / "er.cclrun").open("rb") as file:
+        run = archive.import_run(file)
+    assert (run.accuracy, rescored(run)) == (ACCURACY, 100)
+
+
+def test_an_upload_and_a_built_download_hold_the_same_images():
+    (upload,) = uploads.stored(uploads.LOCAL)
+    assert catalog.load(upload).fingerprint == cache.load(cache.location(V1, "stripes")).fingerprint
