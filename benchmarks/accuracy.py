@@ -80,8 +80,10 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--buffer-size", type=int)
     parser.add_argument("--train-per-class", type=int)
+    parser.add_argument("--device")
     options = vars(parser.parse_args())
-    settings = {key: options[key] for key in ("dataset", "buffer_size", "train_per_class") if options[key] is not None}
+    given = ("dataset", "buffer_size", "train_per_class", "device")
+    settings = {key: options[key] for key in given if options[key] is not None}
     claims: dict[str, bool] = {}
     for scenario in options["scenarios"]:
         results = train_all(options["methods"], scenario, options["seeds"], settings)

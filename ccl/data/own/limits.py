@@ -11,7 +11,7 @@ MAX_TOTAL_PIXELS = 100_000_000_000
 MAX_ARRAY_BYTES = 2_000_000_000  # the arrays of an .npz, unpacked
 MAX_RESULT_BYTES = 2_000_000_000
 MAX_CLASSES = 1_000
-IMAGE_SIZES = range(8, 257)
+IMAGE_SIZES = range(8, 129)
 
 # Plain drawings pack very well, so the ratio counts only for archives that unpack to much.
 MAX_PACKING_RATIO = 200
