@@ -67,7 +67,7 @@ class Memory:
     ) -> Value:
         """A row of buttons, one of which is always chosen: at first `default`, or the first."""
         options = list(titles)
-        rest = {"format_func": titles.get, "required": True, "label_visibility": "collapsed"} | rest
+        rest = {"format_func": titles.get, "required": True, "wrap": True, "label_visibility": "collapsed"} | rest
         return self.choose(
             st.segmented_control, label, key, options, options[0] if default is None else default, **rest
         )

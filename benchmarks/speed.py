@@ -28,6 +28,8 @@ HERE = Path(__file__).resolve().parent
 # Training and test images of each class, and the settings.
 LECTURE = (500, 240), {"epochs": 4, "buffer_size": 50, "crop": 1, "flip": False}
 FEW_STEPS = (64, 8), {"epochs": 2, "buffer_size": 200, "crop": 4, "flip": True}
+# Avalanche's DER++ replays one batch of 32 where the paper's replays two, so ours replays two of 16.
+SAME_IMAGES = {"derpp": {"replay_batch_size": 16}}
 MATRIX_SIDE = 2048
 
 
@@ -78,7 +80,8 @@ def main() -> None:
         write_data(data, *images)
         shared = {"dataset": str(data), "backbone": options.backbone, "device": device.type, "threads": options.threads}
         for method in options.methods:
-            settings = scale | shared | {"method": method, "params": ccl.RunConfig(method=method).params}
+            params = ccl.RunConfig(method=method).params | SAME_IMAGES.get(method, {})
+            settings = scale | shared | {"method": method, "params": params}
             pairs = []
             for seed in range(options.seeds):
                 config = ccl.RunConfig(**settings, seed=seed)

@@ -51,9 +51,8 @@ def show(arms: Plan, button_place: DeltaGenerator) -> None:
 
     training = follow([run.id for run in runs], f"Training {len(runs)} runs", progress)
     finished = sum(run.status == "finished" for run in runs)
-    label = "Go on" if 0 < finished < len(configs) else "Start the study"
     disabled = training or finished == len(configs)
-    if button_place.button(label, key="start", type="primary", width="stretch", disabled=disabled):
+    if button_place.button("Start the study", key="start", type="primary", width="stretch", disabled=disabled):
         with refusable():
             desk().start(configs)
         st.rerun()

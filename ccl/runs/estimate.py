@@ -15,7 +15,8 @@ from ccl.training import devices
 from ccl.training.evaluation import evaluating, logits_of, spread_rows
 
 TIMING_SECONDS, TIMED_IMAGES = 0.08, 64
-_timings: dict[Hashable, tuple[float, float]] = {}
+KEPT_SECONDS = 60  # a timing from a busy moment should not stand for good
+_timings: dict[Hashable, tuple[float, float, float]] = {}
 
 
 def seconds(config: RunConfig) -> float:
@@ -24,9 +25,9 @@ def seconds(config: RunConfig) -> float:
     switches = tuple(value for value in config.params.values() if not isinstance(value, float))
     hardware = (config.device, config.threads, config.precision)
     key = (config.method, config.backbone, scenario.train.images.shape[1:], config.batch_size, switches, hardware)
-    if key not in _timings:
-        _timings[key] = _time(config, scenario)
-    per_step, per_test_image = _timings[key]
+    if key not in _timings or time.monotonic() - _timings[key][0] > max(KEPT_SECONDS, 1000 * _timings[key][1]):
+        _timings[key] = time.monotonic(), *_time(config, scenario)
+    _, per_step, per_test_image = _timings[key]
     tested = sum(len(task.test_rows) for stage in stages for task in scenario.tasks[: stage.task + 2])
     return per_step * sum(stage.steps for stage in stages) + per_test_image * (tested + len(scenario.test))
 
