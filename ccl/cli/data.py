@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from ccl.cli.output import AsJson, notify, print_json, print_table, progress_bar, say
+from ccl.cli.options import AsJson
+from ccl.cli.output import notify, print_json, print_table, progress_bar, say
 from ccl.errors import unknown
 
 commands = typer.Typer(help="List, check and fetch datasets.", no_args_is_help=True)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from ccl.cli.output import AsJson, RunId, number, print_json, print_table, progress_bar, say
+from ccl.cli.options import AsJson, RunId
+from ccl.cli.output import number, print_json, print_table, progress_bar, say
 
 if TYPE_CHECKING:
     from ccl.runs.run import Run

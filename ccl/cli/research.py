@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from ccl.cli.output import AsJson, RunId, notify, number, print_json, print_table, say
-from ccl.cli.train import INTERRUPTED, parse_assignments
+from ccl.cli import options as shared
+from ccl.cli.options import AsJson, RunId, parse_assignments
+from ccl.cli.output import notify, number, print_json, print_table, say
+from ccl.cli.train import INTERRUPTED
 from ccl.errors import UserError
 from ccl.paths import atomic_write
 
@@ -27,21 +29,19 @@ GpuShare = Annotated[float, Option(min=0.01, max=1, help="The part of a GPU that
 
 
 def study(
-    dataset: Annotated[str, Option(help="A name from `ccl data list`, or a folder, .zip or .npz.")],
+    dataset: shared.Dataset,
     seeds: Annotated[int, Option(help="Paired seeds. Each takes six runs.")] = 5,
     seed: Annotated[int | None, Option(help="The first seed. By default 0.")] = None,
-    buffer_size: Annotated[int | None, Option(help="Past images that every arm may keep.")] = None,
-    scenario: Annotated[str | None, Option(help="class, task, domain, gcil-uniform or gcil-longtail.")] = None,
-    tasks: Annotated[int | None, Option(help="How many tasks the data is cut into.")] = None,
-    preset: Annotated[str, Option(help="lecture (seconds) or paper (the published protocol).")] = "lecture",
-    backbone: Annotated[str | None, Option(help="mlp, cnn or resnet18.")] = None,
-    epochs: Annotated[int | None, Option(help="Passes over each task's images.")] = None,
-    train_per_class: Annotated[int | None, Option(help="At most this many training images of a class.")] = None,
-    device: Annotated[str | None, Option(help="auto (CUDA, then MPS, then the CPU), cpu, cuda or mps.")] = None,
-    threads: Annotated[int | None, Option(help="CPU threads of each run.")] = None,
-    assignments: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any other setting; `ccl methods ccl` lists them.")
-    ] = None,
+    buffer_size: shared.BufferSize = None,
+    scenario: shared.Scenario = None,
+    tasks: shared.Tasks = None,
+    preset: shared.Preset = "lecture",
+    backbone: shared.Backbone = None,
+    epochs: shared.Epochs = None,
+    train_per_class: shared.TrainPerClass = None,
+    device: shared.Device = None,
+    threads: shared.Threads = None,
+    assignments: shared.Assignments = None,
     out: Annotated[Path | None, Option(metavar="FOLDER", help="Also write the report, without networks.")] = None,
     ray: Ray = None,
     workers: Workers = None,

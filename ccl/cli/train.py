@@ -1,13 +1,15 @@
 """`ccl train` and `ccl resume`."""
 
 import time
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
+from ccl.cli import options as shared
 from ccl.cli.inspect import print_run
-from ccl.cli.output import AsJson, RunId, notify, progress_bar
+from ccl.cli.options import AsJson, RunId, parse_assignments
+from ccl.cli.output import notify, progress_bar
 from ccl.errors import UserError
 
 if TYPE_CHECKING:
@@ -17,21 +19,19 @@ INTERRUPTED = 130
 
 
 def train(
-    dataset: Annotated[str, Option(help="A name from `ccl data list`, or a folder, .zip or .npz.")] = "fashion",
+    dataset: shared.Dataset = "fashion",
     method: Annotated[str, Option(help="A name from `ccl methods`.")] = "ccl",
-    buffer_size: Annotated[int | None, Option(help="Past images that the method may keep.")] = None,
+    buffer_size: shared.BufferSize = None,
     seed: Annotated[int | None, Option(help="Decides every chance in the run. By default 0.")] = None,
-    scenario: Annotated[str | None, Option(help="class, task, domain, gcil-uniform or gcil-longtail.")] = None,
-    tasks: Annotated[int | None, Option(help="How many tasks the data is cut into.")] = None,
-    preset: Annotated[str, Option(help="lecture (seconds) or paper (the published protocol).")] = "lecture",
-    backbone: Annotated[str | None, Option(help="mlp, cnn or resnet18.")] = None,
-    epochs: Annotated[int | None, Option(help="Passes over each task's images.")] = None,
-    train_per_class: Annotated[int | None, Option(help="At most this many training images of a class.")] = None,
-    device: Annotated[str | None, Option(help="auto (CUDA, then MPS, then the CPU), cpu, cuda or mps.")] = None,
-    threads: Annotated[int | None, Option(help="CPU threads.")] = None,
-    assignments: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any other setting; `ccl methods NAME` lists them.")
-    ] = None,
+    scenario: shared.Scenario = None,
+    tasks: shared.Tasks = None,
+    preset: shared.Preset = "lecture",
+    backbone: shared.Backbone = None,
+    epochs: shared.Epochs = None,
+    train_per_class: shared.TrainPerClass = None,
+    device: shared.Device = None,
+    threads: shared.Threads = None,
+    assignments: shared.Assignments = None,
     again: Annotated[bool, Option("--again", help="Train anew, even if this very run exists.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -65,18 +65,6 @@ def resume(run: RunId, as_json: AsJson = False) -> None:
     from ccl.runs import store
 
     _finish(store.open_run(run), as_json)
-
-
-def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
-    from ccl.runs.config import from_text
-
-    settings = {}
-    for assignment in assignments or []:
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise UserError(f"--set needs KEY=VALUE, but got '{assignment}'. For example: --set lr=0.1")
-        settings[key.strip().replace("-", "_")] = from_text(value)
-    return settings
 
 
 def _finish(run: "Run", as_json: bool) -> None:

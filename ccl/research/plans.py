@@ -39,6 +39,8 @@ def read(path: Path) -> Plan:
     except tomllib.TOMLDecodeError as error:
         hint = BACKSLASHES if "\\" in text else 'Lines look like: method = ["er", "ccl"], in a UTF-8 file.'
         raise UserError(f"{path.name} is not valid TOML: {error}. {hint}") from None
+    if not document:
+        raise UserError(f'{path.name} holds no settings. Lines look like: method = ["er", "ccl"]')
     return expand(document, path.resolve().parent)
 
 

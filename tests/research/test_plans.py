@@ -41,6 +41,7 @@ def test_a_relative_path_starts_from_the_plan(tmp_path, awkward_data):
         ('method = "er"\nalpha = 1', "No method in the plan has 'alpha'"),
         ('method = ["er", "derp"]', "Did you mean 'derpp'"),
         ("seed = [0, -1]", "seed cannot be -1"),
+        ("", "holds no settings"),
         ("seed = []", "is empty"),
         ("epochs = true", "epochs cannot be True"),
         ('dataset = "C:\\data\\x"', "backslash is an escape"),

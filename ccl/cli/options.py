@@ -1,0 +1,36 @@
+"""The options that several commands share."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from ccl.errors import UserError
+
+AsJson = Annotated[bool, Option("--json", help="Print one JSON document.")]
+RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of it.")]
+
+Dataset = Annotated[str, Option(help="A name from `ccl data list`, or a folder, .zip or .npz.")]
+BufferSize = Annotated[int | None, Option(help="Past images that a method may keep.")]
+Scenario = Annotated[str | None, Option(help="class, task, domain, gcil-uniform or gcil-longtail.")]
+Tasks = Annotated[int | None, Option(help="How many tasks the data is cut into.")]
+Preset = Annotated[str, Option(help="lecture (seconds) or paper (the published protocol).")]
+Backbone = Annotated[str | None, Option(help="mlp, cnn or resnet18.")]
+Epochs = Annotated[int | None, Option(help="Passes over each task's images.")]
+TrainPerClass = Annotated[int | None, Option(help="At most this many training images of a class.")]
+Device = Annotated[str | None, Option(help="auto (CUDA, then MPS, then the CPU), cpu, cuda or mps.")]
+Threads = Annotated[int | None, Option(help="CPU threads of a run.")]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any other setting; `ccl methods NAME` lists them.")
+]
+
+
+def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
+    from ccl.runs.config import from_text
+
+    settings = {}
+    for assignment in assignments or []:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise UserError(f"--set needs KEY=VALUE, but got '{assignment}'. For example: --set lr=0.1")
+        settings[key.strip().replace("-", "_")] = from_text(value)
+    return settings
