@@ -7,18 +7,15 @@ python benchmarks/load.py --minutes 20
 import argparse
 import asyncio
 import itertools
-import os
 import random
 import re
-import socket
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean, median, quantiles
 
+from server import serving
 from simulated_visitor import Tab
 
 import ccl
@@ -114,24 +111,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--minutes", type=float, default=0, help="repeat the rounds for this long")
     minutes = parser.parse_args().minutes
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["CCL_HOME"] = folder
-        command = [sys.executable, "-m", "ccl.cli", "app", "--hosted", "--port", str(port)]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
-            try:
-                while server.poll() is None and not answers(port):
-                    time.sleep(0.2)
-                passed = asyncio.run(asyncio.wait_for(hold_class(port, server.pid, minutes), 60 * (minutes + 15)))
-            finally:
-                server.terminate()
+    with serving("--hosted") as (port, server):
+        passed = asyncio.run(asyncio.wait_for(hold_class(port, server, minutes), 60 * (minutes + 15)))
     sys.exit(not passed)
-
-
-def answers(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 if __name__ == "__main__":

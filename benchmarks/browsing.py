@@ -1,0 +1,114 @@
+"""How long a lecturer waits, in Chromium at 1280×720 with no other host in reach.
+
+python benchmarks/browsing.py
+"""
+
+import shutil
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from playwright.sync_api import Page, expect, sync_playwright
+from server import serving
+
+import ccl
+from ccl.runs import store
+
+LIMITS = {"Home: click to moving chart": 3, "Lesson: first result": 2, "Lesson: control": 1, "Lesson: live run": 60}
+STORED_RUNS = 1000
+OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-gpu"]
+COUNT_SCRIPT_RUNS = """window.scriptRuns = 0;
+new MutationObserver((changes) => window.scriptRuns += changes.some((change) => change.oldValue === "running"))
+  .observe(document, {subtree: true, attributeOldValue: true, attributeFilter: ["data-test-script-state"]})"""
+DRAWN = """(before) => window.scriptRuns > before && document.querySelector("[data-test-script-state=notRunning]")
+  && !document.querySelector("[data-testid=stSkeleton], .plot:not(.js-plotly-plot)")"""
+MOVED = "() => [...document.querySelectorAll('.js-plotly-plot')].some((plot) => plot.data[0]?.x.length > 2)"
+
+waits: defaultdict[str, list[tuple[float, str]]] = defaultdict(list)
+
+
+@contextmanager
+def timed(kind: str, page: Page) -> Iterator[None]:
+    began = time.perf_counter()
+    yield
+    waits[kind].append((time.perf_counter() - began, page.url.partition("?")[2]))
+
+
+def act(page: Page, action: Callable[[], object]) -> None:
+    """Do it, and wait until the page has answered."""
+    before = page.evaluate("window.scriptRuns")
+    action()
+    page.wait_for_function(DRAWN, arg=before)
+    expect(page.get_by_test_id("stException")).to_have_count(0)
+
+
+def visit(page: Page, url: str) -> None:
+    page.goto(url)
+    page.wait_for_function(DRAWN, arg=0)
+
+
+def race(page: Page, address: str) -> None:
+    visit(page, address)
+    with timed("Home: click to moving chart", page):
+        page.locator(".st-key-race button").click()
+        page.wait_for_function(MOVED)
+    act(page, page.locator(".st-key-stop button").click)
+
+
+def lesson_step(page: Page) -> None:
+    with timed("Lesson: first result from a link", page):
+        visit(page, page.url + "&guess=0")
+    controls = page.locator(".st-key-controls, .st-key-player")
+    actions: list[Callable[[], object]] = []
+    for group in controls.get_by_role("radiogroup").all():
+        actions.append(group.locator("[aria-checked=false]").last.click)
+    for slider in controls.get_by_role("slider").all():
+        actions.append(partial(slider.press, "ArrowLeft"))
+    for action in actions:
+        with timed("Lesson: control", page):
+            act(page, action)
+    if (live := page.locator(".st-key-live button")).count():
+        with timed("Lesson: live run", page):
+            act(page, live.click)
+            expect(page.locator(".st-key-leave")).to_contain_text("Back to the recording", timeout=300_000)
+
+
+def course(page: Page, address: str) -> None:
+    visit(page, f"{address}/course?lesson=forgetting")
+    onward = page.locator(".st-key-next button")
+    lesson_step(page)
+    while onward.is_enabled():
+        with timed("Lesson: first result", page):
+            act(page, onward.click)
+        lesson_step(page)
+
+
+def many_runs(page: Page, address: str) -> None:
+    for seed in range(STORED_RUNS):
+        store.find_or_create(ccl.RunConfig(method="sgd", seed=1000 + seed))
+    with timed(f"Runs: opening it on {STORED_RUNS:,} runs", page):
+        visit(page, f"{address}/runs")
+    with timed(f"Runs: searching {STORED_RUNS:,} runs", page):
+        page.get_by_label("Search").fill("seed 1500")
+        act(page, partial(page.keyboard.press, "Enter"))
+
+
+def main() -> None:
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    with serving() as (port, _), sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=OFFLINE)
+        page = browser.new_page(viewport={"width": 1280, "height": 720})
+        page.add_init_script(COUNT_SCRIPT_RUNS)
+        for tour in (race, course, many_runs):
+            tour(page, f"http://127.0.0.1:{port}")
+    print("| Wait | Times | Longest (s) | Where |\n" + "|---" * 4 + "|")
+    for kind, times in waits.items():
+        print(f"| {kind} | {len(times)} | {max(times)[0]:.2f} | {max(times)[1]} |")
+    sys.exit(any(max(waits[kind])[0] > limit for kind, limit in LIMITS.items()))
+
+
+if __name__ == "__main__":
+    main()
