@@ -24,7 +24,7 @@ COUNT_SCRIPT_RUNS = """window.scriptRuns = 0;
 new MutationObserver((changes) => window.scriptRuns += changes.some((change) => change.oldValue === "running"))
   .observe(document, {subtree: true, attributeOldValue: true, attributeFilter: ["data-test-script-state"]})"""
 DRAWN = """(before) => window.scriptRuns > before && document.querySelector("[data-test-script-state=notRunning]")
-  && !document.querySelector("[data-testid=stSkeleton], .plot:not(.js-plotly-plot)")"""
+  && !document.querySelector("[data-testid=stSkeleton], .plot:not(.js-plotly-plot, .st-key-preload *)")"""
 MOVED = "() => [...document.querySelectorAll('.js-plotly-plot')].some((plot) => plot.data[0]?.x.length > 2)"
 
 waits: defaultdict[str, list[tuple[float, str]]] = defaultdict(list)
@@ -66,7 +66,7 @@ def lesson_step(page: Page) -> None:
     for group in controls.get_by_role("radiogroup").all():
         actions.append(group.locator("[aria-checked=false]").last.click)
     for slider in controls.get_by_role("slider").all():
-        actions.append(partial(slider.press, "ArrowLeft"))
+        actions.append(partial(slider.press, "ArrowLeft" if float(slider.input_value()) else "ArrowRight"))
     for action in actions:
         with timed("Lesson: control", page):
             act(page, action)
