@@ -25,7 +25,11 @@ TINTS = np.array([_tint_colour(3 * label % 10 / 10) for label in range(10)], np.
 
 
 def tint(images: Images, tints: Indices) -> Images:
-    return (images * TINTS[tints, None, None] + 0.5).astype(np.uint8)
+    tinted = np.empty((*images.shape[:3], 3), np.uint8)
+    for number, colour in enumerate(TINTS):
+        shades = (np.arange(256, dtype=np.float32)[:, None] * colour + 0.5).astype(np.uint8)
+        tinted[tints == number] = shades.take(images[tints == number, ..., 0], axis=0)
+    return tinted
 
 
 def _blend(background: ArrayLike, foreground: ArrayLike, share: Levels) -> Levels:
