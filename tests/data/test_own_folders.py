@@ -240,7 +240,7 @@ def test_unusable_data_is_explained(read, files, message):
 
 def test_wrong_paths_and_sizes(tmp_path):
     path = as_zip(tmp_path / "a.zip", filled(*PETS))
-    with pytest.raises(UserError, match="8 to 256"):
+    with pytest.raises(UserError, match="8 to 128"):
         own.read(path, 0)
     with pytest.raises(UserError, match="no file or folder"):
         own.read(tmp_path / "absent")
