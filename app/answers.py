@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from html import escape
 
 import numpy as np
-import streamlit as st
 
 from app.pictures import picture
 from ccl.analysis.palette import task_colour
@@ -56,11 +55,11 @@ def answer_row(label: str, answers: Sequence[int], shown: Sample, last_taught: i
     return f"<tr><th>{escape(label)}</th>{''.join(cells)}</tr>"
 
 
-def show_answers(shown: Sample, rows: Sequence[str], total_title: str = "") -> None:
+def answers_table(shown: Sample, rows: Sequence[str], total_title: str = "") -> str:
     truths = [
         f'<td style="border-bottom-color:{task_colour(task)}"><b>{escape(shown.outputs[truth])}</b></td>'
         for truth, task in zip(shown.labels, shown.tasks, strict=True)
     ]
     truths += [f'<td class="total">{total_title}</td>'] * bool(total_title)
     head = f"<tr><th>True class</th>{''.join(truths)}</tr>"
-    st.html(f'<div class="scroll"><table class="answers">{head}{"".join(rows)}</table></div>')
+    return f'<div class="scroll"><table class="answers">{head}{"".join(rows)}</table></div>'

@@ -1,12 +1,13 @@
 """The views that question a run's saved networks: shape, corruption and the buffer."""
 
+import threading
 from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 import streamlit as st
 
-from app.answers import Sample, answer_row, image_row, sample, show_answers
+from app.answers import Sample, answer_row, answers_table, image_row, sample
 from app.memory import Memory
 from app.pictures import picture, task_card
 from app.text import counted, notice, sentence
@@ -21,6 +22,8 @@ from ccl.vision.shape import shape_view
 SCORED_IMAGES = 500
 SHOWN_FROM_BUFFER = 120
 NO_WEIGHTS = "There are no saved weights to ask yet."
+# A class watches the same runs. One page works a view out, and the others wait and find it cached.
+_one_at_a_time = threading.Lock()
 
 
 def shape(moments: Sequence[Moment], memory: Memory) -> None:
@@ -51,11 +54,20 @@ def corruption_sliders(memory: Memory) -> tuple[str, int]:
 
 
 def _answers(moments: Sequence[Moment], corruption: str, severity: int) -> None:
-    loaded = [(moment, state) for moment in moments if (state := moment.snapshot())]
-    if not loaded:
+    with _one_at_a_time:
+        loaded = tuple((moment.title, state) for moment in moments if (state := moment.snapshot()))
+        table = _table(loaded, corruption, severity) if loaded else None
+    if table is None:
         for moment in moments:
             headline(moment)
         return notice(NO_WEIGHTS)
+    st.html(table)
+    steps = ", ".join(f"{title} at step {state.step:,}" for title, state in loaded)
+    st.caption(f"Weights: {steps}. Faded answers are for tasks that have not been taught yet.")
+
+
+@lru_cache(maxsize=8)
+def _table(loaded: tuple[tuple[str, Snapshot], ...], corruption: str, severity: int) -> str:
     shown = sample(loaded[0][1].scenario, corruption, severity)
     edges: SecondView = next((state.method.second_view for _, state in loaded if state.method.second_view), "sobel")
     outlines = shown.images if edges == "rgb" else shape_view(shown.images, edges)
@@ -63,14 +75,12 @@ def _answers(moments: Sequence[Moment], corruption: str, severity: int) -> None:
         "image": [image_row("Image", shown.images, shown)],
         "edges": [image_row(edges.capitalize(), outlines, shown)],
     }
-    for moment, state in loaded:
+    for title, state in loaded:
         for network in state.method.networks:
-            label = moment.title + f" · {network}" * (len(state.method.networks) > 1)
+            label = title + f" · {network}" * (len(state.method.networks) > 1)
             total = _accuracies(state, network, corruption, severity) if corruption else ""
             rows["edges" if network == "shape" else "image"].append(_row(label, state, network, shown, total))
-    steps = ", ".join(f"{moment.title} at step {state.step:,}" for moment, state in loaded)
-    show_answers(shown, rows["image"] + rows["edges"], "Accuracy" if corruption else "")
-    st.caption(f"Weights: {steps}. Faded answers are for tasks that have not been taught yet.")
+    return answers_table(shown, rows["image"] + rows["edges"], "Accuracy" if corruption else "")
 
 
 def _row(label: str, state: Snapshot, network: str, shown: Sample, total: str) -> str:
@@ -101,8 +111,12 @@ def buffer(moments: Sequence[Moment], memory: Memory) -> None:
     for moment in side_by_side(moments):
         if not METHODS[moment.run.config.method].buffer_use:
             notice(f"{moment.title} stores no images.")
-        elif state := moment.snapshot():
-            st.html(_shelves(state, tuple(moment.run.manifest.task_names)))
+            continue
+        with _one_at_a_time:
+            state = moment.snapshot()
+            shelves = state and _shelves(state, tuple(moment.run.manifest.task_names))
+        if shelves:
+            st.html(shelves)
         else:
             notice(NO_WEIGHTS)
 
