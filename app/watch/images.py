@@ -1,7 +1,6 @@
 """The views that question a run's saved networks: shape, corruption and the buffer."""
 
-import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -11,10 +10,12 @@ from app.answers import Sample, answer_row, answers_table, image_row, sample
 from app.memory import Memory
 from app.pictures import picture, task_card
 from app.text import counted, notice, sentence
+from app.watch import sharing
 from app.watch.moment import Moment, headline, side_by_side
 from ccl.data.dataset import Split
 from ccl.methods import METHODS
 from ccl.methods.parts.batch import SecondView
+from ccl.runs.run import ACTIVE
 from ccl.runs.snapshot import Snapshot, corrupted
 from ccl.vision.corruptions import CORRUPTIONS, SEVERITIES
 from ccl.vision.shape import shape_view
@@ -22,8 +23,8 @@ from ccl.vision.shape import shape_view
 SCORED_IMAGES = 500
 SHOWN_FROM_BUFFER = 120
 NO_WEIGHTS = "There are no saved weights to ask yet."
-# A class watches the same runs. One page works a view out, and the others wait and find it cached.
-_one_at_a_time = threading.Lock()
+
+Loaded = tuple[tuple[str, Snapshot], ...]  # with the title of each run
 
 
 def shape(moments: Sequence[Moment], memory: Memory) -> None:
@@ -53,21 +54,31 @@ def corruption_sliders(memory: Memory) -> tuple[str, int]:
         return name, memory.choose(st.select_slider, "Severity", "severity", [0, *SEVERITIES], 3)
 
 
-def _answers(moments: Sequence[Moment], corruption: str, severity: int) -> None:
-    with _one_at_a_time:
+def _ask(moments: Sequence[Moment], view: Callable[..., str], *settings: Hashable) -> tuple[str, str]:
+    """A view of the saved weights as HTML, and the steps that they are from. Empty while there are none."""
+
+    def work() -> tuple[str, str]:
         loaded = tuple((moment.title, state) for moment in moments if (state := moment.snapshot()))
-        table = _table(loaded, corruption, severity) if loaded else None
-    if table is None:
+        steps = ", ".join(f"{title} at step {state.step:,}" for title, state in loaded)
+        return view(loaded, *settings) if loaded else "", steps
+
+    if any(moment.after_task is None and moment.run.status in ACTIVE for moment in moments):
+        return sharing.recent((view, *settings, *((moment.run, moment.after_task) for moment in moments)), work)
+    return sharing.exact(work)
+
+
+def _answers(moments: Sequence[Moment], corruption: str, severity: int) -> None:
+    table, steps = _ask(moments, _table, corruption, severity)
+    if not table:
         for moment in moments:
             headline(moment)
         return notice(NO_WEIGHTS)
     st.html(table)
-    steps = ", ".join(f"{title} at step {state.step:,}" for title, state in loaded)
     st.caption(f"Weights: {steps}. Faded answers are for tasks that have not been taught yet.")
 
 
 @lru_cache(maxsize=8)
-def _table(loaded: tuple[tuple[str, Snapshot], ...], corruption: str, severity: int) -> str:
+def _table(loaded: Loaded, corruption: str, severity: int) -> str:
     shown = sample(loaded[0][1].scenario, corruption, severity)
     edges: SecondView = next((state.method.second_view for _, state in loaded if state.method.second_view), "sobel")
     outlines = shown.images if edges == "rgb" else shape_view(shown.images, edges)
@@ -84,11 +95,10 @@ def _table(loaded: tuple[tuple[str, Snapshot], ...], corruption: str, severity: 
 
 
 def _row(label: str, state: Snapshot, network: str, shown: Sample, total: str) -> str:
-    answers = [
-        int(state.probabilities(image[None], task, network).argmax())
-        for image, task in zip(shown.images, shown.tasks, strict=True)
-    ]
-    return answer_row(label, answers, shown, state.task, total)
+    answers, tasks = np.zeros(len(shown.images), int), np.array(shown.tasks)
+    for task in set(shown.tasks):
+        answers[tasks == task] = state.probabilities(shown.images[tasks == task], task, network).argmax(1)
+    return answer_row(label, answers.tolist(), shown, state.task, total)
 
 
 def _accuracies(state: Snapshot, network: str, corruption: str, severity: int) -> str:
@@ -112,9 +122,7 @@ def buffer(moments: Sequence[Moment], memory: Memory) -> None:
         if not METHODS[moment.run.config.method].buffer_use:
             notice(f"{moment.title} stores no images.")
             continue
-        with _one_at_a_time:
-            state = moment.snapshot()
-            shelves = state and _shelves(state, tuple(moment.run.manifest.task_names))
+        shelves, _ = _ask([moment], _shelves, tuple(moment.run.manifest.task_names))
         if shelves:
             st.html(shelves)
         else:
@@ -122,7 +130,8 @@ def buffer(moments: Sequence[Moment], memory: Memory) -> None:
 
 
 @lru_cache(maxsize=4)
-def _shelves(state: Snapshot, names: tuple[str, ...]) -> str:
+def _shelves(loaded: Loaded, names: tuple[str, ...]) -> str:
+    [(_, state)] = loaded
     images, tasks = state.stored()
     cards = []
     for task, name in enumerate(names[: state.task + 1]):

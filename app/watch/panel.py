@@ -66,35 +66,33 @@ def poll_seconds() -> float:
 
 def watch(runs: Sequence[Run], memory: Memory) -> None:
     live = any(run.status in ACTIVE for run in runs)
-    polled = st.fragment(run_every=poll_seconds() if live else None)
     private = not desk().may_use(runs[0].config.dataset)
     count = len(runs[0].manifest.tasks)
     moments = [*range(1, count), "latest"]
     chosen = memory.one_of("task", moments, "latest")
     after_task = chosen - 1 if isinstance(chosen, int) else None
 
-    @polled
-    def tasks() -> None:
-        if live and not any(run.status in ACTIVE for run in runs):
-            st.rerun()  # the whole page, which ends the polling
-        if not runs[0].path.exists():
-            return
-        slowest = min((Moment.of(run, after_task).history for run in runs), key=lambda history: history.task)
-        strip = [""] * count if private else _strip(runs[0])
-        pictures.show_tasks(runs[0].manifest.task_names, strip, None if slowest.final else slowest.task)
-
-    tasks()
+    tasks = st.empty()
     with st.container(horizontal=True, vertical_alignment="center"):
         view = memory.segments("View", "view", {name: title for name, (title, _) in VIEWS.items()})
         st.space("stretch")
         _transport(runs, memory)
 
-    @polled
+    @st.fragment(run_every=poll_seconds() if live else None)
     def current_view() -> None:
+        if live and not any(run.status in ACTIVE for run in runs):
+            st.rerun()  # the whole page, which ends the polling
+        if not runs[0].path.exists():
+            return
+        now = [Moment.of(run, after_task) for run in runs]
+        slowest = min((moment.history for moment in now), key=lambda history: history.task)
+        strip = [""] * count if private else _strip(runs[0])
+        with tasks:  # drawn from here, because a second polled fragment would double the requests
+            pictures.show_tasks(runs[0].manifest.task_names, strip, None if slowest.final else slowest.task)
         if private and view in IMAGE_VIEWS:
             return notice("This view shows the dataset's images, and those are not shared with you.")
         try:
-            VIEWS[view][1]([Moment.of(run, after_task) for run in runs], memory)
+            VIEWS[view][1](now, memory)
         except UserError as error:
             notice(str(error), "error")
 
