@@ -39,8 +39,9 @@ except UserError as error:
 on_show = [run.config.flat() for run in runs] == [config.flat() for config in configs]
 if configs:
     with button_column, st.container(horizontal=True):
-        with st.popover("Advanced"):
-            training.advanced(memory, configs)
+        with (advanced := st.popover("Advanced", key="advanced", on_change="rerun")):
+            if advanced.open:  # its many fields would be most of the page's cost
+                training.advanced(memory, configs)
         again = on_show and all(run.status == "finished" for run in runs)
         label = "Train again" if again else "Start"
         if st.button(label, key="start", type="primary", icon=":material/play_arrow:", width="stretch"):

@@ -45,6 +45,18 @@ def test_one_click_starts_a_race_that_can_be_watched_reloaded_and_stopped(serve,
     assert [run.config.method for run in ccl.list_runs()] == ["ccl", "sgd"]
 
 
+def test_an_advanced_setting_goes_into_the_link_and_its_panel_stays_open(serve, browse):
+    page = browse(f"{serve()}/train?methods=ccl")
+    page.get_by_role("button", name="Advanced").click()
+    page.get_by_role("tab", name="CCL").click()
+    rate = page.locator(".st-key-fields-ccl").get_by_role("spinbutton").first
+    rate.fill("0.07")
+    rate.press("Enter")
+    expect(page).to_have_url(re.compile(r"ccl\.lr=0\.07"))
+    expect(page.locator("[data-test-script-state=notRunning]")).to_be_visible()
+    expect(rate).to_be_visible()
+
+
 def test_a_guess_plays_the_recording_and_any_moment_is_a_link(serve, browse):
     page = browse(f"{serve()}/course?lesson=forgetting&step=3")
     expect(page.locator(".runner").first).to_contain_text("recorded")
