@@ -81,7 +81,8 @@ def ring(runs: Sequence[Run]) -> Figure:
 
 
 def _spokes(keys: Sequence[str]) -> list[str]:
-    return [key.replace("_", "<br>", 1).replace("_", " ") for key in keys]
+    lowered = {"openness": "<br>openness"}  # at the foot of the ring, it would run into its neighbour
+    return [lowered.get(key, key).replace("_", "<br>", 1).replace("_", " ") for key in keys]
 
 
 def _polar(traces: Sequence[Mapping[str, Any]], polar: Mapping[str, Any]) -> Figure:

@@ -22,7 +22,7 @@ from ccl.vision.shape import sobel
 
 MODULES = ("Replay", "+ semantic memory", "+ shape learner", "+ sharing")
 NETWORKS = {"working": "working model", "shape": "shape learner", "semantic": "semantic memory"}
-ACCURACY = "test accuracy on the tasks so far (%)"
+ACCURACY = "mean accuracy so far (%)"
 
 
 def modules(slide: Slide) -> None:

@@ -30,7 +30,7 @@ class Slide:
         return self.claim is None or self.guess is not None
 
     def pick(self, label: str, key: str, titles: Mapping[Value, str], default: Value | None = None) -> Value:
-        with self.controls:
+        with self.controls.container(horizontal=True, vertical_alignment="center", width="content"):
             st.markdown(label, width="content")
             return self.memory.segments(label, key, titles, default)
 
