@@ -11,6 +11,7 @@ from ccl.methods.setup import Setup
 
 class CCLParams(ReplayParams):
     ALTERNATIVES = (("horizon", "decay"),)
+    LOGIT_WEIGHTS = ("shape_to_working", "working_to_shape", "semantic_to_working", "semantic_to_shape")
 
     shape_to_working: float = weight(0.1, "How strongly the shape learner pulls the working model.", "λ")
     working_to_shape: float = weight(0.1, "How strongly the working model pulls the shape learner.", "γ")

@@ -11,6 +11,8 @@ from ccl.methods.parts.batch import Batch
 
 
 class DERParams(ReplayParams):
+    LOGIT_WEIGHTS = ("alpha",)
+
     alpha: float = weight(0.3, "Weight of matching the stored logits.", "α")
     one_pass: bool = param(True, "Pass new and replayed images together. The published code passes them apart.")
 

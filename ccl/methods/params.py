@@ -21,6 +21,8 @@ class Params(BaseModel):
 
     # Pairs of parameters that say one thing in two ways, so that setting one clears the other.
     ALTERNATIVES: ClassVar[tuple[tuple[str, str], ...]] = ()
+    # Weights of a mean over the logits. With fewer outputs, the same weight pulls harder on each.
+    LOGIT_WEIGHTS: ClassVar[tuple[str, ...]] = ()
 
     lr: float = param(0.05, "Learning rate.", "η", gt=0, le=10)
 

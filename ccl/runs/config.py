@@ -110,10 +110,13 @@ def _resolve(keywords: dict[str, Any]) -> Settings:
 
     case = presets.Case.of(source, scenario, method.name, given.buffer_size, asked.get("backbone"))
     natural_tasks = source.domains if scenario == "domain" else 0
+    tasks = natural_tasks or (DEFAULT_TASKS if source.shift else min(DEFAULT_TASKS, source.classes // 2))
+    shared_outputs = scenario == "domain" and not (source.domains or source.shift)
+    outputs = source.classes // (given.tasks if "tasks" in asked else tasks) if shared_outputs else source.classes
     values = {
-        "tasks": natural_tasks or (DEFAULT_TASKS if source.shift else min(DEFAULT_TASKS, source.classes // 2)),
+        "tasks": tasks,
         "tint_strength": DEFAULT_TINT_STRENGTH if source.name == "fashion-colour" else None,
-        **presets.values(given.preset, case),
+        **presets.values(given.preset, case, outputs),
         **asked,
         "scenario": scenario,
         "class_order": _class_order(order, given),

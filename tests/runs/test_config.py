@@ -20,6 +20,20 @@ def test_overrides_beat_the_preset_in_either_spelling():
     assert (config.buffer_size, config.backbone) == (50, "cnn")
 
 
+@pytest.mark.parametrize(("method", "weight"), [("der", "alpha"), ("derpp", "alpha"), ("ccl", "shape_to_working")])
+def test_borrowed_weights_pull_as_hard_on_each_logit_when_there_are_fewer(method, weight, awkward_data):
+    def params(**settings):
+        return RunConfig(method=method, **settings).params
+
+    tuned, few = params(dataset="cifar10"), params(dataset=awkward_data)
+    assert few[weight] / catalog.describe(str(awkward_data)).classes == pytest.approx(tuned[weight] / 10)
+    assert few["lr"] == tuned["lr"]
+    assert params(dataset="cifar10", scenario="domain")[weight] == pytest.approx(tuned[weight] / 5)
+    assert params(dataset="cifar10", scenario="domain", tasks=2)[weight] == pytest.approx(tuned[weight] / 2)
+    assert params(dataset="cifar100")[weight] == tuned[weight]
+    assert params(dataset=awkward_data, params={weight: 0.7})[weight] == 0.7
+
+
 def test_a_method_without_a_buffer_has_none():
     assert RunConfig(method="sgd", buffer_size=50) == RunConfig(method="sgd", buffer_size=200)
 

@@ -9,10 +9,12 @@ from typing import Any, Literal
 
 from ccl.data.scenario import Kind
 from ccl.data.source import Source
+from ccl.methods import METHODS
 
 Preset = Literal["lecture", "paper"]
 
 TUNED = Path(__file__).with_name("tuned.json")
+TUNED_CLASSES = 10
 PUBLISHED_BUFFERS = (200, 500)
 # For each group of rules in paper.toml: its title, and the datasets that it was published for.
 BENCHMARKS = {
@@ -73,13 +75,17 @@ def _matching(preset: Preset, case: Case) -> list[dict[str, Any]]:
     return [rule for rule in _rules(preset) if all(holds(*item) for item in rule.get("when", {}).items())]
 
 
-def values(preset: Preset, case: Case) -> dict[str, Any]:
+def values(preset: Preset, case: Case, outputs: int) -> dict[str, Any]:
     merged = {key: value for rule in _matching(preset, case) for key, value in rule.get("set", {}).items()}
     if tuned_on := merged.pop("tuned_on", None):
         # Where this very case was not tuned, the most similar one that was stands in.
         similar = [f"{tuned_on}/{case.scenario}", f"{tuned_on}/class", f"fashion/{case.scenario}", "fashion/class"]
-        results = (_tuned().get(name, {}).get(case.method) for name in similar)
-        merged |= next(filter(None, results), {"params": {}})["params"]
+        if entry := next((name for name in similar if case.method in _tuned().get(name, {})), None):
+            merged |= _tuned()[entry][case.method]["params"]
+            if entry.endswith("/class") and outputs < TUNED_CLASSES:
+                # Keeps the pull on each logit as it was tuned. A stronger one makes training unstable.
+                for name in merged.keys() & METHODS[case.method].parameters_type.LOGIT_WEIGHTS:
+                    merged[name] = round(merged[name] * outputs / TUNED_CLASSES, 6)
     return merged
 
 
