@@ -18,7 +18,7 @@ def serving(*options: str) -> Iterator[tuple[int, int]]:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["CCL_HOME"] = folder
         command = [sys.executable, "-m", "ccl.cli", "app", "--no-browser", "--port", str(port), *options]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
+        with subprocess.Popen(command, stdout=sys.stderr) as server:  # Streamlit prints tracebacks there
             try:
                 while server.poll() is None and not _answers(port):
                     time.sleep(0.2)

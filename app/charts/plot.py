@@ -19,9 +19,14 @@ _component = st.components.v2.component(
 _LIBRARY = f"component/{__name__}.plotly/plotly.min.js"
 
 
+@st.cache_resource(show_spinner=False)  # declaring fails when several first visitors do it at once
+def _serve_library() -> None:
+    declare_component("plotly", path=str(files("plotly") / "package_data"))
+
+
 def preload() -> None:
     """Serve Plotly's own copy of its script, and have the browser fetch it before the first chart."""
-    declare_component("plotly", path=str(files("plotly") / "package_data"))
+    _serve_library()
     _component(key="preload", data={"library": _LIBRARY})
 
 
