@@ -16,7 +16,7 @@ class Tab:
     socket: ClientConnection
 
     def __init__(self) -> None:
-        self.page = self.query = ""
+        self.page = self.page_hash = self.query = ""
         self.buttons: dict[str, str] = {}  # their ids, by key
         self.timers: dict[str, tuple[float, float]] = {}  # by fragment: its interval, and when it is next due
         self.announced = self.timers.copy()
@@ -29,7 +29,7 @@ class Tab:
         )
 
     async def open(self, page: str, **query: object) -> None:
-        self.page, self.query = page, urlencode(query)
+        self.page, self.page_hash, self.query = page, "", urlencode(query)
         await self._run()
 
     async def press(self, key: str) -> None:
@@ -48,7 +48,7 @@ class Tab:
     async def _run(self, fragment: str = "", button: str = "") -> None:
         request = BackMsg()
         state = request.rerun_script
-        state.page_name, state.query_string = self.page, self.query
+        state.page_name, state.page_script_hash, state.query_string = self.page, self.page_hash, self.query
         state.fragment_id, state.is_auto_rerun = fragment, bool(fragment)
         if button:
             state.widget_states.widgets.add(id=button, trigger_value=True)
@@ -65,6 +65,8 @@ class Tab:
             self.buttons[element.button.id.rpartition("-")[2]] = element.button.id
         if message.HasField("new_session"):
             self.announced = {}
+        if message.HasField("navigation"):
+            self.page_hash = message.navigation.page_script_hash
         if message.HasField("auto_rerun"):
             interval = message.auto_rerun.interval
             self.announced[message.auto_rerun.fragment_id] = interval, time.monotonic() + interval

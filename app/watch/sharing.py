@@ -12,13 +12,15 @@ import torch
 from ccl.training import devices
 
 T = TypeVar("T")
-REST_FACTOR = 3  # a view rests this many times as long as it took, so a busy server renews it less often
+REST_FACTOR = 3  # a view earns this many times its cost in rest, so a busy server renews it less often
 
 _worker = ThreadPoolExecutor(1, "views")
 _lock = threading.Lock()
 
 
 class _View:
+    last_rest_ends = 0.0  # rests queue up, so that many views together take no more time than one
+
     def __init__(self) -> None:
         self.earlier: Future[Any] | None = None
         self.newest: Future[Any] | None = None
@@ -29,7 +31,8 @@ class _View:
         try:
             return _on_one_core(work)
         finally:
-            self.rests_until = time.monotonic() + REST_FACTOR * (time.monotonic() - began)
+            now = time.monotonic()
+            self.rests_until = _View.last_rest_ends = max(now, _View.last_rest_ends) + REST_FACTOR * (now - began)
 
 
 def exact(work: Callable[[], T]) -> T:

@@ -1,5 +1,6 @@
 """The host's limits, and what a run costs against them."""
 
+import json
 import os
 from functools import lru_cache
 
@@ -63,6 +64,12 @@ def check_sizes(config: RunConfig) -> None:
 
 def training_seconds(config: RunConfig) -> float:
     """A generous count: two networks, each trained on the new and the replayed images of every step."""
+    return _count_seconds(config.model_dump_json(), assembly.dataset_of(config).fingerprint)
+
+
+@lru_cache(maxsize=256)  # the Train page asks every time that it is drawn
+def _count_seconds(settings: str, fingerprint: str) -> float:
+    config = RunConfig.stored(json.loads(settings))
     scenario = assembly.scenario_of(config, assembly.dataset_of(config))
     stages = assembly.stages_of(config, scenario)
     trained = sum(stage.steps * (stage.batch_size + config.params.get("replay_batch_size", 0)) for stage in stages)

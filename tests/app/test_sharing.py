@@ -11,6 +11,11 @@ def restless(monkeypatch):
     monkeypatch.setattr(sharing, "REST_FACTOR", 0)
 
 
+@pytest.fixture(autouse=True)
+def rested(monkeypatch):
+    monkeypatch.setattr(sharing._View, "last_rest_ends", 0.0)
+
+
 def test_watchers_get_the_last_view_while_one_renewal_is_under_way(restless):
     key, release, renewals = object(), threading.Event(), []
 
@@ -27,6 +32,16 @@ def test_watchers_get_the_last_view_while_one_renewal_is_under_way(restless):
 
 def test_a_view_rests_before_it_is_renewed(monkeypatch):
     monkeypatch.setattr(sharing, "REST_FACTOR", 1e12)
+    key, calls = object(), []
+    for _ in range(3):
+        sharing.recent(key, lambda: calls.append("worked"))
+    assert sharing.exact(lambda: calls) == ["worked"]
+
+
+def test_a_view_also_waits_out_the_rest_of_those_before_it(monkeypatch):
+    monkeypatch.setattr(sharing, "REST_FACTOR", 1e12)
+    sharing.recent(object(), lambda: "costly")
+    monkeypatch.setattr(sharing, "REST_FACTOR", 0)
     key, calls = object(), []
     for _ in range(3):
         sharing.recent(key, lambda: calls.append("worked"))
