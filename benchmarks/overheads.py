@@ -25,7 +25,7 @@ from ccl.training.loop import Trainer
 from ccl.vision.corruptions import CORRUPTIONS, SEVERITIES
 
 CPU = torch.device("cpu")
-REPEATS, TIMED_STEPS = 3, 200
+REPEATS, TIMED_STEPS = 9, 200
 # Trains a few steps, then scores all test sets and saves, which is when a run holds the most.
 PEAK_MEMORY = """
 import io, itertools, resource, sys, torch, ccl
