@@ -12,7 +12,7 @@ import tempfile
 import time
 import timeit
 from collections.abc import Iterator
-from statistics import median
+from statistics import median, quantiles
 from typing import Any
 
 import torch
@@ -60,7 +60,9 @@ def watching(method: str) -> None:
     for _ in range(REPEATS):
         bare.append(timeit.timeit(lambda: list(unwatched(method=method)), number=1))
         full.append(timeit.timeit(lambda: ccl.train(ccl.RunConfig(method=method, device="cpu"), again=True), number=1))
-    print(f"Watching {method}: {min(full):.2f} s against {min(bare):.2f} s, {1 - min(bare) / min(full):.0%} of the run")
+    # Neighbours in time are compared, because a shared machine's speed drifts.
+    low, middle, high = quantiles([1 - alone / watched for alone, watched in zip(bare, full, strict=True)], n=4)
+    print(f"Watching {method}: {middle:.0%} of a run of {median(full):.1f} s (quartiles {low:.0%} and {high:.0%})")
 
 
 def scaling() -> None:
