@@ -27,7 +27,7 @@ from ccl.training.evaluation import spread_rows
 HERE = Path(__file__).resolve().parent
 # Training and test images of each class, and the settings.
 LECTURE = (500, 240), {"epochs": 4, "buffer_size": 50, "crop": 1, "flip": False}
-FEW_STEPS = (160, 8), {"epochs": 3, "buffer_size": 200, "crop": 4, "flip": True}
+FEW_STEPS = (64, 8), {"epochs": 2, "buffer_size": 200, "crop": 4, "flip": True}
 # Avalanche's DER++ replays one batch of 32 where the paper's replays two, so ours replays two of 16.
 SAME_IMAGES = {"derpp": {"replay_batch_size": 16}}
 MATRIX_SIDE = 2048
