@@ -2,6 +2,7 @@
 so that they survive a visit to another page.
 """
 
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -11,6 +12,10 @@ from ccl.runs.config import as_text
 
 Value = TypeVar("Value")
 
+# A request that was already on its way when a choice changed the URL carries the old one, and would undo the choice.
+# After this long, an old URL means the Back button.
+ECHO_SECONDS = 2.0
+
 
 class Memory:
     """Holds only what the user chose, as text. All else follows the defaults."""
@@ -18,11 +23,12 @@ class Memory:
     def __init__(self, page: str) -> None:
         self.page = page
         self.values: dict[str, str] = st.session_state.setdefault(f"memory of {page}", {})
-        if in_url := st.query_params.to_dict():
+        self.replaced: list[tuple[float, dict[str, str]]] = st.session_state.setdefault(f"old URLs of {page}", [])
+        in_url = st.query_params.to_dict()
+        if in_url and in_url != self.values and not self._is_echo(in_url):
             self.values.clear()
             self.values.update(in_url)
-        elif self.values:
-            self._publish()
+        self._publish()
 
     def get(self, key: str, default: str = "") -> str:
         return self.values.get(key, default)
@@ -78,5 +84,12 @@ class Memory:
         return value
 
     def _publish(self) -> None:
-        if st.query_params.to_dict() != self.values:
+        if (in_url := st.query_params.to_dict()) != self.values:
+            self.replaced[:] = [*self._just_replaced(), (time.monotonic(), in_url)]
             st.query_params.from_dict(self.values)
+
+    def _is_echo(self, in_url: Mapping[str, str]) -> bool:
+        return any(old == in_url for _, old in self._just_replaced())
+
+    def _just_replaced(self) -> list[tuple[float, dict[str, str]]]:
+        return [(when, old) for when, old in self.replaced if time.monotonic() - when < ECHO_SECONDS]
