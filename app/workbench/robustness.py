@@ -48,7 +48,7 @@ def accuracies(runs: Sequence[Run], labels: Sequence[str], memory: Memory) -> No
 
     known = [(run, label, result) for run, label, result in zip(runs, labels, results, strict=True) if result]
     if not known:
-        return
+        return sentence("Each run is scored on noisy, blurred and weathered test images. The results are kept.")
     names = [name for name, corruption in CORRUPTIONS.items() if corruption.standard or count == 19]
     lines = [
         research.Series(
