@@ -10,11 +10,11 @@ from app import navigation
 from app.desk import desk, refusable
 from app.text import notice, sentence
 from ccl.errors import UserError
-from ccl.research import archive, network, report
+from ccl.export import archive, network, report
+from ccl.inspection.restore import scenario_again
 from ccl.research.compare import Group
 from ccl.research.study import Study
-from ccl.runs import assembly
-from ccl.runs.run import Run
+from ccl.store.run import Run
 
 
 def download(label: str, file_name: str, make: Callable[[], str | bytes]) -> None:
@@ -50,7 +50,7 @@ def of_run(run: Run) -> None:
     download("Run file", f"{run.id}{archive.SUFFIX}", lambda: archive.export_run(run))
     sentence("The predicting network, for plain PyTorch, and an example of loading it.")
     try:
-        assembly.scenario_again(run)
+        scenario_again(run)
     except UserError as error:
         notice(str(error), "warning")
     else:

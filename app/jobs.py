@@ -7,7 +7,7 @@ import streamlit as st
 
 from app.desk import desk
 from app.text import notice
-from ccl.runs.queue import QUEUE
+from ccl.jobs.threads import QUEUE
 
 
 def follow(keys: Sequence[str], label: str, progress: Callable[[], float] | None = None) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from ccl.runs.config import as_text
+from ccl.settings.config import as_text
 
 Value = TypeVar("Value")
 

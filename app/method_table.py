@@ -9,7 +9,7 @@ from app.navigation import RECORDINGS
 from app.text import sentence
 from ccl.data.scenario import TITLES, Kind
 from ccl.methods import METHODS
-from ccl.runs.run import Run
+from ccl.store.run import Run
 from ccl.teaching import recordings, takes
 
 

@@ -13,8 +13,8 @@ from ccl.analysis.summary import METRICS
 from ccl.data import catalog
 from ccl.data.scenario import TITLES
 from ccl.methods import METHODS
-from ccl.runs.config import as_text
-from ccl.runs.run import ACTIVE, Run
+from ccl.settings.config import as_text
+from ccl.store.run import ACTIVE, Run
 
 
 def describe(run: Run) -> str:

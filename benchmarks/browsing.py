@@ -15,7 +15,7 @@ from playwright.sync_api import Page, expect, sync_playwright
 from server import serving
 
 import ccl
-from ccl.runs import store
+from ccl import store
 
 LIMITS = {"Home: click to moving chart": 3, "Lesson: first result": 2, "Lesson: control": 1, "Lesson: live run": 60}
 STORED_RUNS = 1000

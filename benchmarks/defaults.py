@@ -11,7 +11,7 @@ import torch
 import ccl
 from ccl.data import bundled, catalog
 from ccl.methods import METHODS
-from ccl.runs import assembly
+from ccl.settings import assembly
 from ccl.training.loop import Trainer
 
 LEAST_GAIN = 0.2  # of the way from guessing to a perfect score

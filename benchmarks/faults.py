@@ -21,10 +21,11 @@ import torch
 from PIL import Image
 
 import ccl
+from ccl import store
 from ccl.data import catalog, own
 from ccl.hosting.janitor import open_to_visitors
 from ccl.hosting.visitor import Visitor
-from ccl.runs import checkpoints, store
+from ccl.store import checkpoints
 
 KILLS, METHODS = 20, ("ccl", "derpp", "si", "icarl")
 SPARE_BYTES, MOST_SECONDS = 300_000_000, 2

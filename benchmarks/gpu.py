@@ -14,7 +14,7 @@ import torch
 
 import ccl
 from ccl.methods import METHODS
-from ccl.runs import assembly
+from ccl.settings import assembly
 from ccl.training import devices
 from ccl.training.loop import Trainer
 

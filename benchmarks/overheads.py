@@ -18,8 +18,8 @@ from typing import Any
 import torch
 
 import ccl
-from ccl.runs import assembly
-from ccl.runs.snapshot import corrupted, final_snapshot
+from ccl.inspection.snapshot import corrupted, final_snapshot
+from ccl.settings import assembly
 from ccl.training import devices
 from ccl.training.loop import Trainer
 from ccl.vision.corruptions import CORRUPTIONS, SEVERITIES
@@ -29,7 +29,7 @@ REPEATS, TIMED_STEPS = 9, 200
 # Trains a few steps, then scores all test sets and saves, which is when a run holds the most.
 PEAK_MEMORY = """
 import io, itertools, resource, sys, torch, ccl
-from ccl.runs import assembly
+from ccl.settings import assembly
 from ccl.training import devices, evaluation
 from ccl.training.loop import Trainer
 config = ccl.RunConfig(dataset=sys.argv[1], preset=sys.argv[2], device="cpu")

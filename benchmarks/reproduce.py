@@ -11,8 +11,8 @@ from typing import Any
 
 import ccl
 from ccl.methods import METHODS
-from ccl.runs import published
-from ccl.runs.config import from_text
+from ccl.settings import published
+from ccl.settings.config import from_text
 
 PROTOCOLS: dict[str, dict[str, Any]] = {
     "seq-cifar10": {"dataset": "cifar10"},

@@ -17,8 +17,8 @@ from filelock import FileLock
 from ccl import RunConfig, UserError
 from ccl.methods import METHODS
 from ccl.paths import atomic_write, home
-from ccl.runs import assembly
-from ccl.runs.presets import TUNED
+from ccl.settings import assembly
+from ccl.settings.presets import TUNED
 from ccl.training.loop import Trainer
 
 Values = dict[str, float]

@@ -7,24 +7,24 @@ from ccl.version import __version__
 
 if TYPE_CHECKING:
     from ccl.errors import UserError
-    from ccl.runs.api import resume, train
-    from ccl.runs.config import RunConfig
-    from ccl.runs.run import Run
-    from ccl.runs.store import list_runs, open_run
+    from ccl.jobs.api import resume, train
+    from ccl.settings.config import RunConfig
+    from ccl.store import list_runs, open_run
+    from ccl.store.run import Run
     from ccl.vision.shape import sobel
 
 __all__ = ["Run", "RunConfig", "UserError", "__version__", "list_runs", "open_run", "resume", "sobel", "train"]
 
 # Imported on first use, so that `ccl --help` does not wait for torch.
 _MODULES = {
-    "Run": "runs.run",
-    "RunConfig": "runs.config",
+    "Run": "store.run",
+    "RunConfig": "settings.config",
     "UserError": "errors",
-    "list_runs": "runs.store",
-    "open_run": "runs.store",
-    "resume": "runs.api",
+    "list_runs": "store",
+    "open_run": "store",
+    "resume": "jobs.api",
     "sobel": "vision.shape",
-    "train": "runs.api",
+    "train": "jobs.api",
 }
 
 

@@ -4,8 +4,8 @@ from app import navigation, presenter
 from app.forms.preview import show_dataset
 from app.memory import Memory
 from app.watch import panel
-from ccl.runs.config import RunConfig
-from ccl.runs.run import ACTIVE
+from ccl.settings.config import RunConfig
+from ccl.store.run import ACTIVE
 
 memory = Memory("home")
 racers = [RunConfig(dataset="fashion", method=method) for method in ("sgd", "ccl")]

@@ -6,9 +6,9 @@ from app.memory import Memory
 from app.text import notice
 from app.workbench import choosing, cues, filters, subject
 from ccl.data import catalog
-from ccl.runs import assembly
-from ccl.runs.config import RunConfig
-from ccl.runs.snapshot import final_snapshot
+from ccl.inspection.snapshot import final_snapshot
+from ccl.settings import assembly
+from ccl.settings.config import RunConfig
 
 memory = Memory("shape")
 titles = {"filter": "The filter"} | {name: title for name, (title, _) in cues.VIEWS.items()}

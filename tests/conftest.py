@@ -6,6 +6,7 @@ import torch
 from hypothesis import settings
 
 from ccl import RunConfig
+from ccl.jobs.threads import JobQueue
 
 torch.set_num_threads(1)
 
@@ -55,3 +56,15 @@ def awkward_data(tmp_path, awkward_names):
     labels = np.arange(40) % 4
     np.savez(path, x_train=x_train, y_train=labels, x_test=x_test, y_test=labels, classes=awkward_names)
     return path
+
+
+@pytest.fixture
+def queue():
+    queue = JobQueue(workers=2)
+    yield queue
+    queue.shut_down()
+
+
+@pytest.fixture
+def small():
+    return {"tasks": 2, "train_per_class": 8, "batch_size": 8, "epochs": 1, "backbone": "mlp", "device": "cpu"}

@@ -8,9 +8,9 @@ import pytest
 import ccl
 from ccl.data import catalog, uploads
 from ccl.data.public import cache
-from ccl.research import archive
-from ccl.runs import robustness
-from ccl.runs.snapshot import final_snapshot
+from ccl.export import archive
+from ccl.inspection import robustness
+from ccl.inspection.snapshot import final_snapshot
 
 V1 = Path(__file__).with_name("samples") / "v1"
 ACCURACY = [[100.0, None], [100.0, 100.0]]

@@ -9,7 +9,7 @@ from app.charts.training import DASHES, HEIGHT, task_axis
 from ccl.analysis.history import History
 from ccl.analysis.palette import method_colour
 from ccl.methods import METHODS
-from ccl.runs.run import Manifest, Run
+from ccl.store.run import Manifest, Run
 from ccl.teaching import compass
 from ccl.teaching.readings import old_task_curves
 

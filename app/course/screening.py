@@ -10,9 +10,9 @@ from app.course.slide import Slide
 from app.desk import desk, refusable
 from app.watch.moment import Moment
 from app.watch.panel import poll_seconds
-from ccl.runs import store
-from ccl.runs.config import as_text
-from ccl.runs.run import ACTIVE, Run
+from ccl import store
+from ccl.settings.config import as_text
+from ccl.store.run import ACTIVE, Run
 from ccl.teaching import recordings
 from ccl.teaching.takes import Take
 

@@ -20,8 +20,8 @@ from app.text import counted, notice, sentence, table
 from ccl.data import catalog, own, uploads
 from ccl.data.dataset import Dataset
 from ccl.errors import UserError
-from ccl.runs.control import Control, Stopped
-from ccl.runs.queue import QUEUE
+from ccl.jobs.control import Control, Stopped
+from ccl.jobs.threads import QUEUE
 from ccl.training.evaluation import spread_rows
 
 SAMPLES, MAX_LISTED = 12, 100

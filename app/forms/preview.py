@@ -7,10 +7,11 @@ import streamlit as st
 from app import pictures
 from app.text import counted, duration, notice, sentence, table
 from ccl.data import catalog
+from ccl.jobs import estimate
+from ccl.jobs.threads import QUEUE
 from ccl.methods import METHODS
-from ccl.runs import assembly, estimate, published
-from ccl.runs.config import RunConfig
-from ccl.runs.queue import QUEUE
+from ccl.settings import assembly, published
+from ccl.settings.config import RunConfig
 from ccl.training import devices
 
 

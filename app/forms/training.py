@@ -14,9 +14,9 @@ from ccl.data.scenario import TITLES, Kind
 from ccl.errors import UserError, unknown
 from ccl.methods import METHODS
 from ccl.methods.params import declared
-from ccl.runs.config import RunConfig, as_text, from_text
-from ccl.runs.run import Run
-from ccl.runs.settings import Settings
+from ccl.settings.config import RunConfig, as_text, from_text
+from ccl.settings.fields import Settings
+from ccl.store.run import Run
 from ccl.training import devices
 
 DEFAULT_METHODS = "sgd,ccl"

@@ -13,10 +13,10 @@ from app.text import counted, notice, sentence
 from app.watch import sharing
 from app.watch.moment import Moment, headline, side_by_side
 from ccl.data.dataset import Split
+from ccl.inspection.snapshot import Snapshot, corrupted
 from ccl.methods import METHODS
 from ccl.methods.parts.batch import SecondView
-from ccl.runs.run import ACTIVE
-from ccl.runs.snapshot import Snapshot, corrupted
+from ccl.store.run import ACTIVE
 from ccl.vision.corruptions import CORRUPTIONS, SEVERITIES
 from ccl.vision.shape import shape_view
 

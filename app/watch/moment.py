@@ -10,10 +10,10 @@ from app.text import duration, notice
 from ccl.analysis.history import History
 from ccl.analysis.metrics import mean
 from ccl.analysis.palette import method_colour
+from ccl.inspection.snapshot import Snapshot, snapshot
+from ccl.jobs.threads import QUEUE
 from ccl.methods import METHODS
-from ccl.runs.queue import QUEUE
-from ccl.runs.run import Run
-from ccl.runs.snapshot import Snapshot, snapshot
+from ccl.store.run import Run
 
 MAX_COLUMNS = 3
 

@@ -12,11 +12,11 @@ from app.text import notice
 from app.watch import images, measurements, verdicts
 from app.watch.moment import Moment
 from ccl.errors import UserError
-from ccl.runs import assembly
-from ccl.runs.config import RunConfig
-from ccl.runs.control import Control
-from ccl.runs.queue import QUEUE
-from ccl.runs.run import ACTIVE, Run
+from ccl.inspection.restore import scenario_again
+from ccl.jobs.control import Control
+from ccl.jobs.threads import QUEUE
+from ccl.settings.config import RunConfig
+from ccl.store.run import ACTIVE, Run
 
 POLL_SECONDS, HOSTED_POLL_SECONDS = 0.5, 2.0  # every update takes time from training
 MAX_RUNS = 8
@@ -110,7 +110,7 @@ def watch(runs: Sequence[Run], memory: Memory) -> None:
 @lru_cache(maxsize=32)
 def _strip(run: Run) -> list[str]:
     try:
-        return pictures.task_strip(assembly.scenario_again(run))
+        return pictures.task_strip(scenario_again(run))
     except UserError:  # without its dataset, a run still has its figures
         return [""] * len(run.manifest.tasks)
 

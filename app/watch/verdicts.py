@@ -10,10 +10,10 @@ from app.memory import Memory
 from app.text import notice, sentence, table
 from app.watch.moment import Moment, side_by_side
 from ccl.analysis.summary import METRICS
+from ccl.jobs.threads import QUEUE
 from ccl.methods import METHODS
-from ccl.runs import published
-from ccl.runs.queue import QUEUE
-from ccl.runs.run import Run
+from ccl.settings import published
+from ccl.store.run import Run
 
 NEAR_LAST_TASK_ONLY = 1.5  # times the accuracy of knowing one task and no other
 

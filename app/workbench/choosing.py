@@ -10,7 +10,7 @@ from app.memory import Memory
 from app.text import counted, notice
 from ccl.methods import METHODS
 from ccl.research.compare import pool
-from ccl.runs.run import Run
+from ccl.store.run import Run
 
 
 def finished() -> list[Run]:

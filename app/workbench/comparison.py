@@ -11,9 +11,9 @@ from app.memory import Memory
 from app.text import counted, notice, sentence, table
 from app.watch import measurements
 from ccl.analysis.summary import METRICS
-from ccl.research import report
+from ccl.export import report
 from ccl.research.compare import Group
-from ccl.runs import published
+from ccl.settings import published
 
 COLUMNS = 3
 BARS = "A bar is one standard deviation over seeds."

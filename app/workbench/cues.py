@@ -13,8 +13,8 @@ from app.pictures import show_captioned
 from app.text import notice, sentence, table
 from app.workbench import subject
 from ccl.data.dataset import Split
-from ccl.runs import cues
-from ccl.runs.snapshot import Snapshot
+from ccl.inspection import cues
+from ccl.inspection.snapshot import Snapshot
 from ccl.training.evaluation import spread_rows
 
 GALLERY = 8

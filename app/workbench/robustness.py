@@ -16,10 +16,11 @@ from app.text import counted, sentence, table
 from app.watch.images import corruption_sliders
 from app.workbench import subject
 from ccl.hosting.limits import inference_seconds
-from ccl.runs import assembly, robustness
-from ccl.runs.control import Control
-from ccl.runs.run import Run
-from ccl.runs.snapshot import final_snapshot
+from ccl.inspection import robustness
+from ccl.inspection.restore import scenario_again
+from ccl.inspection.snapshot import final_snapshot
+from ccl.jobs.control import Control
+from ccl.store.run import Run
 from ccl.vision.corruptions import CORRUPTIONS, SEVERITIES, corrupt
 
 QUICK_IMAGES = 500
@@ -41,7 +42,7 @@ def accuracies(runs: Sequence[Run], labels: Sequence[str], memory: Memory) -> No
     ):
         with refusable():
             for key, run in missing.items():
-                scored = len(CORRUPTIONS) * len(SEVERITIES) * (images or len(assembly.scenario_again(run).test))
+                scored = len(CORRUPTIONS) * len(SEVERITIES) * (images or len(scenario_again(run).test))
                 seconds = inference_seconds(run.config, scored) + scored * SECONDS_TO_CORRUPT
                 desk().submit(key, partial(_evaluate, run, images), seconds)
         st.rerun()

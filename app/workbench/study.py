@@ -15,13 +15,14 @@ from app.forms import preview
 from app.jobs import follow
 from app.memory import Memory
 from app.text import duration, notice, sentence, table
+from ccl import store
 from ccl.data.scenario import Kind
+from ccl.jobs import estimate
+from ccl.jobs.threads import QUEUE
 from ccl.research import study
 from ccl.research.compare import pool
-from ccl.runs import estimate, store
-from ccl.runs.config import RunConfig
-from ccl.runs.queue import QUEUE
-from ccl.runs.run import Run
+from ccl.settings.config import RunConfig
+from ccl.store.run import Run
 
 Plan = dict[str, list[RunConfig]]
 

@@ -9,19 +9,19 @@ from ccl.cli.options import AsJson, RunId
 from ccl.cli.output import number, print_json, print_table, progress_bar, say
 
 if TYPE_CHECKING:
-    from ccl.runs.run import Run
+    from ccl.store.run import Run
 
 
 def show(run: RunId, as_json: AsJson = False) -> None:
     """A run's accuracy matrix and metrics."""
-    from ccl.runs import store
+    from ccl import store
 
     print_run(store.open_run(run), as_json)
 
 
 def print_run(run: "Run", as_json: bool) -> None:
     from ccl.analysis.summary import METRICS
-    from ccl.runs.published import beside
+    from ccl.settings.published import beside
 
     facts = run.as_json()
     if as_json:
@@ -45,7 +45,7 @@ def print_run(run: "Run", as_json: bool) -> None:
 
 def runs(as_json: AsJson = False) -> None:
     """List the runs in the store, newest first."""
-    from ccl.runs import store
+    from ccl import store
 
     found = store.list_runs()
     if as_json:
@@ -67,8 +67,8 @@ def methods(
     """List the methods, or all that --set can change for one of them."""
     from ccl.methods import METHODS
     from ccl.methods.params import declared
-    from ccl.runs.config import COMMAND_OPTIONS, method_named
-    from ccl.runs.settings import Settings
+    from ccl.settings.config import COMMAND_OPTIONS, method_named
+    from ccl.settings.fields import Settings
 
     chosen = [method_named(name)] if name else list(METHODS.values())
     if as_json:
@@ -95,8 +95,8 @@ def robustness(
     as_json: AsJson = False,
 ) -> None:
     """A finished run's accuracy under the 19 corruptions, at five severities."""
-    from ccl.runs import store
-    from ccl.runs.robustness import evaluate
+    from ccl import store
+    from ccl.inspection.robustness import evaluate
     from ccl.vision.corruptions import CORRUPTIONS
 
     opened = store.open_run(run)

@@ -25,7 +25,7 @@ Assignments = Annotated[
 
 
 def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
-    from ccl.runs.config import from_text
+    from ccl.settings.config import from_text
 
     settings = {}
     for assignment in assignments or []:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ccl.analysis.tables import Table
     from ccl.research.study import Study
     from ccl.research.sweep import Trainer
-    from ccl.runs.run import Run
+    from ccl.store.run import Run
 
 SOME_FAILED = 1
 
@@ -80,9 +80,9 @@ def sweep(
     as_json: AsJson = False,
 ) -> None:
     """Train every combination in a plan, up to 1,000 runs. Finished runs are kept, and broken ones go on."""
+    from ccl.export.report import summary
     from ccl.research import plans
     from ccl.research.compare import pool
-    from ccl.research.report import summary
     from ccl.research.sweep import sweep as carry_out
 
     planned = plans.read(plan.expanduser())
@@ -109,15 +109,15 @@ def report(
     networks: Annotated[bool, Option(help="Also export each run's predicting network.")] = True,
 ) -> None:
     """Write CSV, a LaTeX table, SVG figures, an HTML report, the trained networks and the commands to repeat them."""
-    from ccl.runs import store
+    from ccl import store
 
     _write_report([store.open_run(name) for name in runs], None, out, networks)
 
 
 def export(run: RunId, file: Annotated[Path, Argument(help="The file to write, such as best.cclrun.")]) -> None:
     """Pack a finished run into one file, for `ccl import` elsewhere. It holds the images in the run's buffer."""
-    from ccl.research.archive import export_run
-    from ccl.runs import store
+    from ccl import store
+    from ccl.export.archive import export_run
 
     content = export_run(store.open_run(run))
     file.expanduser().write_bytes(content)
@@ -130,7 +130,7 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Add an exported run to the store. It is marked as imported, and never stands in for training here."""
-    from ccl.research.archive import import_run
+    from ccl.export.archive import import_run
 
     with file.expanduser().open("rb") as content:
         run = import_run(content, dataset)
@@ -141,8 +141,8 @@ def import_(
 
 @contextmanager
 def _trainer(ray: str | None, workers: int | None, gpu_share: float) -> Iterator["Trainer"]:
-    from ccl.research.cluster import Cluster, connected
-    from ccl.research.processes import Processes
+    from ccl.jobs.cluster import Cluster, connected
+    from ccl.jobs.processes import Processes
 
     if workers and ray not in (None, "local"):
         raise UserError("--workers applies to this machine. A Ray cluster takes as many runs as fit; leave it out.")
@@ -176,7 +176,7 @@ def _print(table: "Table") -> None:
 
 
 def _write_report(runs: Sequence["Run"], study: "Study | None", folder: Path, networks: bool) -> None:
-    from ccl.research.report import files
+    from ccl.export.report import files
 
     for name, content in files(runs, study, networks, notify):
         path = folder.expanduser() / name

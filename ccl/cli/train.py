@@ -13,7 +13,7 @@ from ccl.cli.output import notify, progress_bar
 from ccl.errors import UserError
 
 if TYPE_CHECKING:
-    from ccl.runs.run import Run
+    from ccl.store.run import Run
 
 INTERRUPTED = 130
 
@@ -38,10 +38,10 @@ def train(
     """Train one method on one dataset. Whatever is left open comes from the preset."""
     options = {key: value for key, value in locals().items() if key not in ("assignments", "again", "as_json")}
 
+    from ccl import store
     from ccl.data import catalog
-    from ccl.runs import store
-    from ccl.runs.config import RunConfig
-    from ccl.runs.published import stand_ins
+    from ccl.settings.config import RunConfig
+    from ccl.settings.published import stand_ins
 
     config = RunConfig(
         **{key: value for key, value in options.items() if value is not None} | parse_assignments(assignments)
@@ -62,14 +62,14 @@ def train(
 
 def resume(run: RunId, as_json: AsJson = False) -> None:
     """Train a stopped or interrupted run on, to the result of an unbroken one."""
-    from ccl.runs import store
+    from ccl import store
 
     _finish(store.open_run(run), as_json)
 
 
 def _finish(run: "Run", as_json: bool) -> None:
-    from ccl.runs.queue import QUEUE
-    from ccl.runs.run import ACTIVE
+    from ccl.jobs.threads import QUEUE
+    from ccl.store.run import ACTIVE
 
     # Training in the queue's thread lets Ctrl-C stop it between two steps, with its state saved.
     try:

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import BinaryIO
 
+from ccl import store
 from ccl.data import catalog, uploads
-from ccl.research import archive
-from ccl.runs import store
-from ccl.runs.config import RunConfig
-from ccl.runs.control import Control
-from ccl.runs.queue import QUEUE
-from ccl.runs.run import Run
+from ccl.export import archive
+from ccl.jobs.control import Control
+from ccl.jobs.threads import QUEUE
+from ccl.settings.config import RunConfig
+from ccl.store.run import Run
 
 
 class Desk:

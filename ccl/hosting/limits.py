@@ -12,8 +12,8 @@ from ccl.methods import METHODS
 from ccl.methods.params import declared
 from ccl.networks.backbones import BACKBONES, Backbone, ImageShape
 from ccl.networks.network import Network
-from ccl.runs import assembly
-from ccl.runs.config import RunConfig
+from ccl.settings import assembly
+from ccl.settings.config import RunConfig
 from ccl.training import devices
 from ccl.training.costs import counting_flops
 

@@ -8,16 +8,16 @@ from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
+from ccl import store
 from ccl.data import catalog, uploads
 from ccl.errors import UserError
 from ccl.hosting.desk import Desk
 from ccl.hosting.limits import Limits, check_sizes, training_seconds
+from ccl.jobs.control import Control
+from ccl.jobs.threads import QUEUE
 from ccl.paths import home
-from ccl.runs import store
-from ccl.runs.config import RunConfig
-from ccl.runs.control import Control
-from ccl.runs.queue import QUEUE
-from ccl.runs.run import ACTIVE, Run, runs_at
+from ccl.settings.config import RunConfig
+from ccl.store.run import ACTIVE, Run, runs_at
 
 OWNERS = "owners"  # a folder in each run, with an empty file for everyone who asked for it
 HOST = "host"

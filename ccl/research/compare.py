@@ -11,8 +11,8 @@ from ccl.analysis.metrics import mean
 from ccl.analysis.statistics import Spread
 from ccl.data import catalog
 from ccl.methods import METHODS
-from ccl.runs.config import RunConfig, as_text
-from ccl.runs.run import Run
+from ccl.settings.config import RunConfig, as_text
+from ccl.store.run import Run
 
 
 @dataclass(frozen=True)

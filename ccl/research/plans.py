@@ -11,8 +11,8 @@ from typing import Any
 from ccl.data import catalog
 from ccl.errors import UserError, unknown
 from ccl.methods import METHODS
-from ccl.runs.config import RunConfig, as_text, from_text, method_named
-from ccl.runs.settings import Settings
+from ccl.settings.config import RunConfig, as_text, from_text, method_named
+from ccl.settings.fields import Settings
 
 MAX_RUNS = 1000
 SETTINGS = [key for key in Settings.model_fields if key != "params"]

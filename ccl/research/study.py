@@ -9,8 +9,8 @@ from ccl.analysis.tables import Table
 from ccl.errors import UserError
 from ccl.methods.er import ER
 from ccl.research.compare import pool
-from ccl.runs.config import RunConfig, as_text
-from ccl.runs.run import Run
+from ccl.settings.config import RunConfig, as_text
+from ccl.store.run import Run
 
 SEEDS = range(2, 101)
 FULL, CONTROL, NO_SHAPE, BASELINE = "ccl", "rgb-control", "no-shape-learner", "er"

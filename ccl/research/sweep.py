@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from ccl import store
 from ccl.research.compare import pool
 from ccl.research.plans import Plan
-from ccl.runs import store
-from ccl.runs.config import RunConfig
-from ccl.runs.run import Run
+from ccl.settings.config import RunConfig
+from ccl.store.run import Run
 
 # Trains runs, and reports each as it ends. How it ended is in the store.
 Trainer = Callable[[Sequence[Run], Callable[[Run], None]], None]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from ccl.runs.run import Run
+from ccl.store.run import Run
 from ccl.teaching import landscape, plane, regression, takes
 from ccl.teaching.readings import final, hidden_dip, metric, network_accuracies
 from ccl.teaching.takes import Take, on_mlp

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from ccl.methods import METHODS
-from ccl.runs.run import Run
+from ccl.store.run import Run
 
 # Both levels are in the tool's drawing order.
 INNER = (

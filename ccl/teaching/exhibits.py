@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ccl.inspection.snapshot import Snapshot, snapshot
 from ccl.methods.dgr import DGR
 from ccl.randomness import stream
-from ccl.runs.config import RunConfig
-from ccl.runs.run import Run
-from ccl.runs.snapshot import Snapshot, snapshot
+from ccl.settings.config import RunConfig
+from ccl.store.run import Run
 from ccl.training.evaluation import spread_rows
 
 Exhibit = dict[str, NDArray[Any]]

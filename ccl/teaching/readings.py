@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from ccl.analysis.history import Event, History
-from ccl.runs.run import Run
+from ccl.store.run import Run
 
 
 def metric(run: Run, name: str = "average_accuracy") -> float:

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from ccl.data import catalog
 from ccl.errors import UserError
+from ccl.jobs import api
 from ccl.methods import METHODS
-from ccl.runs import api, assembly
-from ccl.runs.run import Run
+from ccl.settings import assembly
+from ccl.store.run import Run
 from ccl.teaching import exhibits
 from ccl.teaching.takes import Take
 

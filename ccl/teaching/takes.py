@@ -5,7 +5,7 @@ from typing import Any
 
 from ccl.data.scenario import Kind
 from ccl.methods import METHODS
-from ccl.runs.config import RunConfig, as_text
+from ccl.settings.config import RunConfig, as_text
 
 
 @dataclass(frozen=True)

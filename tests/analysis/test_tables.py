@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ccl.analysis import figures
 from ccl.analysis.tables import Table, as_latex, printable
+from ccl.export import figures
 
 
 def test_latex_takes_names_literally():

@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from streamlit.testing.v1 import AppTest
 
-from ccl.runs.queue import QUEUE
+from ccl.jobs.threads import QUEUE
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 90  # seconds; a limit on hanging, not a test of speed

@@ -6,8 +6,8 @@ import pytest
 import ccl
 from app.course.syllabus import LESSONS
 from app.navigation import PAGES
+from ccl.inspection import robustness
 from ccl.methods import METHODS
-from ccl.runs import robustness
 from ccl.teaching.claims import CLAIMS
 
 

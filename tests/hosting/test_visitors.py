@@ -11,7 +11,7 @@ from ccl.data import catalog
 from ccl.hosting import janitor
 from ccl.hosting.limits import Limits
 from ccl.hosting.visitor import Visitor, last_seen, visitors_folder
-from ccl.runs.queue import QUEUE
+from ccl.jobs.threads import QUEUE
 
 SLOW = 1000  # seconds a task, which holds a run at its first steps
 

@@ -16,8 +16,3 @@ def here():
             ended(run)
 
     return train
-
-
-@pytest.fixture
-def small():
-    return {"tasks": 2, "train_per_class": 8, "batch_size": 8, "epochs": 1, "backbone": "mlp", "device": "cpu"}

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import ccl
+from ccl.jobs.cluster import Cluster, connected
+from ccl.jobs.processes import Processes
 from ccl.research import plans
-from ccl.research.cluster import Cluster, connected
-from ccl.research.processes import Processes
 from ccl.research.sweep import sweep, train_all
 
 
@@ -53,7 +53,7 @@ def test_a_killed_worker_changes_no_result(tiny, tmp_path, monkeypatch, until, r
 
     def kill_midway():
         until(lambda: any(run.history().step for run in ccl.list_runs()))
-        until(lambda: killed.extend(descendants("ray::_sit" if ray else "ccl.research.worker")[:1]) or killed)
+        until(lambda: killed.extend(descendants("ray::_sit" if ray else "ccl.jobs.worker")[:1]) or killed)
         os.kill(killed[0], signal.SIGKILL)
 
     threading.Thread(target=kill_midway, daemon=True).start()

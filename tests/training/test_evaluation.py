@@ -3,8 +3,8 @@ import pytest
 import torch
 
 import ccl
-from ccl.runs import assembly
-from ccl.runs.snapshot import final_snapshot
+from ccl.inspection.snapshot import final_snapshot
+from ccl.settings import assembly
 from ccl.training import devices
 from ccl.training.loop import Trainer
 

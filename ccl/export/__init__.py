@@ -1,0 +1,1 @@
+"""What leaves CCL Lab: tables, figures, reports, networks and run files."""

@@ -1,0 +1,171 @@
+"""What leaves the app: tables, figures and one HTML page, for pooled runs."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from ccl.analysis.summary import METRICS
+from ccl.analysis.tables import Table, as_markup
+from ccl.data import catalog
+from ccl.data.scenario import TITLES
+from ccl.errors import UserError
+from ccl.export import figures as draw
+from ccl.export import network
+from ccl.research.compare import Group, pool
+from ccl.research.study import Study
+from ccl.store.run import Run
+from ccl.version import __version__
+
+HEADLINE_METRICS = ("average_accuracy", "task_il_accuracy", "plasticity", "stability", "forgetting")
+ACCURACY = "Average accuracy (%)"
+STYLE = """
+body { font: 15px/1.5 Arial, sans-serif; color: #1F2933; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
+h2 { margin-top: 2.5rem; border-bottom: 1px solid #E4E7EB }
+table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
+caption { caption-side: bottom; text-align: left; color: #616E7C; padding: .5rem .6rem }
+th, td { padding: .35rem .6rem; text-align: right; border-bottom: 1px solid #E4E7EB }
+th { border-color: #1F2933 } td { white-space: nowrap }
+th:first-child, td:first-child { text-align: left; white-space: normal; overflow-wrap: anywhere }
+svg { display: block; max-width: 100%; height: auto; margin: 1.5rem auto }
+pre { background: #F5F7FA; padding: .6rem; font-size: 12px; white-space: pre-wrap; overflow-wrap: anywhere }
+summary { cursor: pointer } footer, .caveat { color: #616E7C } footer { margin-top: 2rem }
+"""
+
+
+def summary(groups: Sequence[Group]) -> Table:
+    """The table for a paper. Metrics that no group has are left out."""
+    shown = [key for key in HEADLINE_METRICS if any(group.spread(key).n for group in groups)]
+    rows = [[group.label, str(len(group.runs)), *(group.spread(key).show() for key in shown)] for group in groups]
+    protocols = [
+        (catalog.title(c.dataset), TITLES[c.scenario], f"{c.split} images") for c in (g.config for g in groups)
+    ]
+    shared = ", ".join(facts[0] for facts in zip(*protocols, strict=True) if len(set(facts)) == 1)
+    caption = f"{shared}{': m' if shared else 'M'}ean ± sample standard deviation over seeds, in percent."
+    return Table(["Method", "Seeds", *(METRICS[key].title for key in shown)], rows, caption)
+
+
+def summary_csv(groups: Sequence[Group]) -> str:
+    keys = [*METRICS, "train_seconds"]
+    headers = ["group", "method", "seeds", *(f"{key}_{part}" for key in keys for part in ("mean", "std"))]
+    rows = [
+        [group.label, group.method, len(group.runs), *(v for s in map(group.spread, keys) for v in (s.mean, s.std))]
+        for group in groups
+    ]
+    return Table(headers, rows).csv()
+
+
+def runs_csv(groups: Sequence[Group]) -> str:
+    rows = [
+        [run.id, group.label, run.config.seed, *run.metrics.values(), run.history().seconds, run.config.command()]
+        for group, run in _members(groups)
+    ]
+    return Table(["run", "group", "seed", *METRICS, "train_seconds", "command"], rows).csv()
+
+
+def accuracy_csv(groups: Sequence[Group]) -> str:
+    """Every measured cell of every accuracy matrix, one to a row."""
+    rows = [
+        (run.id, group.label, run.config.seed, name, after, task, run.manifest.task_names[task - 1], value)
+        for group, run in _members(groups)
+        for name in run.manifest.networks
+        for after, row in enumerate(run.history().matrix(name), 1)
+        for task, value in enumerate(row, 1)
+        if value is not None
+    ]
+    return Table(["run", "group", "seed", "network", "after_task", "task", "task_name", "accuracy"], rows).csv()
+
+
+def commands(groups: Sequence[Group]) -> str:
+    return "".join(f"# {run.id}\n{run.config.command()}\n" for _, run in _members(groups))
+
+
+def figures(groups: Sequence[Group], study: Study | None = None) -> dict[str, str]:
+    """SVG by name. A figure that has nothing to show for these runs is left out."""
+    drawn = {}
+    if study:
+        drawn["paired-differences"] = draw.paired_differences(study.paired_seeds, study.paired)
+    if groups:
+        drawn["heatmaps"] = draw.heatmaps({group.label: group.accuracy for group in groups})
+    if points := _points(groups, "stability", "plasticity"):
+        titles = "Plasticity and stability", "Stability: earlier tasks at the end (%)", "Plasticity: tasks when new (%)"
+        drawn["plasticity-stability"] = draw.scatter(*titles, points, x_ceiling=100)
+    if shares := {group.label: share for group in groups if (share := group.task_probabilities)}:
+        drawn["recency"] = draw.recency(shares)
+    if any(group.config.buffer_size for group in groups):
+        points = _points(groups, "buffer_size", "average_accuracy")
+        drawn["accuracy-buffer"] = draw.scatter("Accuracy against buffer size", "Stored images", ACCURACY, points)
+    if points := _points(groups, "flops", "average_accuracy", unit=1e9):
+        titles = "Accuracy against compute", "Floating-point operations in training (billions)", ACCURACY
+        drawn["accuracy-compute"] = draw.scatter(*titles, points)
+    return drawn
+
+
+def _points(groups: Sequence[Group], x: str, y: str, unit: float = 1) -> list[draw.Point]:
+    points = []
+    for group in groups:
+        up, line = group.spread(y), group.identity("buffer_size") if x == "buffer_size" else None
+        mean, std = (group.config.buffer_size, None) if line else (group.spread(x).mean, group.spread(x).std)
+        if mean is not None and up.mean is not None:
+            point = mean / unit, up.mean, (std or 0) / unit, up.std or 0
+            points.append(draw.Point(group.label, group.method, *point, line))
+    return points
+
+
+def html(groups: Sequence[Group], study: Study | None = None) -> str:
+    """One page that loads nothing from anywhere."""
+    drawn, body = figures(groups, study), ["<h1>CCL Lab report</h1>"]
+    if study:
+        body += ["<h2>Does shape help?</h2>", f"<p><strong>{as_markup(study.sentence())}</strong></p>"]
+        body += [f'<p class="caveat">{as_markup(note)}</p>' for note in study.caveats()]
+        body += [drawn.pop("paired-differences"), Table(study.table().headers, study.table().rows).html()]
+    body += ["<h2>Results</h2>", summary(groups).html(), *drawn.values(), "<h2>Runs, and how to repeat them</h2>"]
+    for group, run in _members(groups):
+        tasks = "; ".join(f"{task}: {name}" for task, name in enumerate(run.manifest.task_names, 1))
+        machine = ", ".join(f"{key} {value}" for key, value in run.history().environment.items())
+        body += [
+            f"<details><summary>{as_markup(f'{group.label}, seed {run.config.seed}: {run.id}')}</summary>",
+            f"<p>Tasks. {as_markup(tasks)}</p><p>Trained with {as_markup(machine)}.</p>",
+            f"<pre>{as_markup(run.config.command())}</pre></details>",
+        ]
+    return "\n".join(
+        [
+            '<!doctype html><html lang="en"><head><meta charset="utf-8">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""",
+            f"<title>CCL Lab report</title><style>{STYLE}</style></head><body>",
+            *body,
+            f"<footer>Made by CCL Lab {__version__}.</footer></body></html>\n",
+        ]
+    )
+
+
+def files(
+    runs: Sequence[Run],
+    study: Study | None = None,
+    networks: bool = True,
+    notify: Callable[[str], None] = lambda note: None,
+) -> Iterator[tuple[str, bytes]]:
+    """The whole report, as relative paths and their contents. `notify` is told of what is left out."""
+    groups = pool(runs)
+    if not groups:
+        raise UserError("None of these runs is finished. `ccl resume RUN` finishes one.")
+    kept = [run for _, run in _members(groups)]
+    for run in (run for run in runs if run not in kept):
+        notify(f"Run {run.id} is left out: it {'repeats a seed' if run.status == 'finished' else 'is not finished'}.")
+
+    for name, table in {"summary": summary_csv, "runs": runs_csv, "accuracy": accuracy_csv}.items():
+        yield f"{name}.csv", table(groups).encode("utf-8-sig")  # without the mark, Excel garbles accents
+    texts = {"table.tex": summary(groups).latex(), "report.html": html(groups, study), "commands.sh": commands(groups)}
+    texts |= {f"figures/{name}.svg": svg for name, svg in figures(groups, study).items()}
+    if study:
+        texts["study.tex"] = study.table().latex()
+    if networks:
+        texts["networks/load_network.py"] = network.EXAMPLE
+    yield from ((name, text.encode()) for name, text in texts.items())
+    for run in kept if networks else ():
+        try:
+            yield f"networks/{run.id}{network.SUFFIX}", network.export_network(run)
+        except UserError as error:
+            notify(f"The network of run {run.id} is left out. {error}")
+
+
+def _members(groups: Sequence[Group]) -> list[tuple[Group, Run]]:
+    return [(group, run) for group in groups for run in group.runs]

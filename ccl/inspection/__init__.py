@@ -1,0 +1,1 @@
+"""Questioning a run's saved networks."""

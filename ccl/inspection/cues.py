@@ -1,0 +1,104 @@
+"""What a run's networks go by: where they look, where they disagree, and whether shape or colour decides."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ccl.data.dataset import Images, Indices, Split
+from ccl.inspection.snapshot import Snapshot
+from ccl.methods.parts.batch import Batch
+from ccl.randomness import stream
+from ccl.vision.shape import LUMA
+
+TESTED_IMAGES = 2400
+COLOUR_BLUR = 0.15  # of the image's side: enough to keep a donor's colours and lose its outline
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Test images, and what each network takes them for."""
+
+    images: Images
+    labels: Indices
+    of: dict[str, Indices]
+
+    def confusion(self, network: str, outputs: int) -> Indices:
+        """Row: the true class. Column: the answer."""
+        return np.bincount(self.labels * outputs + self.of[network], minlength=outputs**2).reshape(outputs, outputs)
+
+    def class_accuracy(self, network: str, outputs: int) -> list[float | None]:
+        counts = self.confusion(network, outputs)
+        return [100 * float(row[label] / row.sum()) if row.any() else None for label, row in enumerate(counts)]
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """Images with one class's shape, given by `answers.labels`, in another class's colours."""
+
+    answers: Answers
+    colour_labels: Indices
+
+    def shares(self, network: str) -> tuple[float, float]:
+        """How often the answer is the shape's class, and how often the colour's."""
+        given = self.answers.of[network]
+        return float(np.mean(given == self.answers.labels)), float(np.mean(given == self.colour_labels))
+
+    def shape_bias(self, network: str) -> float | None:
+        """Among the answers that follow either cue, the share that follow shape (Geirhos et al., 2019)."""
+        shape, colour = self.shares(network)
+        return shape / (shape + colour) if shape + colour else None
+
+
+def answers(state: Snapshot, test_sets: list[Split] | None = None) -> Answers:
+    sets = test_sets or state.test_sets(TESTED_IMAGES)
+    given = {
+        network: np.concatenate([state.probabilities(s.images, task, network).argmax(1) for task, s in enumerate(sets)])
+        for network in state.method.networks
+    }
+    return Answers(np.concatenate([s.images for s in sets]), np.concatenate([s.labels for s in sets]), given)
+
+
+def recolour(images: Images, donors: Images) -> Images:
+    """Each image's brightness in the blurred colours of its donor."""
+    sigma = COLOUR_BLUR * max(images.shape[1:3])
+    blurred = np.array([cv2.GaussianBlur(donor.astype(np.float32), (0, 0), sigma) for donor in donors])
+    colours = blurred.reshape(donors.shape) + 0.05 * donors.mean(axis=(1, 2), keepdims=True) + 1e-3
+    brightness = (images @ LUMA / (colours @ LUMA))[..., None]
+    return np.clip(colours * brightness + 0.5, 0, 255).astype(np.uint8)
+
+
+def cue_conflict(state: Snapshot) -> Conflict | None:
+    """None on grey images, which have no colour to conflict with."""
+    scenario, rng = state.scenario, stream(0, "cue conflict")
+    if scenario.train.images.shape[3] == 1:
+        return None
+    # Donors are training images, since only there can a colour have come to mean a class.
+    pools = [
+        scenario.training_set(number, rng.permutation(len(task.train_rows))[: TESTED_IMAGES // len(scenario.tasks)])
+        for number, task in enumerate(scenario.tasks)
+    ]
+    everything = Split(np.concatenate([p.images for p in pools]), np.concatenate([p.labels for p in pools]))
+    conflicting, colour_labels = [], []
+    for task, test in enumerate(state.test_sets(TESTED_IMAGES)):
+        pool = pools[task] if scenario.task_known else everything
+        rivals = [np.flatnonzero(pool.labels != label) for label in test.labels]
+        if not all(map(len, rivals)):
+            return None
+        donors = pool[np.array([rng.choice(rows) for rows in rivals], np.int64)]
+        conflicting.append(Split(recolour(test.images, donors.images), test.labels))
+        colour_labels.append(donors.labels)
+    return Conflict(answers(state, conflicting), np.concatenate(colour_labels))
+
+
+def saliency(state: Snapshot, image: Images, task: int, network: str) -> NDArray[np.float32]:
+    """How much each pixel of the network's own view moves its answer's logit, from 0 to 1."""
+    batch = Batch(state.examples(Split(image[None], np.zeros(1, np.int64)), task, network))
+    view = (batch.shapes if network == "shape" else batch.inputs).requires_grad_()
+    known = task if state.scenario.task_known else None
+    logits = state.method.predict(batch, network, known)[0]
+    answer = (logits if known is None else logits + state.method.task_masks[known]).max()
+    strength = torch.autograd.grad(answer, view)[0][0].abs().sum(0).cpu().numpy()
+    return strength / max(strength.max(), 1e-12)

@@ -1,0 +1,92 @@
+"""A run's networks at one moment, loaded to be questioned. Nothing here can change the run."""
+
+from dataclasses import replace
+from functools import lru_cache
+from statistics import fmean
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ccl.data.dataset import Images, Split
+from ccl.data.scenario import Scenario
+from ccl.errors import UserError
+from ccl.inspection.restore import scenario_again
+from ccl.methods.parts.batch import Examples
+from ccl.settings import assembly
+from ccl.store import checkpoints
+from ccl.store.run import Run
+from ccl.training import devices
+from ccl.training.evaluation import evaluating, logits_of, score, spread_rows
+from ccl.vision.corruptions import corrupt
+
+
+class Snapshot:
+    def __init__(self, run: Run, state: checkpoints.State) -> None:
+        config = run.config
+        self.scenario: Scenario = scenario_again(run)
+        on_gpu = config.device != "cpu" and config.backbone == "resnet18"
+        self.device = devices.pick("auto" if on_gpu else "cpu")
+        self.method = assembly.method_of(config, self.scenario, self.device).eval()
+        self.method.load_state_dict(state["method"])
+        vars(self.method.clock).update(state["clock"])
+        self.step: int = state["clock"]["total_steps"]
+        self.task: int = state["clock"]["task"]
+
+    def test_sets(self, images: int | None = None) -> list[Split]:
+        """The test images of each task begun so far: all of them, or about `images` together."""
+        sizes = [len(task.test_rows) for task in self.scenario.tasks[: self.task + 1]]
+        share = 1 if images is None else images / sum(sizes)
+        return [
+            self.scenario.test_set(task, spread_rows(size, max(round(size * share), 1)))
+            for task, size in enumerate(sizes)
+        ]
+
+    def examples(self, split: Split, task: int, network: str) -> Examples:
+        view = self.method.second_view if network == "shape" else None
+        return Examples.of(split, task, view, self.device)
+
+    def probabilities(self, images: Images, task: int, network: str) -> NDArray[np.float32]:
+        """Softmax over the outputs. `task` counts only in Task-IL."""
+        examples = self.examples(Split(images, np.zeros(len(images), np.int64)), task, network)
+        with evaluating(self.method):
+            return logits_of(self.method, network, examples, task).softmax(1).cpu().numpy()
+
+    def accuracy(self, test_sets: list[Split], network: str) -> float:
+        """The mean over tasks, as in the run's own average accuracy."""
+        examples = [self.examples(split, task, network) for task, split in enumerate(test_sets)]
+        return fmean(score(self.method, network, self.scenario, examples).accuracy)
+
+    def stored(self) -> tuple[Images, NDArray[np.int64]]:
+        """The buffer's images, and the task that each came from."""
+        contents = self.method.buffer.contents
+        return contents.images.cpu().numpy(), contents.tasks.cpu().numpy()
+
+
+def corrupted(test_sets: list[Split], corruption: str, severity: int) -> list[Split]:
+    """The same damage for every run, so that methods are compared on equal images."""
+    return [
+        replace(split, images=corrupt(split.images, corruption, severity, seed=task))
+        for task, split in enumerate(test_sets)
+    ]
+
+
+def snapshot(run: Run, after_task: int | None = None) -> Snapshot | None:
+    """The state after a task or, without one, the latest. None while there is no such state."""
+    for path in run.checkpoints.newest_first() if after_task is None else [run.checkpoints.after(after_task)]:
+        try:
+            return _load(run, path.name, path.stat().st_mtime_ns)
+        except FileNotFoundError:  # the running checkpoint goes when a task ends
+            continue
+    return None
+
+
+def final_snapshot(run: Run) -> Snapshot:
+    final = snapshot(run, len(run.manifest.tasks) - 1)
+    if final is None:
+        raise UserError(f"Run {run.id} has no final weights: it is {run.status}. `ccl resume {run.id}` finishes it.")
+    return final
+
+
+@lru_cache(maxsize=8)
+def _load(run: Run, name: str, version: int) -> Snapshot:
+    return Snapshot(run, checkpoints.load(run.path / name))

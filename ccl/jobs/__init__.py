@@ -1,0 +1,1 @@
+"""Running work: in threads, in processes or on Ray."""

@@ -1,0 +1,46 @@
+"""Every setting of a run, with its range and its help text."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ccl.data.scenario import Kind
+from ccl.networks.backbones import Backbone
+from ccl.settings.presets import Preset
+from ccl.training.devices import DeviceName, Precision
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    dataset: str = Field("fashion", description="A dataset's name, or the path of a folder, .zip or .npz.")
+    method: str = Field("ccl", description="The continual-learning method.")
+    scenario: Kind = Field("class", description="How the data is cut into tasks, and what the learner is told.")
+    tasks: int = Field(5, ge=1, le=1000, description="How many tasks the data is cut into.")
+    buffer_size: int = Field(0, ge=0, le=1_000_000, description="Past images that the method may keep.")
+    seed: int = Field(0, ge=0, lt=2**32, description="Decides first weights, batches and every other chance.")
+    preset: Preset = Field("lecture", description="'lecture' runs in seconds; 'paper' is the published protocol.")
+    backbone: Backbone = Field("cnn", description="The network.")
+    epochs: int = Field(1, ge=1, le=10_000, description="Passes over each task's images.")
+    train_per_class: int | None = Field(None, ge=1, description="At most this many training images of a class.")
+    batch_size: int = Field(32, ge=2, le=4096, description="New images in a step.")
+    crop: int = Field(0, ge=0, le=8, description="Training images are shifted by up to this many pixels.")
+    flip: bool = Field(False, description="Mirror half of the training images.")
+    class_order: Literal["natural", "shuffled"] | tuple[int, ...] = Field(
+        "natural", description="'natural', 'shuffled' by the seed, or all classes by name or number, with commas."
+    )
+    split: Literal["test", "validation"] = Field("test", description="The images to score on. Tune on validation.")
+    tint_strength: float | None = Field(
+        None, ge=0, le=1, description="On fashion-colour, the chance that a training image has its class's tint."
+    )
+    image_size: int | None = Field(None, ge=8, le=128, description="The side that your own images are resized to.")
+    device: DeviceName = Field("auto", description="'auto' takes CUDA, then MPS, then the CPU.")
+    threads: int | None = Field(None, ge=1, le=256, description="CPU threads: by default all for ResNet-18, else 1.")
+    precision: Precision = Field("auto", description="'auto' takes bf16 for ResNet-18 where it is the faster.")
+    capture: bool = Field(True, description="On a CUDA device, replay each step as a graph.")
+    params: dict[str, Any] = Field(default_factory=dict, description="The method's own parameters.")
+
+
+# The settings that say how a method works or where it runs. All others make up the protocol that it is put to.
+METHOD_SETTINGS = frozenset({"method", "params", "buffer_size"})
+HARDWARE_SETTINGS = frozenset({"device", "threads", "precision", "capture"})

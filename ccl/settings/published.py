@@ -1,0 +1,105 @@
+"""The CCL paper's figures, and whether a run may be compared with them."""
+
+import csv
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from ccl.data import catalog
+from ccl.data.source import Source
+from ccl.methods import METHODS
+from ccl.settings import presets
+from ccl.settings.config import RunConfig
+from ccl.settings.fields import HARDWARE_SETTINGS
+
+TABLE = Path(presets.__file__).with_name("published.csv")
+SETTINGS = {"domain": ["Domain-IL"], "gcil-uniform": ["Uniform"], "gcil-longtail": ["Longtail"], "task": ["Task-IL"]}
+# The paper's ablation rows, by (shape learner, semantic memory, the two share knowledge).
+ABLATIONS = {
+    (True, True, False): ("CCL without WM-IBL sharing", {"mutual_sharing": False}),
+    (False, True, False): ("CCL without IBL", {"shape_learner": False}),
+    (True, False, True): ("CCL without SM", {"semantic_memory": False}),
+}
+
+
+@dataclass(frozen=True)
+class Figure:
+    benchmark: str
+    setting: str
+    method: str
+    buffer: int
+    mean: float
+    std: float
+    source: str
+    differences: tuple[str, ...] = ()  # between the published protocol and the run that it stands beside
+
+    @property
+    def comparable(self) -> bool:
+        return not self.differences
+
+    def sentence(self) -> str:
+        buffer = f", buffer {self.buffer}" if self.buffer else ""
+        verdict = "Comparable: the protocol is the same."
+        if self.differences:
+            verdict = f"Not comparable: this run differs in {', '.join(self.differences)}."
+        return (
+            f"Published for {self.method} on {self.benchmark} ({self.setting}{buffer}): "
+            f"{self.mean:.2f} ± {self.std:.2f} ({self.source}). {verdict}"
+        )
+
+
+@cache
+def rows() -> list[dict[str, str]]:
+    with TABLE.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def stand_ins(config: RunConfig) -> list[str]:
+    """Which of the paper preset's values are not published for this run."""
+    if config.preset != "paper":
+        return []
+    source = catalog.SOURCES.get(config.dataset) or catalog.describe(config.dataset, config.image_size)
+    return presets.stand_ins(_case(source, config), config.buffer_size)
+
+
+def beside(config: RunConfig) -> list[Figure]:
+    """The published accuracies for this run's benchmark and method, at the nearest buffer size."""
+    if config.dataset not in ("cifar10", "cifar100", "dn4il"):
+        return []
+    case = _case(catalog.SOURCES[config.dataset], config)
+    benchmark, datasets = presets.BENCHMARKS[case.benchmark]
+    if config.dataset not in datasets:
+        return []
+    switches: dict[str, object] = {}
+    if case.benchmark == "seq-cifar100" and config.tasks in (10, 20):
+        benchmark, switches = f"{benchmark} ({config.tasks} tasks)", {"tasks": config.tasks}
+    method = METHODS[config.method]
+    title = {"co2l": "Co2L", "oewc": "oEWC"}.get(method.name, method.title)
+    if method.name == "ccl":
+        shape, semantic, mutual = (config.params[key] for key in ("shape_learner", "semantic_memory", "mutual_sharing"))
+        title, ablation = ABLATIONS.get((shape, semantic, shape and mutual), (title, {}))
+        switches |= ablation
+    buffer = case.buffer if method.buffer_use else 0
+
+    # Published Task-IL figures mask a Class-IL run, unless the method can only be trained with task identity.
+    scenario = "class" if config.scenario == "task" and "class" in method.scenarios else config.scenario
+    paper = RunConfig(
+        dataset=config.dataset, method=method.name, scenario=scenario, buffer_size=buffer, preset="paper", **switches
+    ).flat()
+    ignored = {"seed", "preset", *HARDWARE_SETTINGS}
+    differences = [key for key, value in config.flat().items() if key not in ignored and paper.get(key) != value]
+    if case.benchmark == "gcil":
+        differences.append("the draw of its class stream")
+
+    figures: dict[str, Figure] = {}
+    for setting in SETTINGS.get(config.scenario, ["Class-IL", "Task-IL"]):
+        wanted = [benchmark, setting, str(buffer or ""), title, "accuracy"]
+        for row in rows():
+            if [row[key] for key in ("benchmark", "setting", "buffer", "method", "metric")] == wanted:
+                values = float(row["mean"]), float(row["std"]), f"{row['source']}, Table {row['table']}"
+                figures.setdefault(setting, Figure(benchmark, setting, title, buffer, *values, tuple(differences)))
+    return list(figures.values())
+
+
+def _case(source: Source, config: RunConfig) -> presets.Case:
+    return presets.Case.of(source, config.scenario, config.method, config.buffer_size)

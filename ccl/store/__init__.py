@@ -1,0 +1,118 @@
+"""The folder of runs: creating, finding and deleting them."""
+
+import hashlib
+import itertools
+import json
+import re
+import shutil
+import tempfile
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock
+
+from ccl.errors import UserError
+from ccl.paths import atomic_write, home
+from ccl.settings import assembly
+from ccl.settings.config import RunConfig, method_named
+from ccl.settings.fields import HARDWARE_SETTINGS, METHOD_SETTINGS
+from ccl.store.run import ACTIVE, Manifest, Run, runs_at
+from ccl.training import devices
+
+
+def folder() -> Path:
+    path = home() / "runs"
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def list_runs() -> list[Run]:
+    """Every run in the store, newest first."""
+    return runs_at(folder().iterdir())
+
+
+def open_run(name: str, *, whole: bool = False) -> Run:
+    """The run with this id or, unless `whole` is set, the only one whose id starts so."""
+    if re.fullmatch(r"[\w-]{1,100}", name, re.ASCII):
+        if (folder() / name).is_dir():
+            return Run(folder() / name)
+        matches = [] if whole else runs_at(folder().glob(f"{name}*"))
+        if len(matches) > 1:
+            raise UserError(f"{len(matches)} runs start with '{name}'. Give more of the id; `ccl runs` lists them.")
+        if matches:
+            return matches[0]
+    raise UserError(f"There is no run '{name}'. `ccl runs` lists the runs.")
+
+
+def find(config: RunConfig) -> Run | None:
+    """The newest run with this configuration, data and method revision."""
+    key = _identity(config)[1]
+    return next((run for run in runs_at(folder().glob(f"{_stem(config)}*")) if run.manifest.key == key), None)
+
+
+def find_or_create(config: RunConfig, again: bool = False) -> tuple[Run, bool]:
+    """The run for `config`, and whether it is new. `again` passes over one that has ended."""
+    devices.pick(config.device)
+    stem = _stem(config)  # loads the dataset, which must not happen under the lock
+    with FileLock(folder() / ".lock"):
+        known = find(config)
+        if known and (not again or known.status in ACTIVE):
+            return known, False
+        manifest = _manifest(config)
+        names = itertools.chain([stem], (f"{stem}-{copy}" for copy in itertools.count(2)))
+        path = next(folder() / name for name in names if not (folder() / name).exists())
+        with tempfile.TemporaryDirectory(prefix=".", dir=folder()) as scratch:
+            draft = Path(scratch) / "run"
+            draft.mkdir()
+            with atomic_write(draft / "run.json") as file:
+                file.write(manifest.model_dump_json(indent=1).encode())
+            return Run(draft.rename(path)), True
+
+
+def delete(run: Run) -> None:
+    if run.status in ACTIVE:
+        raise UserError(f"Run {run.id} is {run.status}. Stop it before deleting it.")
+    shutil.rmtree(run.path)
+
+
+def _identity(config: RunConfig) -> tuple[str, str]:
+    """The digests that a manifest holds as `protocol` and `key`."""
+    values, fingerprint = config.model_dump(mode="json"), assembly.dataset_of(config).fingerprint
+    protocol = {name: value for name, value in values.items() if name not in METHOD_SETTINGS | HARDWARE_SETTINGS}
+    return _digest([protocol, fingerprint]), _digest([values, fingerprint, method_named(config.method).revision])
+
+
+def _stem(config: RunConfig) -> str:
+    protocol, key = _identity(config)
+    dataset = re.sub(r"[^a-z0-9]+", "-", Path(config.dataset).stem.lower()).strip("-")[:24] or "data"
+    return f"{config.method}-{dataset}-{protocol[:4]}{key[:6]}"
+
+
+def _manifest(config: RunConfig) -> Manifest:
+    dataset = assembly.dataset_of(config)
+    scenario = assembly.scenario_of(config, dataset)
+    method = assembly.method_of(config, scenario, torch.device("cpu"))
+    stages = assembly.stages_of(config, scenario)
+    ends = dict(zip((stage.task for stage in stages), itertools.accumulate(s.steps for s in stages), strict=True))
+    protocol, key = _identity(config)
+    return Manifest(
+        created=datetime.now(UTC).isoformat(),
+        config=config.model_dump(mode="json"),
+        fingerprint=dataset.fingerprint,
+        revision=method.revision,
+        key=key,
+        protocol=protocol,
+        classes=list(dataset.classes),
+        tasks=[list(task.classes) for task in scenario.tasks],
+        task_names=[task.name for task in scenario.tasks],
+        task_ends=[ends.get(task) for task in range(len(scenario.tasks))],
+        networks=list(method.networks),
+        predictor=method.predictor,
+        stream_bytes=sum(method.setup.task_sizes) * scenario.train.images[0].nbytes,
+    )
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

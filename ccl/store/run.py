@@ -1,0 +1,178 @@
+"""A run is a directory. Training writes it, and everything else only reads it."""
+
+import json
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, Literal
+
+from filelock import BaseFileLock, FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from ccl.analysis.history import History, Matrix
+from ccl.analysis.metrics import average_accuracy, mean
+from ccl.analysis.summary import measure
+from ccl.errors import UserError
+from ccl.paths import atomic_write
+from ccl.settings.config import RunConfig
+from ccl.store import event_file
+from ccl.store.checkpoints import Checkpoints
+
+FORMAT = 1
+Status = Literal["queued", "running", "paused", "stopped", "interrupted", "failed", "finished"]
+ACTIVE: tuple[Status, ...] = ("queued", "running", "paused")
+
+
+class Manifest(BaseModel):
+    """run.json: what is known before training starts. It never changes."""
+
+    format: int = FORMAT
+    created: str
+    config: dict[str, Any]
+    fingerprint: str
+    revision: int
+    key: str  # equal for runs that would give the same result
+    protocol: str  # equal for runs that differ only in method, buffer and hardware
+    classes: list[str]
+    tasks: list[list[int]]
+    task_names: list[str]
+    task_ends: list[int | None]  # the step at which each task is scored
+    networks: list[str]
+    predictor: str
+    stream_bytes: int
+
+    @property
+    def steps(self) -> int:
+        return self.task_ends[-1] or 0
+
+
+class Standing(BaseModel):
+    """status.json: how training last stood, with what a list of runs shows."""
+
+    status: Status = "interrupted"
+    error: str | None = None
+    average_accuracy: float | None = None
+
+
+class Run:
+    """One training run. Its public face is `id`, `path`, `config`, `status`, `accuracy`, `metrics`, `as_json`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.id = path, path.name
+        self.checkpoints = Checkpoints(path)
+        self.events_file = path / "events.jsonl"
+        try:
+            stored = json.loads((path / "run.json").read_bytes())
+            if stored["format"] > FORMAT:
+                raise UserError(f"Run {self.id} was made by a newer CCL Lab. Upgrade to open it.")
+            self.manifest = Manifest.model_validate(stored)
+        except (OSError, json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, ValidationError) as error:
+            raise UserError(f"Run {self.id} cannot be opened: its run.json is missing or damaged.") from error
+
+    def __repr__(self) -> str:
+        return f"Run({self.id!r}, {self.status})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Run) and (self.path, self.manifest.created) == (other.path, other.manifest.created)
+
+    def __hash__(self) -> int:
+        return hash(self.path)
+
+    @cached_property
+    def config(self) -> RunConfig:
+        return RunConfig.stored(self.manifest.config)
+
+    @property
+    def status(self) -> Status:
+        return self.standing().status
+
+    @property
+    def accuracy(self) -> Matrix:
+        return self.history().matrix(self.manifest.predictor)
+
+    @property
+    def metrics(self) -> dict[str, float | None]:
+        about = self.manifest
+        return measure(self.history(), about.predictor, self.config.epochs, about.stream_bytes, self._ideal())
+
+    def as_json(self) -> dict[str, Any]:
+        about, history, standing = self.manifest, self.history(), self.standing()
+        final = history.final["networks"][about.predictor] if history.final else {}
+        matrices = {name: history.matrix(name) for name in about.networks}
+        return {
+            "run": self.id,
+            "status": standing.status,
+            "error": standing.error,
+            "created": about.created,
+            "config": self.config.model_dump(mode="json"),
+            "environment": history.environment,
+            "classes": about.classes,
+            "tasks": about.tasks,
+            "task_names": about.task_names,
+            "steps": history.step,
+            "total_steps": about.steps,
+            "train_seconds": history.seconds,
+            "accuracy": matrices[about.predictor],
+            "task_probabilities": final.get("task_probabilities"),
+            "metrics": self.metrics,
+            "predictor": about.predictor,
+            "networks": {
+                name: {
+                    "accuracy": matrix,
+                    "average_accuracy": average_accuracy(matrix),
+                    "task_il_accuracy": average_accuracy(history.matrix(name, "task_il")),
+                }
+                for name, matrix in matrices.items()
+            },
+        }
+
+    def history(self) -> History:
+        version = self.events_file.stat() if self.events_file.exists() else None
+        return _history(self.events_file, len(self.manifest.tasks), version and (version.st_size, version.st_mtime_ns))
+
+    def standing(self) -> Standing:
+        standing = self._stored_standing()
+        if standing.status not in ACTIVE:
+            return standing
+        try:
+            with self.lock().acquire(timeout=0):
+                standing = self._stored_standing()  # it may have ended since the first look
+        except Timeout:
+            return standing
+        return Standing(status="interrupted") if standing.status in ACTIVE else standing
+
+    def _stored_standing(self) -> Standing:
+        try:
+            return Standing.model_validate_json((self.path / "status.json").read_bytes())
+        except (OSError, ValidationError):
+            return Standing()
+
+    def set_standing(self, standing: Standing) -> None:
+        with atomic_write(self.path / "status.json") as file:
+            file.write(standing.model_dump_json().encode())
+
+    def lock(self) -> BaseFileLock:
+        """Held by whoever has the run queued or training. The system frees it when that process dies."""
+        return FileLock(self.path / "lock", thread_local=False)
+
+    def _ideal(self) -> float | None:
+        """The first task's accuracy in the best finished JOINT run under this protocol."""
+        joints = runs_at(self.path.parent.glob(f"joint-*-{self.manifest.protocol[:4]}*"))
+        finals = [run.accuracy[-1] for run in joints if run.manifest.protocol == self.manifest.protocol]
+        return max(finals, key=lambda row: mean(row) or 0, default=[None])[0]
+
+
+def runs_at(paths: Iterable[Path]) -> list[Run]:
+    """The runs that can be opened, newest first. One damaged run does not hide the others."""
+    found = []
+    for path in paths:
+        try:
+            found += [] if path.name.startswith(".") else [Run(path)]
+        except UserError:
+            continue
+    return sorted(found, key=lambda run: run.manifest.created, reverse=True)
+
+
+@lru_cache(maxsize=128)
+def _history(path: Path, task_count: int, version: object) -> History:
+    return History.of(event_file.read(path), task_count)
