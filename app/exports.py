@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import streamlit as st
 
@@ -11,6 +12,8 @@ from app.desk import desk, refusable
 from app.text import notice, sentence
 from ccl.errors import UserError
 from ccl.export import archive, network, report
+from ccl.export.drawing import FORMATS
+from ccl.export.figures import figures
 from ccl.inspection.restore import scenario_again
 from ccl.research.compare import Group
 from ccl.research.study import Study
@@ -35,9 +38,12 @@ def of_groups(groups: Sequence[Group], study: Study | None = None) -> None:
     with st.container(horizontal=True):
         download("CSV", "summary.csv", lambda: report.summary_csv(groups).encode("utf-8-sig"))
         download("LaTeX table", "table.tex", latex)
-        with st.popover("SVG figures", icon=":material/download:", key="figures"):
-            for name, svg in report.figures(groups, study).items():
-                download(name.replace("-", " ").capitalize(), f"{name}.svg", svg.encode)
+        with st.popover("Figures", icon=":material/download:", key="figures"):
+            for name, drawing in figures(groups, study).items():
+                with st.container(horizontal=True, vertical_alignment="center", width=460):
+                    st.text(drawing.title, width="stretch")
+                    for kind in FORMATS:
+                        download(kind.upper(), f"{name}.{kind}", partial(drawing.render, kind))
         download("HTML report", "report.html", lambda: report.html(groups, study))
         download("All, with commands", "report.zip", everything)
     with st.expander("The table in LaTeX"):

@@ -7,15 +7,16 @@ from ccl.analysis.tables import Table, as_markup
 from ccl.data import catalog
 from ccl.data.scenario import TITLES
 from ccl.errors import UserError
-from ccl.export import figures as draw
 from ccl.export import network
+from ccl.export.drawing import FORMATS, Drawing
+from ccl.export.figures import figures
 from ccl.research.compare import Group, pool
 from ccl.research.study import Study
 from ccl.store.run import Run
 from ccl.version import __version__
 
 HEADLINE_METRICS = ("average_accuracy", "task_il_accuracy", "plasticity", "stability", "forgetting")
-ACCURACY = "Average accuracy (%)"
+POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 STYLE = """
 body { font: 15px/1.5 Arial, sans-serif; color: #1F2933; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
 h2 { margin-top: 2.5rem; border-bottom: 1px solid #E4E7EB }
@@ -24,7 +25,7 @@ caption { caption-side: bottom; text-align: left; color: #616E7C; padding: .5rem
 th, td { padding: .35rem .6rem; text-align: right; border-bottom: 1px solid #E4E7EB }
 th { border-color: #1F2933 } td { white-space: nowrap }
 th:first-child, td:first-child { text-align: left; white-space: normal; overflow-wrap: anywhere }
-svg { display: block; max-width: 100%; height: auto; margin: 1.5rem auto }
+figure { margin: 2.5rem 0 } svg { display: block; max-width: 100%; height: auto; margin: .5rem auto }
 pre { background: #F5F7FA; padding: .6rem; font-size: 12px; white-space: pre-wrap; overflow-wrap: anywhere }
 summary { cursor: pointer } footer, .caveat { color: #616E7C } footer { margin-top: 2rem }
 """
@@ -77,41 +78,10 @@ def commands(groups: Sequence[Group]) -> str:
     return "".join(f"# {run.id}\n{run.config.command()}\n" for _, run in _members(groups))
 
 
-def figures(groups: Sequence[Group], study: Study | None = None) -> dict[str, str]:
-    """SVG by name. A figure that has nothing to show for these runs is left out."""
-    drawn = {}
-    if study:
-        drawn["paired-differences"] = draw.paired_differences(study.paired_seeds, study.paired)
-    if groups:
-        drawn["heatmaps"] = draw.heatmaps({group.label: group.accuracy for group in groups})
-    if points := _points(groups, "stability", "plasticity"):
-        titles = "Plasticity and stability", "Stability: earlier tasks at the end (%)", "Plasticity: tasks when new (%)"
-        drawn["plasticity-stability"] = draw.scatter(*titles, points, x_ceiling=100)
-    if shares := {group.label: share for group in groups if (share := group.task_probabilities)}:
-        drawn["recency"] = draw.recency(shares)
-    if any(group.config.buffer_size for group in groups):
-        points = _points(groups, "buffer_size", "average_accuracy")
-        drawn["accuracy-buffer"] = draw.scatter("Accuracy against buffer size", "Stored images", ACCURACY, points)
-    if points := _points(groups, "flops", "average_accuracy", unit=1e9):
-        titles = "Accuracy against compute", "Floating-point operations in training (billions)", ACCURACY
-        drawn["accuracy-compute"] = draw.scatter(*titles, points)
-    return drawn
-
-
-def _points(groups: Sequence[Group], x: str, y: str, unit: float = 1) -> list[draw.Point]:
-    points = []
-    for group in groups:
-        up, line = group.spread(y), group.identity("buffer_size") if x == "buffer_size" else None
-        mean, std = (group.config.buffer_size, None) if line else (group.spread(x).mean, group.spread(x).std)
-        if mean is not None and up.mean is not None:
-            point = mean / unit, up.mean, (std or 0) / unit, up.std or 0
-            points.append(draw.Point(group.label, group.method, *point, line))
-    return points
-
-
 def html(groups: Sequence[Group], study: Study | None = None) -> str:
     """One page that loads nothing from anywhere."""
-    drawn, body = figures(groups, study), ["<h1>CCL Lab report</h1>"]
+    drawn = {name: _captioned(drawing) for name, drawing in figures(groups, study).items()}
+    body = ["<h1>CCL Lab report</h1>"]
     if study:
         body += ["<h2>Does shape help?</h2>", f"<p><strong>{as_markup(study.sentence())}</strong></p>"]
         body += [f'<p class="caveat">{as_markup(note)}</p>' for note in study.caveats()]
@@ -129,7 +99,7 @@ def html(groups: Sequence[Group], study: Study | None = None) -> str:
         [
             '<!doctype html><html lang="en"><head><meta charset="utf-8">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""",
+            f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">',
             f"<title>CCL Lab report</title><style>{STYLE}</style></head><body>",
             *body,
             f"<footer>Made by CCL Lab {__version__}.</footer></body></html>\n",
@@ -154,17 +124,23 @@ def files(
     for name, table in {"summary": summary_csv, "runs": runs_csv, "accuracy": accuracy_csv}.items():
         yield f"{name}.csv", table(groups).encode("utf-8-sig")  # without the mark, Excel garbles accents
     texts = {"table.tex": summary(groups).latex(), "report.html": html(groups, study), "commands.sh": commands(groups)}
-    texts |= {f"figures/{name}.svg": svg for name, svg in figures(groups, study).items()}
     if study:
         texts["study.tex"] = study.table().latex()
     if networks:
         texts["networks/load_network.py"] = network.EXAMPLE
     yield from ((name, text.encode()) for name, text in texts.items())
+    for name, drawing in figures(groups, study).items():
+        yield from ((f"figures/{name}.{kind}", drawing.render(kind)) for kind in FORMATS)
     for run in kept if networks else ():
         try:
             yield f"networks/{run.id}{network.SUFFIX}", network.export_network(run)
         except UserError as error:
             notify(f"The network of run {run.id} is left out. {error}")
+
+
+def _captioned(drawing: Drawing) -> str:
+    caption = f"<strong>{as_markup(drawing.title)}.</strong> {as_markup(drawing.note)}"
+    return f"<figure><figcaption>{caption}</figcaption>{drawing.inline()}</figure>"
 
 
 def _members(groups: Sequence[Group]) -> list[tuple[Group, Run]]:

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ccl.analysis.tables import Table, as_latex, printable
-from ccl.export import figures
 
 
 def test_latex_takes_names_literally():
@@ -24,9 +23,3 @@ def test_a_spreadsheet_runs_no_formula_and_keeps_negative_numbers():
 def test_any_text_stays_text_in_html(text):
     cell = ElementTree.fromstring(Table(["name"], [[text]]).html()).find("tr/td")
     assert (cell.text or "", len(cell)) == (printable(text), 0)
-
-
-@given(st.text())
-def test_any_label_gives_well_formed_svg(label):
-    drawn = ElementTree.fromstring(figures.recency({label: [0.4, 0.6]}))
-    assert {element.tag.partition("}")[2] for element in drawn} == {"title", "rect", "text"}

@@ -20,7 +20,8 @@ from ccl.methods import METHODS
 
 def test_names_stay_literal_in_every_file(tiny, awkward_data, awkward_names):
     runs = [ccl.train(tiny(dataset=str(awkward_data), tasks=2)), ccl.train(tiny())]
-    files = {name: content.decode("utf-8-sig") for name, content in report.files(runs, networks=False)}
+    files = {name: content.decode("utf-8-sig", "replace") for name, content in report.files(runs, networks=False)}
+    assert files["figures/heatmaps.pdf"].startswith("%PDF")
     names = {row["task_name"] for row in csv.DictReader(io.StringIO(files["accuracy.csv"]))}
     assert {"'=1+1, 50%_a&b", "![x](y), <b>bold</b>"} <= names
     assert r"=50\%\_a\&b !{[}x{]}(y).npz" in files["table.tex"]
