@@ -24,7 +24,7 @@ if view == "filter":
     if not catalog.is_ready(dataset):
         datasets.offer_download(dataset)
         st.stop()
-    config = RunConfig(dataset=dataset)
+    config = RunConfig(dataset=dataset, **datasets.reading(memory))
     with image:
         chosen = subject.pick(memory, assembly.scenario_of(config, assembly.dataset_of(config)), default="photo")
     if chosen:

@@ -9,13 +9,14 @@ from app.jobs import follow
 from app.memory import Memory
 from app.text import notice
 from ccl.data import catalog
+from ccl.data.own import READING_SETTINGS
 from ccl.data.public import DOWNLOADS
 
 DEFAULT = "fashion"
 
 
 def pick(memory: Memory, clears: Sequence[str] = (), default: str = DEFAULT) -> str:
-    user = desk()
+    user, clears = desk(), [*clears, *READING_SETTINGS]
     if not user.may_use(memory.get("dataset", default)):
         notice("The dataset in this link is not available to you on this server.", "warning")
         memory.forget(["dataset", *clears])
@@ -26,6 +27,11 @@ def pick(memory: Memory, clears: Sequence[str] = (), default: str = DEFAULT) -> 
         title = catalog.title(name) + " (download)" * (not catalog.is_ready(name))
         titles[name] = f"{title} ({options.index(name) + 1})" if title in titles.values() else title
     return memory.choose(st.selectbox, "Dataset", "dataset", options, default, format_func=titles.get, clears=clears)
+
+
+def reading(memory: Memory) -> dict[str, str]:
+    """The settings on this page that say how the user's own images are read, as they were typed."""
+    return {key: text for key in READING_SETTINGS if (text := memory.get(key))}
 
 
 def offer_download(name: str) -> None:

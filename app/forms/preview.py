@@ -17,7 +17,7 @@ from ccl.training import devices
 
 def show_dataset(config: RunConfig) -> None:
     scenario = assembly.scenario_of(config, assembly.dataset_of(config))
-    source = catalog.describe(config.dataset, config.image_size)
+    source = catalog.describe(config.dataset, config.reading)
     pictures.show_tasks([task.name for task in scenario.tasks], pictures.task_strip(scenario))
     images = counted(sum(len(task.train_rows) for task in scenario.tasks), "training image")
     sentence(f"{source.description} {counted(len(scenario.tasks), 'task')}, {images}. {source.credit}")

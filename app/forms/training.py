@@ -7,14 +7,16 @@ from typing import Any
 import streamlit as st
 
 from app.desk import desk
+from app.forms import datasets
 from app.forms.fields import field
 from app.memory import Memory
 from ccl.data import catalog
+from ccl.data.own import READING_SETTINGS
 from ccl.data.scenario import TITLES, Kind
 from ccl.errors import UserError, unknown
 from ccl.methods import METHODS
 from ccl.methods.params import declared
-from ccl.settings.config import RunConfig, as_text, from_text
+from ccl.settings.config import RunConfig, as_text, from_text, reading_from
 from ccl.settings.fields import Settings
 from ccl.store.run import Run
 from ccl.training import devices
@@ -22,10 +24,11 @@ from ccl.training import devices
 DEFAULT_METHODS = "sgd,ccl"
 MAX_METHODS = 6
 MAIN = ("dataset", "method", "scenario", "buffer_size", "params")
-ADVANCED = tuple(key for key in Settings.model_fields if key not in MAIN)
+SET_ON_DATA_PAGE = tuple(key for key in READING_SETTINGS if key != "image_size")
+ADVANCED = tuple(key for key in Settings.model_fields if key not in (*MAIN, *SET_ON_DATA_PAGE))
 # What stops making sense when the dataset, or the scenario, changes.
 SCENARIO_BOUND = ("tasks", "class_order")
-DATASET_BOUND = ("scenario", "tint_strength", "image_size", *SCENARIO_BOUND)
+DATASET_BOUND = ("scenario", "tint_strength", *SCENARIO_BOUND)
 SCENARIO_HELP = """**Class-IL**: new classes arrive, and the network must choose among all of them.
 
 **Task-IL**: the same, but it is told each image's task, in training and in testing.
@@ -36,7 +39,7 @@ SCENARIO_HELP = """**Class-IL**: new classes arrive, and the network must choose
 
 
 def pick_scenario(memory: Memory, dataset: str) -> Kind:
-    options = catalog.scenarios(catalog.describe(dataset))
+    options = catalog.scenarios(catalog.describe(dataset, reading_from(datasets.reading(memory))))
     rest: dict[str, Any] = {"format_func": TITLES.get, "help": SCENARIO_HELP, "clears": SCENARIO_BOUND}
     return memory.choose(st.selectbox, "Scenario", "scenario", options, options[0], **rest)
 
@@ -63,6 +66,7 @@ def configure(memory: Memory, dataset: str, scenario: Kind, method: str) -> RunC
     """A method's parameters are remembered as `method.name`, and all other settings by their own name."""
     asked: dict[str, Any] = {key: text for key, text in memory.values.items() if key in (*ADVANCED, "buffer_size")}
     asked |= {key.partition(".")[2]: text for key, text in memory.values.items() if key.startswith(f"{method}.")}
+    asked |= datasets.reading(memory)
     chosen = {"dataset": dataset, "scenario": scenario, "method": method}
     config = RunConfig(**{key: from_text(text) for key, text in asked.items()} | chosen)
     desk().check(config)
@@ -77,6 +81,8 @@ def adopt(memory: Memory, runs: Sequence[Run]) -> None:
         return
     for config in (run.config for run in runs):
         fixed = {"dataset": config.dataset, "scenario": config.scenario, "preset": config.preset}
+        if config.dataset not in catalog.SOURCES:
+            fixed |= {key: value for key in READING_SETTINGS if (value := getattr(config, key)) is not None}
         for key, value in fixed.items():
             memory.set(key, value)
         with suppress(UserError):  # the form itself reports a dataset that has gone
@@ -122,7 +128,7 @@ def reset(memory: Memory) -> None:
 
 
 def _shared_settings(memory: Memory, config: RunConfig) -> None:
-    source = catalog.describe(config.dataset, config.image_size)
+    source = catalog.describe(config.dataset, config.reading)
     applies = {
         "tint_strength": config.tint_strength is not None,
         "image_size": config.dataset not in catalog.SOURCES,

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import asdict
 from statistics import fmean
 
 import streamlit as st
@@ -11,11 +12,13 @@ from app import exports, navigation
 from app.charts import research
 from app.charts.plot import plot
 from app.desk import desk, refusable
-from app.forms import preview
+from app.forms import datasets, preview
 from app.jobs import follow
 from app.memory import Memory
 from app.text import duration, notice, sentence, table
 from ccl import store
+from ccl.data import catalog
+from ccl.data.own import GUESSED
 from ccl.data.scenario import Kind
 from ccl.jobs import estimate
 from ccl.jobs.threads import QUEUE
@@ -31,7 +34,7 @@ DIFFERENCES = "Each dot is one seed: CCL's accuracy minus its control's. The ver
 
 
 def plan(memory: Memory, dataset: str, scenario: Kind, columns: Sequence[DeltaGenerator]) -> Plan:
-    settings = {"dataset": dataset, "scenario": scenario}
+    settings = {"dataset": dataset, "scenario": scenario, **datasets.reading(memory)}
     settings |= {key: text for key in ("buffer_size", "epochs") if (text := memory.get(key))}
     full = RunConfig(**settings)
     desk().check(full)
@@ -87,4 +90,7 @@ def _verdict(result: study.Study, runs: Sequence[Run]) -> None:
     config = runs[0].config
     words = ["--dataset", config.dataset, "--scenario", config.scenario, "--seeds", len(result.seeds)]
     words += ["--buffer-size", config.buffer_size, "--epochs", config.epochs]
+    if config.dataset not in catalog.SOURCES:
+        changed = {key: value for key, value in asdict(config.reading).items() if value != getattr(GUESSED, key)}
+        words += [word for key, value in changed.items() for word in ("--set", f"{key}={value}")]
     st.code(shlex.join(["ccl", "study", *map(str, words)]), "bash", wrap_lines=True)

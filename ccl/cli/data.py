@@ -37,7 +37,7 @@ def check(
     from ccl.data import own
 
     with progress_bar("Reading") as advance:
-        report = own.read(path.expanduser(), image_size, advance).as_json()
+        report = own.read(path.expanduser(), own.Reading(image_size), advance).as_json()
     if as_json:
         return print_json(report)
     print_table(["Class", "Images"], ([name, str(count)] for name, count in report["counts"].items()))

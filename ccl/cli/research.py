@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ccl.analysis.tables import Table
     from ccl.research.study import Study
     from ccl.research.sweep import Trainer
+    from ccl.settings.config import RunConfig
     from ccl.store.run import Run
 
 SOME_FAILED = 1
@@ -57,7 +58,7 @@ def study(
 
     arms = plan(options | parse_assignments(assignments), seeds)
     configs = by_seed(arms)
-    _mention_data({config.dataset: config.image_size for config in configs})
+    _mention_data(configs)
     if out:
         out.expanduser().mkdir(parents=True, exist_ok=True)  # a bad path should fail before the training
     notify(f"The study has {len(configs)} runs. Those already finished are kept.")
@@ -86,7 +87,7 @@ def sweep(
     from ccl.research.sweep import sweep as carry_out
 
     planned = plans.read(plan.expanduser())
-    _mention_data({config.dataset: config.image_size for config in planned.configs})
+    _mention_data(planned.configs)
     then = ", on validation data; the winners are then run on test data" * bool(planned.select)
     notify(f"Runs in the plan: {len(planned.configs)}{then}. Those already finished are kept.")
     with _trainer(ray, workers, gpu_share) as trainer:
@@ -154,11 +155,11 @@ def _trainer(ray: str | None, workers: int | None, gpu_share: float) -> Iterator
         raise typer.Exit(INTERRUPTED) from None
 
 
-def _mention_data(image_sizes: dict[str, int | None]) -> None:
+def _mention_data(configs: Sequence["RunConfig"]) -> None:
     from ccl.data import catalog
 
-    for path in image_sizes.keys() - catalog.SOURCES.keys():
-        found = catalog.imported(path, image_sizes[path])
+    for path, reading in dict.fromkeys((c.dataset, c.reading) for c in configs if c.dataset not in catalog.SOURCES):
+        found = catalog.imported(path, reading)
         if found.skipped:
             notify(f"Files skipped in {path}: {len(found.skipped)}. `ccl data check` names them.")
         for warning in found.warnings:

@@ -47,7 +47,7 @@ def train(
         **{key: value for key, value in options.items() if value is not None} | parse_assignments(assignments)
     )
     if config.dataset not in catalog.SOURCES:
-        found = catalog.imported(config.dataset, config.image_size)
+        found = catalog.imported(config.dataset, config.reading)
         for skipped in found.skipped:
             notify(f"Skipped {skipped.path}: {skipped.reason}")
         for warning in found.warnings:

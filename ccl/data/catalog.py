@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ccl.data import bundled, own, public, uploads
 from ccl.data.dataset import Dataset
+from ccl.data.own import GUESSED, Reading
 from ccl.data.scenario import Kind
 from ccl.data.shelf import Shelf
 from ccl.data.source import Source
@@ -31,6 +32,20 @@ def canonical(name: str) -> str:
     raise UserError(f"{unknown('dataset', name, SOURCES)} Or give the path of a folder, .zip or .npz.")
 
 
+def canonical_labels(name: str, labels: str) -> str:
+    """A label table's name: its path inside the dataset, an absolute path, or the name of an upload."""
+    # Only uploads can be used on a hosted app, so for them this machine's files are not even looked at.
+    if uploads.location(name) or uploads.location(labels):
+        return labels
+    root, path = Path(name), Path(labels).expanduser()
+    if not path.is_absolute() and (root / path).is_file():
+        return path.as_posix()
+    if not path.is_file():
+        return labels
+    path = path.resolve()
+    return path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
+
+
 def is_ready(name: str) -> bool:
     return name not in public.DOWNLOADS or public.DOWNLOADS[name].is_ready()
 
@@ -39,18 +54,18 @@ def title(name: str) -> str:
     return SOURCES[name].title if name in SOURCES else Path(name).name
 
 
-def describe(name: str, image_size: int | None = None) -> Source:
+def describe(name: str, reading: Reading = GUESSED) -> Source:
     if name in SOURCES:
         return SOURCES[name]
-    dataset = imported(name, image_size).dataset
+    dataset = imported(name, reading).dataset
     return Source(
         name, title(name), "Your own images.", "", lambda: dataset, len(dataset.classes), len(dataset.domains)
     )
 
 
-def load(name: str, image_size: int | None = None, tint_strength: float | None = None) -> Dataset:
+def load(name: str, reading: Reading = GUESSED, tint_strength: float | None = None) -> Dataset:
     if name not in SOURCES:
-        return imported(name, image_size).dataset
+        return imported(name, reading).dataset
 
     def read() -> own.Import:
         dataset = SOURCES[name].load() if tint_strength is None else bundled.fashion_colour(tint_strength)
@@ -64,11 +79,9 @@ def location(name: str) -> Path:
     return uploads.location(canonical(name)) or Path(canonical(name))
 
 
-def imported(
-    name: str, image_size: int | None = None, progress: Callable[[int, int], None] | None = None
-) -> own.Import:
+def imported(name: str, reading: Reading = GUESSED, progress: Callable[[int, int], None] | None = None) -> own.Import:
     path = location(name)
-    return _shelf.get((path, image_size, own.signature(path)), lambda: own.read(path, image_size, progress))
+    return _shelf.get((path, reading, own.signature(path)), lambda: own.read(path, reading, progress))
 
 
 def scenarios(source: Source) -> tuple[Kind, ...]:

@@ -11,7 +11,7 @@ from typing import Any
 from ccl.data import catalog
 from ccl.errors import UserError, unknown
 from ccl.methods import METHODS
-from ccl.settings.config import RunConfig, as_text, from_text, method_named
+from ccl.settings.config import DOTTED_THOUSANDS, RunConfig, as_text, from_text, method_named
 from ccl.settings.fields import Settings
 
 MAX_RUNS = 1000
@@ -31,7 +31,7 @@ class Plan:
 def read(path: Path) -> Plan:
     try:
         text = path.read_text("utf-8-sig")
-        document = tomllib.loads(text)
+        document = tomllib.loads(text, parse_float=_number)
     except OSError as error:
         raise UserError(f"The plan '{path}' cannot be read ({error.strerror}). Check the path.") from None
     except UnicodeDecodeError:
@@ -44,8 +44,13 @@ def read(path: Path) -> Plan:
     return expand(document, path.resolve().parent)
 
 
+def _number(text: str) -> float | str:
+    """1.000 stays as it was typed, so that a setting that counts can refuse it."""
+    return text if DOTTED_THOUSANDS.fullmatch(text) else float(text)
+
+
 def expand(document: Mapping[str, Any], folder: Path) -> Plan:
-    """Every combination of the listed values, once. Relative dataset paths start from `folder`."""
+    """Every combination of the listed values, once. Relative paths start from `folder`."""
     axes = _axes({key: value for key, value in document.items() if key != "select"})
     methods = [method_named(str(name)) for name in axes.pop("method", [Settings.model_fields["method"].default])]
     parameters = list(dict.fromkeys(key for method in methods for key in method.parameters_type.model_fields))
@@ -56,6 +61,8 @@ def expand(document: Mapping[str, Any], folder: Path) -> Plan:
             raise unknown("key in the plan", key, [*SETTINGS, *parameters, "set", "select"])
     if "dataset" in axes:
         axes["dataset"] = [_dataset(str(name), folder) for name in axes["dataset"]]
+    if "labels" in axes:
+        axes["labels"] = [name and _labels(str(name), folder) for name in axes["labels"]]
 
     grids = {}
     for method in methods:
@@ -94,13 +101,21 @@ def _is_one_order(key: str, entries: list[Any]) -> bool:
     return key == "class_order" and not any(orders)
 
 
+def _path(name: str, folder: Path) -> Path:
+    if any(character < " " for character in name):  # "data\new" is valid TOML, with a line break in it
+        raise UserError(f"The path {name!r} has a control character. {BACKSLASHES}")
+    return folder / Path(name.replace("\\", "/")).expanduser()
+
+
+def _labels(name: str, folder: Path) -> str:
+    """A table that does not lie beside the plan is looked for inside the dataset."""
+    return str(path) if (path := _path(name, folder)).is_file() else name
+
+
 def _dataset(name: str, folder: Path) -> str:
     if name in catalog.SOURCES:
         return name
-    if any(character < " " for character in name):  # "data\new" is valid TOML, with a line break in it
-        raise UserError(f"The dataset path {name!r} has a control character. {BACKSLASHES}")
-    written = PureWindowsPath(name)
-    path = folder / Path(written.as_posix() if "\\" in name else name).expanduser()
+    written, path = PureWindowsPath(name), _path(name, folder)
     if name and path.exists():
         return str(path)
     if written.name == name and not written.suffix:

@@ -16,7 +16,7 @@ from ccl.vision.augment import Augmentation
 
 
 def dataset_of(config: RunConfig) -> Dataset:
-    return catalog.load(config.dataset, config.image_size, config.tint_strength)
+    return catalog.load(config.dataset, config.reading, config.tint_strength)
 
 
 def scenario_of(config: RunConfig, dataset: Dataset) -> Scenario:

@@ -1,6 +1,7 @@
 """From what the user asked for to a complete, checked configuration."""
 
 import math
+import re
 import shlex
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -9,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from ccl.data import catalog
 from ccl.data.bundled import DEFAULT_TINT_STRENGTH
+from ccl.data.own.reading import READER, READING_SETTINGS, Reading
 from ccl.data.scenario import TITLES
 from ccl.data.source import Source
 from ccl.errors import UserError, unknown
@@ -22,6 +24,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 DEFAULT_TASKS = 5
 MIN_LECTURE_STEPS = 120  # a task's steps on small own data, where a few epochs would teach nothing
+DOTTED_THOUSANDS = re.compile(r"\d{1,3}(\.\d{3})+")
 COMMAND_OPTIONS = (
     *("dataset", "method", "buffer_size", "seed", "scenario", "tasks", "preset"),
     *("backbone", "epochs", "train_per_class", "device", "threads"),
@@ -76,6 +79,12 @@ def from_text(text: str) -> str | None:
     return None if text.strip().lower() in ("none", "null", "all") else text.strip()
 
 
+def reading_from(texts: Mapping[str, str]) -> Reading:
+    """The reading that typed settings ask for."""
+    typed = {key: value for key, text in texts.items() if (value := from_text(text)) is not None}
+    return _checked(Settings, {"reader": READER, **typed}).reading
+
+
 def method_named(name: str) -> type[Method]:
     if name not in METHODS:
         raise unknown("method", name, METHODS)
@@ -90,6 +99,12 @@ def _resolve(keywords: dict[str, Any]) -> Settings:
     # None means "all" or "off" where a setting can be that, and "not given" elsewhere.
     asked = {k: v for k, v in asked.items() if v is not None or k not in fields or fields[k].default is None}
     asked["dataset"] = catalog.canonical(str(asked.get("dataset", fields["dataset"].default)))
+    if asked["dataset"] in catalog.SOURCES:
+        asked.pop("reader", None)
+    else:
+        asked.setdefault("reader", READER)
+        if asked.get("labels") is not None:
+            asked["labels"] = catalog.canonical_labels(asked["dataset"], str(asked["labels"]))
     order = asked.pop("class_order", "natural")
     given = _checked(Settings, {key: value for key, value in asked.items() if key in fields})
 
@@ -98,7 +113,7 @@ def _resolve(keywords: dict[str, Any]) -> Settings:
     for key in asked.keys() - fields.keys() - parameters.keys():
         raise unknown(f"{method.title} setting", key, [*parameters, *(fields.keys() - {"params"})])
 
-    source = catalog.describe(given.dataset, given.image_size)
+    source = catalog.describe(given.dataset, given.reading)
     possible = catalog.scenarios(source)
     served = [kind for kind in possible if kind in method.scenarios]
     scenario = given.scenario if "scenario" in asked else (served or possible)[0]
@@ -117,6 +132,8 @@ def _resolve(keywords: dict[str, Any]) -> Settings:
         "tasks": tasks,
         "tint_strength": DEFAULT_TINT_STRENGTH if source.name == "fashion-colour" else None,
         **presets.values(given.preset, case, outputs),
+        # A mirror turns a left arrow into a right one, and a b into a d.
+        **({} if source.name in catalog.SOURCES else {"flip": False}),
         **asked,
         "scenario": scenario,
         "class_order": _class_order(order, given),
@@ -149,11 +166,15 @@ def _parameters(method: type[Method], values: dict[str, Any], asked: Mapping[str
 def _class_order(order: Any, given: Settings) -> str | tuple[int, ...]:
     if order in ("natural", "shuffled"):
         return str(order)
-    names = catalog.load(given.dataset, given.image_size).classes
+    names = catalog.load(given.dataset, given.reading).classes
     entries = order if isinstance(order, tuple | list) else str(order).strip("[]() ").split(",")
+    texts = [str(entry).strip() for entry in entries]
+    if sorted(texts) == sorted(names) and set(names) != set(map(str, range(len(names)))):
+        return tuple(map(names.index, texts))  # 4,3,2,1 can only be names, because numbers count from 0
+    if set(texts) < set(names):
+        raise UserError(f"class_order must list each of the {len(names)} classes exactly once.")
     labels = []
-    for entry in entries:
-        text = str(entry).strip()
+    for entry, text in zip(entries, texts, strict=True):
         number = int(text) if text.isdecimal() and int(text) < len(names) else None
         if isinstance(entry, str) and text in names:
             if number not in (None, names.index(text)):
@@ -177,8 +198,9 @@ def _check_against_data(settings: Settings, source: Source) -> None:
         raise UserError(f"{source.title} gives at most {most} tasks in {TITLES[settings.scenario]}. Lower --tasks.")
     if (settings.tint_strength is not None) != (source.name == "fashion-colour"):
         raise UserError("tint_strength is a number from 0 to 1 on fashion-colour, and applies to no other dataset.")
-    if settings.image_size is not None and source.name in catalog.SOURCES:
-        raise UserError(f"image_size applies to your own images, not to {source.title}.")
+    for key in READING_SETTINGS:
+        if source.name in catalog.SOURCES and getattr(settings, key) != Settings.model_fields[key].default:
+            raise UserError(f"{key} applies to your own images, not to {source.title}.")
     if settings.class_order != "natural" and settings.scenario == "domain" and (source.domains or source.shift):
         raise UserError("class_order does not apply here, because every task has all the classes.")
 
@@ -193,6 +215,8 @@ def _checked(model: type[Model], values: Mapping[str, Any]) -> Model:
     for key, about in declared(model).items():
         if isinstance(values.get(key), bool) and about.type != "boolean":  # it would be read as 0 or 1
             raise UserError(f"{key} cannot be {values[key]}. It is not a switch.")
+        if about.type == "integer" and isinstance(text := values.get(key), str) and DOTTED_THOUSANDS.fullmatch(text):
+            raise UserError(f"{key} cannot be {text}: the point may or may not mark thousands. Write digits alone.")
     try:
         return model.model_validate(values)
     except ValidationError as error:

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ccl.data.own.reading import FIRST_READER, READER, READING_SETTINGS, FourthBand, Reading
 from ccl.data.scenario import Kind
 from ccl.networks.backbones import Backbone
 from ccl.settings.presets import Preset
@@ -13,7 +14,7 @@ from ccl.training.devices import DeviceName, Precision
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    dataset: str = Field("fashion", description="A dataset's name, or the path of a folder, .zip or .npz.")
+    dataset: str = Field("fashion", description="A dataset's name, or the path of your own images.")
     method: str = Field("ccl", description="The continual-learning method.")
     scenario: Kind = Field("class", description="How the data is cut into tasks, and what the learner is told.")
     tasks: int = Field(5, ge=1, le=1000, description="How many tasks the data is cut into.")
@@ -34,11 +35,31 @@ class Settings(BaseModel):
         None, ge=0, le=1, description="On fashion-colour, the chance that a training image has its class's tint."
     )
     image_size: int | None = Field(None, ge=8, le=128, description="The side that your own images are resized to.")
+    layout: str | None = Field(
+        None, max_length=200, description="What each folder level of your own images holds, such as split/class/*."
+    )
+    labels: str | None = Field(None, max_length=1000, description="A CSV file that gives each picture's class.")
+    label_column: str | None = Field(None, max_length=200, description="The column of a table that holds the class.")
+    encoding: str | None = Field(
+        None, max_length=40, description="The encoding of file names and tables that are not UTF-8, such as gbk."
+    )
+    pixel_range: str | None = Field(
+        None, max_length=60, description="The values of black and white in 16-bit or float images, such as 0,4095."
+    )
+    fourth_band: FourthBand | None = Field(None, description="What becomes of the fourth band of your own images.")
+    # A stored configuration that does not name its reader comes from the first. New ones are given the latest.
+    reader: int = Field(
+        FIRST_READER, ge=FIRST_READER, le=READER, description="The version of the rules that read your own images."
+    )
     device: DeviceName = Field("auto", description="'auto' takes CUDA, then MPS, then the CPU.")
     threads: int | None = Field(None, ge=1, le=256, description="CPU threads: by default all for ResNet-18, else 1.")
     precision: Precision = Field("auto", description="'auto' takes bf16 for ResNet-18 where it is the faster.")
     capture: bool = Field(True, description="On a CUDA device, replay each step as a graph.")
     params: dict[str, Any] = Field(default_factory=dict, description="The method's own parameters.")
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(**{key: getattr(self, key) for key in READING_SETTINGS})
 
 
 # The settings that say how a method works or where it runs. All others make up the protocol that it is put to.

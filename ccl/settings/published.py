@@ -58,7 +58,7 @@ def stand_ins(config: RunConfig) -> list[str]:
     """Which of the paper preset's values are not published for this run."""
     if config.preset != "paper":
         return []
-    source = catalog.SOURCES.get(config.dataset) or catalog.describe(config.dataset, config.image_size)
+    source = catalog.SOURCES.get(config.dataset) or catalog.describe(config.dataset, config.reading)
     return presets.stand_ins(_case(source, config), config.buffer_size)
 
 

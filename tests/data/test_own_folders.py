@@ -20,7 +20,7 @@ from tests.data.own_samples import as_folder, as_npz, as_zip, encoded, filled, n
 @pytest.fixture(params=["folder", "zip"])
 def read(request, tmp_path):
     write = as_folder if request.param == "folder" else as_zip
-    return lambda files, **options: own.read(write(tmp_path / "data", files), **options)
+    return lambda files, progress=None, **how: own.read(write(tmp_path / "data", files), own.Reading(**how), progress)
 
 
 def sizes(result):
@@ -216,7 +216,7 @@ def test_folder_zip_and_npz_give_one_stratified_dataset(counts, shape, size):
             as_zip(root / "a.zip", dict(reversed(files.items()))),
             as_npz(root / "a.npz", x_train=images, y_train=8 + labels),
         ]
-        first, *others = (own.read(path, size).dataset for path in paths)
+        first, *others = (own.read(path, own.Reading(size)).dataset for path in paths)
     assert all(other.fingerprint == first.fingerprint for other in others)
     assert np.bincount(first.test.labels).tolist() == [max(1, round(count / 5)) for count in counts]
     assert len({image.tobytes() for s in (first.train, first.test) for image in s.images}) == sum(counts)
@@ -241,7 +241,7 @@ def test_unusable_data_is_explained(read, files, message):
 def test_wrong_paths_and_sizes(tmp_path):
     path = as_zip(tmp_path / "a.zip", filled(*PETS))
     with pytest.raises(UserError, match="8 to 128"):
-        own.read(path, 0)
+        own.read(path, own.Reading(0))
     with pytest.raises(UserError, match="no file or folder"):
         own.read(tmp_path / "absent")
     path.write_bytes(path.read_bytes()[:500])

@@ -29,6 +29,10 @@ def test_a_plan_from_a_windows_editor_is_the_same_plan(tmp_path):
     assert read(tmp_path, PLAN.replace("\n", "\r\n").encode("utf-8-sig")) == read(tmp_path, PLAN)
 
 
+def test_three_decimals_are_a_fraction_where_one_fits(tmp_path):
+    assert read(tmp_path, "lr = 0.025").configs[0].params["lr"] == 0.025
+
+
 def test_a_relative_path_starts_from_the_plan(tmp_path, awkward_data):
     assert read(tmp_path, f"dataset = '.\\{awkward_data.name}'").configs[0].dataset == str(awkward_data)
 
@@ -41,6 +45,8 @@ def test_a_relative_path_starts_from_the_plan(tmp_path, awkward_data):
         ('method = "er"\nalpha = 1', "No method in the plan has 'alpha'"),
         ('method = ["er", "derp"]', "Did you mean 'derpp'"),
         ("seed = [0, -1]", "seed cannot be -1"),
+        ("buffer_size = 1.000", "buffer_size cannot be 1.000"),
+        ("buffer_size = [200, 2.500]", "may or may not mark thousands"),
         ("", "holds no settings"),
         ("seed = []", "is empty"),
         ("epochs = true", "epochs cannot be True"),

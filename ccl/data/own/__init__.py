@@ -3,6 +3,7 @@
 from ccl.data.own.files import signature
 from ccl.data.own.pictures import decode_picture
 from ccl.data.own.reader import read
+from ccl.data.own.reading import GUESSED, READING_SETTINGS, Reading
 from ccl.data.own.report import Import, Skipped
 
-__all__ = ["Import", "Skipped", "decode_picture", "read", "signature"]
+__all__ = ["GUESSED", "READING_SETTINGS", "Import", "Reading", "Skipped", "decode_picture", "read", "signature"]
