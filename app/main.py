@@ -11,6 +11,7 @@ if str(ROOT) not in sys.path:
 
 from app.charts.plot import preload  # noqa: E402
 from app.desk import greet, show_refusal  # noqa: E402
+from app.memory import Memory  # noqa: E402
 from app.navigation import ASSETS, PAGES, page  # noqa: E402
 from app.text import notice  # noqa: E402
 from ccl.errors import UserError  # noqa: E402
@@ -23,6 +24,7 @@ preload()
 greet()
 show_refusal()
 try:
-    current.run()
+    with Memory(current.url_path or "home").drawing():
+        current.run()
 except UserError as error:
     notice(str(error), "error")

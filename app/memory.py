@@ -1,71 +1,135 @@
-"""A page's choices. They live in the URL, so that they survive a reload and make a link, and in the session,
-so that they survive a visit to another page.
+"""A page's choices, and the one rule that keeps them: only something that the user did changes a choice.
+
+Every request from a browser carries its URL and the value of every widget, as they stood when it was sent. Neither is
+believed for being there:
+
+- The URL is read only when the user has navigated: to the page, or with Back or Forward. Otherwise it is only written.
+- The server never writes to a widget. To show another value, it draws a new widget. A widget's value therefore differs
+  from what it last reported only if the user has moved it.
+- The clock sends no requests. What moves by itself is a sheet, which has no widgets (app/live).
 """
 
-import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from app.text import notice
 from ccl.settings.config import as_text
 
 Value = TypeVar("Value")
+PAGE_ON_SHOW = "page on show"
+MOST_NAMED = 8
 
-# A request that was already on its way when a choice changed the URL carries the old one, and would undo the choice.
-# After this long, an old URL means the Back button.
-ECHO_SECONDS = 2.0
+
+@dataclass
+class Control:
+    """One widget in the browser, and the value that it last reported."""
+
+    widget: str
+    value: Any
+    generation: int = 0
+    clears: Sequence[str] = ()
+
+
+@dataclass
+class Kept:
+    values: dict[str, str] = field(default_factory=dict)
+    controls: dict[str, Control] = field(default_factory=dict)
+    uploads: dict[str, UploadedFile] = field(default_factory=dict)
+    used: set[str] = field(default_factory=set)  # by the drawing under way
+    from_link: dict[str, str] = field(default_factory=dict)  # until a whole drawing has shown which of them it uses
 
 
 class Memory:
-    """Holds only what the user chose, as text. All else follows the defaults."""
+    """Holds only what the user chose, as text. All else follows the defaults.
+
+    The session keeps every choice, so that it survives a visit to another view or page. The URL holds those that the
+    page has just read, so that it survives a reload and makes a link.
+    """
 
     def __init__(self, page: str) -> None:
         self.page = page
-        self.values: dict[str, str] = st.session_state.setdefault(f"memory of {page}", {})
-        self.replaced: list[tuple[float, dict[str, str]]] = st.session_state.setdefault(f"old URLs of {page}", [])
-        in_url = st.query_params.to_dict()
-        if in_url and in_url != self.values and not self._is_echo(in_url):
+        self._kept: Kept = st.session_state.setdefault(f"memory of {page}", Kept())
+        self.values = self._kept.values
+
+    @contextmanager
+    def drawing(self) -> Iterator[None]:
+        """Around the drawing of the page: take in what the user did, and afterwards write the URL."""
+        kept, request = self._kept, get_script_run_ctx()
+        for key, control in kept.controls.items():  # a newer request can cut off a widget's own callback
+            self._listen(key, control)
+        went_back = request is not None and request.is_history_navigation
+        arrived = st.session_state.get(PAGE_ON_SHOW) != self.page
+        link = st.query_params.to_dict()
+        if went_back or (arrived and link):
             self.values.clear()
-            self.values.update(in_url)
-        self._publish()
+            self.values.update(link)
+            kept.from_link = {} if went_back else link
+        st.session_state[PAGE_ON_SHOW] = self.page
+        kept.used.clear()
+        top = st.container(key="link-notice")
+        yield
+        unused = [key for key, text in kept.from_link.items() if key not in kept.used and self.values.get(key) == text]
+        if unused:
+            with top:
+                named = ", ".join(f"{key}={self.values[key]}"[:60] for key in unused[:MOST_NAMED])
+                notice(f"This page has no use for part of the link, and has left it out: {named}.", "warning")
+        kept.from_link = {}
+        st.query_params.from_dict(self.in_use())
+
+    def in_use(self) -> dict[str, str]:
+        return {key: text for key, text in self.values.items() if key in self._kept.used}
 
     def get(self, key: str, default: str = "") -> str:
+        self._kept.used.add(key)
         return self.values.get(key, default)
 
     def names(self, key: str, default: str = "") -> list[str]:
         return list(dict.fromkeys(filter(None, self.get(key, default).split(","))))
 
     def one_of(self, key: str, options: Sequence[Value], default: Value) -> Value:
-        return next((option for option in options if as_text(option) == self.values.get(key)), default)
+        if key in self.values:
+            for option in options:
+                if as_text(option) == self.values[key]:
+                    self._kept.used.add(key)
+                    return option
+        return default
 
     def set(self, key: str, value: Any) -> None:
+        self._kept.used.add(key)
         self.values[key] = ",".join(value) if isinstance(value, list) else as_text(value)
-        self._publish()
 
     def forget(self, keys: Iterable[str]) -> None:
         for key in list(keys):
             self.values.pop(key, None)
-        self._publish()
 
     def bind(self, key: str, value: Any, clears: Sequence[str] = ()) -> dict[str, Any]:
-        """The keywords that make a widget show `value` and remember changes, forgetting `clears` on one."""
-        widget = f"{self.page}-{key}"
-        if widget not in st.session_state or st.session_state[widget] != value:
-            st.session_state[widget] = value
+        """The keywords that make a widget show `value` and remember changes, forgetting `clears` on one.
 
-        def remember() -> None:
-            self.forget(clears)
-            self.set(key, st.session_state[widget])
-
-        return {"key": widget, "on_change": remember}
+        They suit a widget that takes `value`, or a list as `default`. One that takes an index needs `choose`.
+        """
+        self._kept.used.add(key)
+        return self._control(key, value, clears) | {"default" if isinstance(value, list) else "value": value}
 
     def choose(
         self, widget: Callable[..., Any], label: str, key: str, options: Sequence[Value], default: Value, **rest: Any
     ) -> Value:
         """Draw a widget that picks one of `options`."""
         value = self.one_of(key, options, default)
-        widget(label, options=options, **self.bind(key, value, rest.pop("clears", ())), **rest)
+        shown: dict[str, Any]
+        match widget.__name__:
+            case "selectbox" | "radio":
+                shown = {"index": options.index(value)}
+            case "select_slider":
+                shown = {"value": value}
+            case _:
+                shown = {"default": value}
+        widget(label, options=options, **self._control(key, value, rest.pop("clears", ())), **shown, **rest)
         return value
 
     def segments(
@@ -80,16 +144,28 @@ class Memory:
 
     def switch(self, label: str, key: str, default: bool, **rest: Any) -> bool:
         value = self.one_of(key, (True, False), default)
-        st.toggle(label, **self.bind(key, value), **rest)
+        st.toggle(label, value, **self._control(key, value, ()), **rest)
         return value
 
-    def _publish(self) -> None:
-        if (in_url := st.query_params.to_dict()) != self.values:
-            self.replaced[:] = [*self._just_replaced(), (time.monotonic(), in_url)]
-            st.query_params.from_dict(self.values)
+    def upload(self, label: str, key: str, **rest: Any) -> UploadedFile | None:
+        """Draw an uploader, and give the last file that it took. An empty uploader is no choice, so the file stays."""
+        if file := st.file_uploader(label, key=f"{self.page}-{key}", **rest):
+            self._kept.uploads[key] = file
+        if file := self._kept.uploads.get(key):
+            file.seek(0)
+        return file
 
-    def _is_echo(self, in_url: Mapping[str, str]) -> bool:
-        return any(old == in_url for _, old in self._just_replaced())
+    def _control(self, key: str, value: Any, clears: Sequence[str]) -> dict[str, Any]:
+        control = self._kept.controls.setdefault(key, Control(f"{self.page}-{key}", value))
+        if control.value != value:
+            generation = control.generation + 1
+            control = self._kept.controls[key] = Control(f"{self.page}-{key}--{generation}", value, generation)
+        control.clears = clears
+        return {"key": control.widget, "on_change": lambda: self._listen(key, control)}
 
-    def _just_replaced(self) -> list[tuple[float, dict[str, str]]]:
-        return [(when, old) for when, old in self.replaced if time.monotonic() - when < ECHO_SECONDS]
+    def _listen(self, key: str, control: Control) -> None:
+        reported = st.session_state.get(control.widget, control.value)
+        if reported != control.value:
+            control.value = reported
+            self.forget(control.clears)
+            self.set(key, reported)

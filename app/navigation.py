@@ -5,6 +5,8 @@ from typing import Any
 
 import streamlit as st
 
+from app.memory import PAGE_ON_SHOW
+
 ROOT = Path(__file__).resolve().parent.parent
 ASSETS = ROOT / "assets"
 RECORDINGS = ASSETS / "recordings"
@@ -27,8 +29,13 @@ def page(name: str) -> Any:
 
 
 def link(name: str, label: str, **query: str) -> None:
-    st.page_link(page(name), label=label, icon=":material/arrow_forward:", query_params=query)
+    icon = ":material/arrow_forward:"
+    if st.session_state.get(PAGE_ON_SHOW) != name:
+        st.page_link(page(name), label=label, icon=icon, query_params=query)
+    elif st.button(label, icon=icon, type="tertiary"):  # a link within a page would look like a late request
+        go(name, **query)
 
 
 def go(name: str, **query: str) -> None:
+    st.session_state.pop(PAGE_ON_SHOW, None)
     st.switch_page(page(name), query_params=query)

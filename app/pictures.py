@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from html import escape
 
 import numpy as np
-import streamlit as st
 from PIL import Image
 
+from app import sheet
 from ccl.analysis.palette import task_colour
 from ccl.data.dataset import Images
 from ccl.data.scenario import Scenario
@@ -48,11 +48,11 @@ def show_tasks(names: Sequence[str], strip: Sequence[str], current: int | None =
         )
         for task, (name, content) in enumerate(zip(names, strip, strict=True))
     ]
-    st.html(f'<div class="tasks">{"".join(cards)}</div>')
+    sheet.html(f'<div class="tasks">{"".join(cards)}</div>')
 
 
 def show_captioned(items: Sequence[tuple[Images, str]], size: str = "large") -> None:
     figures = (
         f"<figure>{picture(image, text, size)}<figcaption>{escape(text)}</figcaption></figure>" for image, text in items
     )
-    st.html(f'<div class="gallery {size}">{"".join(figures)}</div>')
+    sheet.html(f'<div class="gallery {size}">{"".join(figures)}</div>')

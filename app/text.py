@@ -5,8 +5,7 @@ import re
 from html import escape
 from typing import Literal
 
-import streamlit as st
-
+from app import sheet
 from ccl.paths import home
 
 
@@ -14,11 +13,11 @@ def notice(text: str, kind: Literal["info", "warning", "error"] = "info") -> Non
     role = "alert" if kind == "error" else "note"
     if os.environ.get("CCL_HOSTED") == "1":  # visitors never see where the server keeps its files
         text = re.sub(re.escape(str(home())) + r"(/uploads/[\w-]+)?/?", "", text)
-    st.html(f'<div class="notice {kind}" role="{role}">{escape(text)}</div>')
+    sheet.html(f'<div class="notice {kind}" role="{role}">{escape(text)}</div>')
 
 
 def sentence(text: str, strong: bool = False) -> None:
-    st.html(f'<p class="sentence{" strong" * strong}">{escape(text)}</p>')
+    sheet.html(f'<p class="sentence{" strong" * strong}">{escape(text)}</p>')
 
 
 def table(headers: list[str], rows: list[list[str]], prose_columns: int = 0) -> None:
@@ -30,7 +29,7 @@ def table(headers: list[str], rows: list[list[str]], prose_columns: int = 0) -> 
         return "".join(f'<{tag} class="{kind}">{escape(cell)}</{tag}>' for kind, cell in zip(kinds, row, strict=True))
 
     body = "".join(f"<tr>{cells('td', row)}</tr>" for row in rows)
-    st.html(f'<div class="scroll"><table class="plain"><tr>{cells("th", headers)}</tr>{body}</table></div>')
+    sheet.html(f'<div class="scroll"><table class="plain"><tr>{cells("th", headers)}</tr>{body}</table></div>')
 
 
 def duration(seconds: float) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 import streamlit as st
 from streamlit.components.v1 import declare_component
 
+from app import sheet
 from app.navigation import ASSETS
 
 Figure = dict[str, Any]
@@ -31,4 +32,5 @@ def preload() -> None:
 
 
 def plot(figure: Figure, key: str, description: str) -> None:
-    _component(key=key, data={"library": _LIBRARY, "figure": figure, "description": description})
+    if not sheet.add({"figure": figure, "key": key, "description": description}):
+        _component(key=key, data={"library": _LIBRARY, "figure": figure, "description": description})

@@ -22,26 +22,12 @@ def current_step(memory: Memory) -> Step:
         memory.set("lesson", lesson)
         memory.set("step", number)
 
-    st.session_state["lesson"], st.session_state["step"] = lesson, step.number
+    own_choices = [key for key in memory.values if key not in ("lesson", "present")]
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container(horizontal=True, vertical_alignment="center", key="backstage-lessons", width="content"):
-            st.selectbox(
-                "Lesson",
-                list(lessons),
-                format_func=lessons.__getitem__,
-                key="lesson",
-                on_change=lambda: go(st.session_state["lesson"], 1),
-                label_visibility="collapsed",
-                width=250,
-            )
-            st.segmented_control(
-                "Step",
-                [one.number for one in own],
-                key="step",
-                on_change=lambda: go(lesson, st.session_state["step"]),
-                required=True,
-                label_visibility="collapsed",
-            )
+            look = {"format_func": lessons.get, "label_visibility": "collapsed", "width": 250}
+            memory.choose(st.selectbox, "Lesson", "lesson", list(lessons), lesson, clears=own_choices, **look)
+            memory.segments("Step", "step", {one.number: str(one.number) for one in own}, clears=own_choices)
         for label, icon, target in (("Back", "arrow_back", place - 1), ("Next", "arrow_forward", place + 1)):
             there = course[target % len(course)]
             off_the_end = not 0 <= target < len(course)

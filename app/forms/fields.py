@@ -13,11 +13,14 @@ def field(
 ) -> None:
     name = key.rpartition(".")[2].replace("_", " ").capitalize().replace("Lr", "Learning rate")
     keywords: dict[str, Any] = {"label": f"{name} ({about.symbol})" if about.symbol else name, "help": about.help}
-    keywords |= memory.bind(key, value, clears)
     if about.choices:
-        st.selectbox(options=limits.get("options", about.choices), **keywords)
+        options = list(dict.fromkeys([*limits.get("options", about.choices), value]))
+        memory.choose(st.selectbox, key=key, options=options, default=value, clears=clears, **keywords)
     elif about.type == "boolean":
-        st.toggle(**keywords)
+        st.toggle(**keywords, **memory.bind(key, value, clears))
+    elif about.optional:  # a number input that starts with a value cannot be emptied
+        typed = "" if value is None else str(value)
+        st.text_input(placeholder="not set", **keywords, **memory.bind(key, typed, clears))
     else:
         number = int if about.type == "integer" else float
         low, high = (
@@ -25,6 +28,4 @@ def field(
         )
         if number is float:
             keywords |= {"format": "%g", "step": 0.01}
-        if about.optional:
-            keywords |= {"value": None, "placeholder": "not set"}
-        st.number_input(min_value=low, max_value=high, **keywords)
+        st.number_input(min_value=low, max_value=high, **keywords, **memory.bind(key, number(value), clears))

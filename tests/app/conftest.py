@@ -12,6 +12,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from streamlit.testing.v1 import AppTest
 
+from app.memory import PAGE_ON_SHOW
 from ccl.jobs.threads import QUEUE
 
 ROOT = Path(__file__).parents[2]
@@ -25,6 +26,7 @@ def visit():
 
     def draw(page, **query):
         app = AppTest.from_file(str(ROOT / "app" / "main.py"), default_timeout=PATIENCE).run()
+        del app.session_state[PAGE_ON_SHOW]  # the link is opened afresh, even if it leads to Home
         app.switch_page(f"../pages/{page}.py")
         app.query_params.update(query)
         assert not app.run().exception

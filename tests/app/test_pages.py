@@ -87,15 +87,6 @@ def test_a_choice_survives_a_visit_to_another_page(visit):
     assert app.number_input(key="train-buffer_size").value == 150
 
 
-@pytest.mark.parametrize(("echo_seconds", "shown"), [(3600, 150), (0, 100)], ids=["late request", "back button"])
-def test_an_old_url_undoes_a_choice_only_when_it_is_no_echo(visit, monkeypatch, echo_seconds, shown):
-    app = visit("train", buffer_size="100")
-    monkeypatch.setattr("app.memory.ECHO_SECONDS", echo_seconds)
-    app.number_input(key="train-buffer_size").set_value(150).run()
-    app.query_params["buffer_size"] = "100"
-    assert app.run().number_input(key="train-buffer_size").value == shown
-
-
 def test_ewcs_failure_in_class_il_is_explained(visit, tiny):
     assert "is no bug" in html(visit("train", run=ccl.train(tiny("ewc", tasks=5, epochs=6)).id))
 
