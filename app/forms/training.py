@@ -64,11 +64,11 @@ def pick_methods(memory: Memory, scenario: Kind) -> list[str]:
 
 def configure(memory: Memory, dataset: str, scenario: Kind, method: str) -> RunConfig:
     """A method's parameters are remembered as `method.name`, and all other settings by their own name."""
-    asked: dict[str, Any] = {key: text for key, text in memory.values.items() if key in (*ADVANCED, "buffer_size")}
-    asked |= {key.partition(".")[2]: text for key, text in memory.values.items() if key.startswith(f"{method}.")}
+    asked: dict[str, Any] = {key: memory.get(key) for key in memory.values if key in (*ADVANCED, "buffer_size")}
+    asked |= {key.partition(".")[2]: memory.get(key) for key in memory.values if key.startswith(f"{method}.")}
     asked |= datasets.reading(memory)
     chosen = {"dataset": dataset, "scenario": scenario, "method": method}
-    config = RunConfig(**{key: from_text(text) for key, text in asked.items()} | chosen)
+    config = RunConfig(**{key: from_text(text) or None for key, text in asked.items()} | chosen)
     desk().check(config)
     return config
 
