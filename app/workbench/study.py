@@ -30,7 +30,7 @@ from ccl.store.run import Run
 Plan = dict[str, list[RunConfig]]
 
 SEEDS, HOSTED_SEEDS, MOST_SEEDS = 5, 3, 20
-DIFFERENCES = "Each dot is one seed: CCL's accuracy minus its control's. The verdict needs the bar clear of zero."
+DIFFERENCES = "Each dot is one seed: CCL's accuracy minus the other arm's. The verdict needs both bars clear of zero."
 
 
 def plan(memory: Memory, dataset: str, scenario: Kind, columns: Sequence[DeltaGenerator]) -> Plan:
@@ -81,7 +81,9 @@ def _verdict(result: study.Study, runs: Sequence[Run]) -> None:
     chart, figures = st.columns(2, gap="large")
     with chart:
         sentence(DIFFERENCES)
-        plot(research.differences(result.paired_seeds, result.paired), "differences", DIFFERENCES)
+        for contrast in result.contrasts:
+            sentence(f"Against {contrast.title.rstrip(',')}", strong=True)
+            plot(research.differences(contrast.seeds, contrast.paired), f"differences-{contrast.arm}", DIFFERENCES)
     with figures:
         sentence("Mean ± standard deviation. Without sharing, the shape learner cannot reach the answers.")
         table(list(result.table().headers), result.table().texts())

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from ccl.networks import taps
 from ccl.networks.network import Architecture, Network
 
 
@@ -33,17 +34,18 @@ class Column(Network):
         """This column's output at every stage, given those of the earlier columns."""
         outputs = []
         with self.precision(inputs):
+            inputs = self.entry(inputs)
             for depth, stage in enumerate(self.stages):
                 inputs = stage(inputs)
                 if earlier and depth:
                     old = self.adapters[depth - 1]([column[depth - 1] for column in earlier])
                     inputs = inputs + self.laterals[depth - 1](old)
-                inputs = inputs.relu()
+                inputs = taps.note(f"stage {depth + 1}", inputs.relu())
                 outputs.append(inputs)
         return outputs
 
     def logits(self, own: list[Tensor], earlier: Sequence[list[Tensor]]) -> Tensor:
-        logits = self.head(self.pool(own[-1]).float())
+        logits = self.head(taps.note(taps.FEATURES, self.pool(own[-1]).float()))
         if self.lateral_head is None:
             return logits
         return logits + self.lateral_head(self.pool(self.adapters[-1]([column[-1] for column in earlier])))

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ccl.analysis.statistics import MOST_SEEDS, Paired, Spread
+from ccl.analysis.statistics import MOST_SEEDS, Paired, Spread, Verdict
 from ccl.analysis.tables import Table
 from ccl.errors import UserError
 from ccl.methods.er import ER
@@ -30,6 +30,8 @@ ARMS = {
     "no-semantic-memory": Arm("No semantic memory", {"semantic_memory": False}),
     BASELINE: Arm("Neither (ER)", {"method": "er"}),
 }
+# The arms whose answers owe nothing to shape, besides the control, as a sentence names them.
+RIVALS = {BASELINE: "ER", NO_SHAPE: "CCL without its shape learner", "no-sharing": "CCL without sharing"}
 
 
 def plan(settings: Mapping[str, Any], seeds: int) -> dict[str, list[RunConfig]]:
@@ -63,24 +65,72 @@ def by_seed(arms: Mapping[str, Sequence[RunConfig]]) -> list[RunConfig]:
 
 
 @dataclass(frozen=True)
+class Contrast:
+    """Full CCL minus one arm, on the seeds that both have finished."""
+
+    arm: str
+    seeds: list[int]
+    paired: Paired
+
+    @property
+    def title(self) -> str:
+        return "its RGB control" if self.arm == CONTROL else f"the best arm without shape, {RIVALS[self.arm]},"
+
+    def words(self) -> str:
+        low, high = self.paired.interval
+        return f"from {self.title} by {self.paired.difference:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
+
+    def as_json(self) -> dict[str, Any]:
+        paired = self.paired
+        return {"difference": paired.difference, "interval": list(paired.interval), "verdict": paired.verdict}
+
+
+@dataclass(frozen=True)
 class Study:
     runs: dict[str, list[Run]]
     seeds: list[int]
     arms: dict[str, list[float | None]]  # average accuracy for each of `seeds`; None for a run that is not finished
-    paired_seeds: list[int]  # those that both full CCL and the control have finished
-    paired: Paired
+    control: Contrast
+    rival: Contrast  # with the best of RIVALS
+
+    @property
+    def contrasts(self) -> list[Contrast]:
+        """The smaller gain first: it is the one to quote."""
+        return sorted([self.control, self.rival], key=lambda contrast: contrast.paired.difference)
+
+    @property
+    def paired(self) -> Paired:
+        return self.control.paired
+
+    @property
+    def paired_seeds(self) -> list[int]:
+        return self.control.seeds
+
+    @property
+    def verdict(self) -> Verdict:
+        """It must hold against both arms."""
+        return self.paired.verdict if self.paired.verdict == self.rival.paired.verdict else "inconclusive"
+
+    @property
+    def is_mixed(self) -> bool:
+        return self.paired.difference * self.rival.paired.difference < 0
+
+    @property
+    def more_seeds(self) -> int | None:
+        first, second = (contrast.paired.more_seeds for contrast in self.contrasts)
+        return None if self.is_mixed or first is None or second is None else max(first, second)
 
     def sentence(self) -> str:
-        paired, (low, high) = self.paired, self.paired.interval
-        evidence = (
-            f"over {len(self.paired_seeds)} paired seeds, CCL differs from its RGB control by "
-            f"{paired.difference:+.1f} points (95% interval {low:+.1f} to {high:+.1f})."
-        )
-        if paired.verdict != "inconclusive":
-            return f"Shape {paired.verdict} here: {evidence}"
-        if (more := paired.more_seeds) is None:
+        first, second = (contrast.words() for contrast in self.contrasts)
+        seeds = min(len(contrast.seeds) for contrast in self.contrasts)
+        evidence = f"over {seeds} paired seeds, CCL differs {first}, and {second}."
+        if self.verdict != "inconclusive":
+            return f"Shape {self.verdict} here: {evidence}"
+        if self.is_mixed:
+            return f"Inconclusive: {evidence} The two point in opposite ways, and a verdict needs both."
+        if (more := self.more_seeds) is None:
             return f"Inconclusive: {evidence} Even {MOST_SEEDS:,} seeds would be unlikely to settle it."
-        return f"Inconclusive: {evidence} If that difference is real, about {more} more seeds would probably show it."
+        return f"Inconclusive: {evidence} If both are real, about {more} more seeds would probably show it."
 
     def caveats(self) -> list[str]:
         """What a reader must know to weigh the verdict."""
@@ -88,9 +138,9 @@ class Study:
         full, alone = (Spread.of(self.arms.get(name, ())).mean for name in (FULL, NO_SHAPE))
         if full is not None and alone is not None and alone > full:
             notes.append(f"CCL scored higher with no second network at all: {alone:.1f} against {full:.1f}.")
-        if missing := [str(seed) for seed in self.seeds if seed not in self.paired_seeds]:
+        if missing := [str(seed) for seed in self.seeds if any(seed not in c.seeds for c in self.contrasts)]:
             notes.append(f"Seeds without a finished pair are left out, which may bias it: {', '.join(missing)}.")
-        if len(set(self.paired.differences)) == 1:
+        if any(len(set(contrast.paired.differences)) == 1 for contrast in self.contrasts):
             notes.append("Every seed gave the same difference, so the interval has no width. Use more test images.")
         return notes
 
@@ -104,8 +154,10 @@ class Study:
             "arms": self.arms,
             "difference": self.paired.difference,
             "interval": list(self.paired.interval),
-            "verdict": self.paired.verdict,
-            "more_seeds": self.paired.more_seeds,
+            "verdict": self.verdict,
+            "more_seeds": self.more_seeds,
+            "best_without_shape": self.rival.arm,
+            "against": {contrast.arm: contrast.as_json() for contrast in self.contrasts},
             "seeds": self.seeds,
             "sentence": self.sentence(),
             "caveats": self.caveats(),
@@ -123,11 +175,13 @@ def conclude(arms: Mapping[str, Sequence[Run]]) -> Study:
         name: {run.config.seed: run.metrics["average_accuracy"] for group in found for run in group.runs}
         for name, found in groups.items()
     }
-    full, control = ({s: a for s, a in scores.get(name, {}).items() if a is not None} for name in (FULL, CONTROL))
-    both = sorted(full.keys() & control.keys())
-    if len(both) < SEEDS[0]:
+    contrasts = {name: _contrast(name, scores) for name in (CONTROL, *RIVALS)}
+    control, *rivals = (contrast if len(contrast.seeds) >= SEEDS[0] else None for contrast in contrasts.values())
+    rival = min(filter(None, rivals), key=lambda contrast: contrast.paired.difference, default=None)
+    if control is None or rival is None:
         cause = next((error for runs in arms.values() for run in runs if (error := run.standing().error)), "")
-        raise UserError(f"A verdict needs two seeds that both CCL and its control have finished. {cause}".strip())
+        needed = "A verdict needs two seeds that CCL, its control and another arm without shape have all finished."
+        raise UserError(f"{needed} {cause}".strip())
     if groups[FULL][0].identity("shape_filter") != groups[CONTROL][0].identity("shape_filter"):
         raise UserError("CCL and its control differ in more than what the second network sees. Plan the study again.")
 
@@ -136,6 +190,12 @@ def conclude(arms: Mapping[str, Sequence[Run]]) -> Study:
         runs={name: list(runs) for name, runs in arms.items()},
         seeds=seeds,
         arms={name: [by_seed.get(seed) for seed in seeds] for name, by_seed in scores.items()},
-        paired_seeds=both,
-        paired=Paired.of([full[seed] for seed in both], [control[seed] for seed in both]),
+        control=control,
+        rival=rival,
     )
+
+
+def _contrast(arm: str, scores: Mapping[str, Mapping[int, float | None]]) -> Contrast:
+    full, other = ({s: a for s, a in scores.get(name, {}).items() if a is not None} for name in (FULL, arm))
+    both = sorted(full.keys() & other.keys())
+    return Contrast(arm, both, Paired.of([full[seed] for seed in both], [other[seed] for seed in both]))

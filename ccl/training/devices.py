@@ -11,7 +11,7 @@ from typing import Literal
 import torch
 
 from ccl.errors import UserError
-from ccl.networks.backbones import Backbone
+from ccl.networks.catalog import is_large
 
 DeviceName = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "fp32", "bf16"]
@@ -30,11 +30,11 @@ def pick(name: DeviceName, gpu: int = 0) -> torch.device:
     return torch.device(kind, gpu) if kind == "cuda" else torch.device(kind)
 
 
-def uses_bf16(precision: Precision, backbone: Backbone, device: torch.device) -> bool:
+def uses_bf16(precision: Precision, backbone: str, device: torch.device) -> bool:
     """Small networks gain little from bf16."""
     if precision != "auto":
         return precision == "bf16"
-    if backbone != "resnet18":
+    if not is_large(backbone):
         return False
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
@@ -51,9 +51,9 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def default_threads(backbone: Backbone) -> int:
+def default_threads(backbone: str) -> int:
     """Small networks run no faster on two threads, so they leave the other cores to other runs."""
-    return cores() if backbone == "resnet18" else 1
+    return cores() if is_large(backbone) else 1
 
 
 @contextmanager

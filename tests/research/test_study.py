@@ -3,6 +3,7 @@ from statistics import fmean
 import pytest
 
 import ccl
+from ccl.analysis.statistics import Paired
 from ccl.research import study
 from ccl.research.compare import pool
 from ccl.research.sweep import train_all
@@ -16,6 +17,25 @@ def test_the_verdict_pairs_ccl_with_its_control_by_seed(small, here):
     assert (found["arms"]["ccl"], found["arms"]["rgb-control"], len(found["arms"])) == (full, control, 6)
     assert found["difference"] == pytest.approx(fmean(full) - fmean(control))
     assert found["arms"]["no-sharing"] == found["arms"]["no-shape-learner"] != control
+    best = max(fmean(found["arms"][name]) for name in ("er", "no-shape-learner", "no-sharing"))
+    assert found["against"][found["best_without_shape"]]["difference"] == pytest.approx(fmean(full) - best)
+
+
+@pytest.mark.parametrize(
+    ("over_control", "over_er", "verdict", "words"),
+    [
+        ((9, 8, 10), (5, 4, 6), "helps", "CCL differs from the best arm without shape, ER, by +5.0"),
+        ((9, 8, 10), (3, -2, 2), "inconclusive", "more seeds would probably show it"),
+        ((9, 8, 10), (-5, -4, -6), "inconclusive", "opposite ways"),
+        ((1, -2, 3), (5, 4, 6), "inconclusive", "CCL differs from its RGB control by +0.7"),
+        ((-9, -8, -10), (-5, -4, -6), "hurts", "Shape hurts"),
+    ],
+)
+def test_a_verdict_must_hold_against_the_control_and_the_best_arm_without_shape(over_control, over_er, verdict, words):
+    control = study.Contrast("rgb-control", [0, 1, 2], Paired(over_control))
+    found = study.Study({}, [0, 1, 2], {}, control, study.Contrast("er", [0, 1, 2], Paired(over_er)))
+    assert found.verdict == verdict
+    assert words in found.sentence()
 
 
 def test_each_arm_differs_from_full_ccl_in_one_switch(small):
