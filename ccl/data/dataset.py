@@ -8,6 +8,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from ccl.data import storage
+
 Images = NDArray[np.uint8]
 Indices = NDArray[np.int64]
 
@@ -23,7 +25,7 @@ class Split:
 
     def __getitem__(self, rows: Indices | NDArray[np.bool_]) -> "Split":
         domains = None if self.domains is None else self.domains[rows]
-        return Split(self.images[rows], self.labels[rows], domains)
+        return Split(storage.take(self.images, rows), self.labels[rows], domains)
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,9 @@ class Dataset:
         digest = hashlib.sha256(repr((self.classes, self.domains, self.shift)).encode())
         for split in filter(None, (self.train, self.test, self.validation)):
             digest.update(repr(split.images.shape).encode())
-            for array in (split.images, split.labels, split.domains):
+            for chunk in storage.chunks(split.images):
+                digest.update(np.ascontiguousarray(split.images[chunk]).data)
+            for array in (split.labels, split.domains):
                 if array is not None:
                     digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]

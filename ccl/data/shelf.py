@@ -5,13 +5,16 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 
 from ccl.data.own import Import
+from ccl.data.storage import OnDisk
 
 MAX_BYTES = 600_000_000
+ON_DISK_BYTES = 50_000_000  # what a mapped array counts as, so that only a few files stay open
 
 
 def _size(item: Import) -> int:
     data = item.dataset
-    return sum(split.images.nbytes for split in (data.train, data.test, data.validation) if split)
+    arrays = [split.images for split in (data.train, data.test, data.validation) if split]
+    return sum(ON_DISK_BYTES if isinstance(images, OnDisk) else images.nbytes for images in arrays)
 
 
 class Shelf:
