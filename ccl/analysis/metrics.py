@@ -3,7 +3,7 @@
 A metric is None where it is undefined, or where a value that it needs has not been measured.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
 
 from ccl.analysis.history import Matrix
@@ -15,6 +15,11 @@ def mean(values: Iterable[Value]) -> Value:
     listed = list(values)
     known = [value for value in listed if value is not None]
     return fmean(known) if known and len(known) == len(listed) else None
+
+
+def _extreme(pick: Callable[[list[float]], float], values: Iterable[Value]) -> Value:
+    listed = list(values)
+    return None if None in listed else pick([value for value in listed if value is not None])
 
 
 def _minus(left: Value, right: Value) -> Value:
@@ -42,11 +47,41 @@ def backward_transfer(r: Matrix) -> Value:
 
 
 def forgetting(r: Matrix) -> Value:
-    def best(task: int) -> Value:
-        column = [row[task] for row in r[task:]]
-        return None if None in column else max(value for value in column if value is not None)
+    return mean(_minus(_extreme(max, (row[j] for row in r[j:])), r[-1][j]) for j in range(len(r) - 1))
 
-    return mean(_minus(best(j), r[-1][j]) for j in range(len(r) - 1))
+
+def signed_forgetting(r: Matrix) -> Value:
+    """Chaudhry et al.'s (2018): the best leaves out the last row, so a task that ends on its best counts below 0."""
+    return mean(_minus(_extreme(max, (row[j] for row in r[j:-1])), r[-1][j]) for j in range(len(r) - 1))
+
+
+def minimum_accuracy(r: Matrix, during: Sequence[Sequence[float]]) -> Value:
+    """De Lange et al.'s (2023) min-ACC. Each row of `during` has the tasks so far, and was measured within the last."""
+    return mean(_lowest_since_learned(r, during))
+
+
+def worst_case_accuracy(r: Matrix, during: Sequence[Sequence[float]]) -> Value:
+    """Their WC-ACC: the earlier tasks at their lowest, and the last task as it ends."""
+    return mean([*_lowest_since_learned(r, during), r[-1][-1]]) if during else None
+
+
+def _lowest_since_learned(r: Matrix, during: Sequence[Sequence[float]]) -> list[Value]:
+    if not during:
+        return []
+    return [
+        _extreme(min, [*(row[j] for row in during if len(row) > j + 1), *(row[j] for row in r[j + 1 :])])
+        for j in range(len(r) - 1)
+    ]
+
+
+def average_incremental_accuracy(pooled: Sequence[Value]) -> Value:
+    """Rebuffi et al.'s (2017). `pooled` is the accuracy on all test images so far after each task, the first too."""
+    return mean(pooled)
+
+
+def anytime_accuracy(pooled: Sequence[float]) -> Value:
+    """Koh et al.'s (2022) area under the curve, from accuracies that were measured at equal distances."""
+    return mean(pooled)
 
 
 def best_backward_transfer(r: Matrix) -> Value:

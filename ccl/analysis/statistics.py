@@ -54,6 +54,14 @@ class Paired:
         return self.difference - margin, self.difference + margin
 
     @property
+    def p_value(self) -> float:
+        """Two-sided. Differences that are all the same leave no doubt, unless they are 0."""
+        count, spread = len(self.differences), stdev(self.differences)
+        if not spread:
+            return 0.0 if self.difference else 1.0
+        return float(2 * stats.t.sf(abs(self.difference) / spread * math.sqrt(count), count - 1))
+
+    @property
     def verdict(self) -> Verdict:
         low, high = self.interval
         return "helps" if low > 0 else "hurts" if high < 0 else "inconclusive"
@@ -73,3 +81,11 @@ class Paired:
         power = stats.nct.sf(stats.t.ppf((1 + CONFIDENCE) / 2, counts - 1), counts - 1, shifts)
         enough = counts[power >= POWER]
         return int(enough[0]) - len(self.differences) if len(enough) else None
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's adjustment of a family of tests, in the order given."""
+    adjusted, highest = [0.0] * len(p_values), 0.0
+    for rank, place in enumerate(np.argsort(p_values)):
+        adjusted[place] = highest = max(highest, min((len(p_values) - rank) * p_values[place], 1))
+    return adjusted

@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from ccl.data import gcil, shifts
+from ccl.data import blurry, gcil, shifts
 from ccl.data.dataset import Dataset, Images, Indices, Split
 from ccl.errors import UserError
 
-Kind = Literal["class", "task", "domain", "gcil-uniform", "gcil-longtail"]
+Kind = Literal["class", "task", "domain", "gcil-uniform", "gcil-longtail", "blurry"]
 
 TITLES: dict[Kind, str] = {
     "class": "Class-IL",
@@ -18,7 +18,10 @@ TITLES: dict[Kind, str] = {
     "domain": "Domain-IL",
     "gcil-uniform": "GCIL, uniform",
     "gcil-longtail": "GCIL, long-tailed",
+    "blurry": "Si-Blurry",
 }
+# Classes recur in these, so a task is scored on all classes so far.
+RECURRING: tuple[Kind, ...] = ("gcil-uniform", "gcil-longtail", "blurry")
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class Scenario:
     @property
     def nested_tests(self) -> bool:
         """Whether a task is scored on the test images of all earlier tasks too."""
-        return self.kind.startswith("gcil")
+        return self.kind in RECURRING
 
     @property
     def task_outputs(self) -> tuple[tuple[int, ...], ...]:
@@ -70,8 +73,20 @@ class Scenario:
         return replace(split, images=images, labels=self.output_of_class[split.labels])
 
 
-def build(dataset: Dataset, kind: Kind, count: int, order: Sequence[int], seed: int, rows: Indices) -> Scenario:
-    """Cut the training images in `rows` into `count` tasks, with the classes arriving in `order`."""
+def build(
+    dataset: Dataset,
+    kind: Kind,
+    count: int,
+    order: Sequence[int],
+    seed: int,
+    rows: Indices,
+    sizes: Sequence[int] | None = None,
+    blur: blurry.Blur | None = None,
+) -> Scenario:
+    """Cut the training images in `rows` into `count` tasks, with the classes arriving in `order`.
+
+    `sizes` are the classes in each task. By default they are as even as can be or, for blurry tasks, drawn.
+    """
     labels, test_labels = dataset.train.labels[rows], dataset.test.labels
     test_rows = np.argsort(test_labels, kind="stable")  # so that the order in the files does not matter
     everything = tuple(range(len(dataset.classes)))
@@ -89,18 +104,23 @@ def build(dataset: Dataset, kind: Kind, count: int, order: Sequence[int], seed: 
             Task(name, everything, rows[train_domains == domain], test_rows[test_domains == domain])
             for domain, name in enumerate(dataset.domains[:count])
         ]
-    elif kind.startswith("gcil"):
+    elif kind in RECURRING:
+        if kind == "blurry":
+            homes = _groups(order, sizes or blurry.draw_sizes(len(order), count, seed))
+            phases = blurry.draw_tasks(labels, homes, blur or blurry.Blur(), seed)
+        else:
+            phases = gcil.draw_phases(labels, order, count, long_tailed=kind == "gcil-longtail")
         tasks, seen = [], set[int]()
-        for phase in gcil.draw_phases(labels, order, count, long_tailed=kind == "gcil-longtail"):
+        for phase in phases:
             classes = tuple(np.unique(labels[phase]).tolist())
-            name = f"{len(classes)} class{'es' * (len(classes) > 1)}"
+            name = "1 class" if len(classes) == 1 else f"{len(classes)} classes"
             tasks.append(Task(name, classes, rows[phase], tested_on(sorted(set(classes) - seen))))
             seen.update(classes)
     else:
-        groups = [tuple(group.tolist()) for group in np.array_split(np.array(order), count)]
+        groups = _groups(order, sizes or even_sizes(len(order), count))
         tasks = [Task(_name(dataset, g), g, rows[np.isin(labels, g)], tested_on(g)) for g in groups]
         if kind == "domain":  # the tasks share their outputs: a class is known by its place in its task
-            outputs = tuple(f"Class {place + 1} of its task" for place in range(len(groups[0])))
+            outputs = tuple(f"Class {place + 1} of its task" for place in range(max(map(len, groups))))
             for group in groups:
                 output_of_class[list(group)] = range(len(group))
 
@@ -111,6 +131,14 @@ def build(dataset: Dataset, kind: Kind, count: int, order: Sequence[int], seed: 
             missing = "test" if untested else "training"
             raise UserError(f"Task {number} ({task.name}) has no {missing} images. Use fewer tasks or more images.")
     return scenario
+
+
+def even_sizes(classes: int, count: int) -> list[int]:
+    return [len(group) for group in np.array_split(np.arange(classes), count)]
+
+
+def _groups(order: Sequence[int], sizes: Sequence[int]) -> list[tuple[int, ...]]:
+    return [tuple(group.tolist()) for group in np.split(np.array(order), np.cumsum(sizes)[:-1])]
 
 
 def _name(dataset: Dataset, classes: Sequence[int]) -> str:

@@ -1,4 +1,4 @@
-"""Choosing which images a run trains on and is scored on. No run's seed changes the choice."""
+"""Choosing which images a run trains on and is scored on. No run's seed changes the choice, only the label noise."""
 
 from dataclasses import replace
 
@@ -25,8 +25,22 @@ def _shuffled_classes(split: Split, purpose: str) -> list[Indices]:
     return shuffled
 
 
-def training_rows(dataset: Dataset, per_class: int | None) -> Indices:
-    return np.concatenate([rows[:per_class] for rows in _shuffled_classes(dataset.train, "subset")])
+def training_rows(dataset: Dataset, per_class: int | None, imbalance: float = 1) -> Indices:
+    """With an `imbalance` of 10, the classes' shares fall geometrically to a tenth for the last (Cui et al., 2019)."""
+    classes = [rows[:per_class] for rows in _shuffled_classes(dataset.train, "subset")]
+    shares = np.geomspace(1, 1 / imbalance, len(classes))
+    counts = [max(int(len(rows) * share + 1e-9), 1) for rows, share in zip(classes, shares, strict=True)]
+    return np.concatenate([rows[:count] for rows, count in zip(classes, counts, strict=True)])
+
+
+def with_label_noise(dataset: Dataset, rows: Indices, share: float, seed: int) -> Dataset:
+    """Of the training images in `rows`, `share` get the label of another class, any as likely as the next."""
+    if not share:
+        return dataset
+    rng, labels, classes = stream(seed, "label noise"), dataset.train.labels.copy(), len(dataset.classes)
+    wrong = rng.choice(rows, round(share * len(rows)), replace=False)
+    labels[wrong] = (labels[wrong] + rng.integers(1, classes, len(wrong))) % classes
+    return replace(dataset, train=replace(dataset.train, labels=labels))
 
 
 def for_validation(dataset: Dataset) -> Dataset:

@@ -1,4 +1,4 @@
-"""Random crops and flips, a batch at a time."""
+"""Random crops, flips and colours, a batch at a time."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -8,6 +8,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
+
+from ccl.randomness import stream
+from ccl.vision.contrastive import distort, draw_colours, draw_crops
+
+STRONG_CHOICES = 4096  # boxes, and as many colourings: 17 million variants
+STRONG_MIN_AREA = 0.2
 
 
 def as_inputs(images: Tensor) -> Tensor:
@@ -20,16 +26,24 @@ class Augmentation:
     """Zero-pad by `crop`, cut back at a random offset, and mirror half of the images if `flip`.
 
     There are few such variants, so each is tabulated once and a batch needs a single gather.
+    `strong` takes a resized crop in place of the shift, and jitters the colours. Its variants are tabulated too,
+    so that one whole number for each image is all that a captured step is handed.
     """
 
     crop: int
     flip: bool
+    strong: bool = False
 
     def draw(self, rng: np.random.Generator, count: int) -> NDArray[np.int64]:
+        if self.strong:
+            return rng.integers(STRONG_CHOICES**2, size=count)
         return rng.integers((2 * self.crop + 1) ** 2 * (1 + self.flip), size=count)
 
     def apply(self, images: Tensor, variants: Tensor) -> Tensor:
         """Network inputs from uint8 (N, H, W, C) images, each in the variant drawn for it."""
+        if self.strong:
+            boxes, colours = _strong_choices(self.flip, images.shape[3], images.device)
+            return distort(as_inputs(images), boxes[variants // STRONG_CHOICES], colours[variants % STRONG_CHOICES])
         if not (self.crop or self.flip):
             return as_inputs(images)
         count, height, width, channels = images.shape
@@ -46,3 +60,11 @@ def _source_pixels(augmentation: Augmentation, height: int, width: int, device: 
     crops = np.lib.stride_tricks.sliding_window_view(padded, pixels.shape).reshape(-1, height, width)
     variants = np.concatenate([crops, crops[:, :, ::-1]] if augmentation.flip else [crops])
     return torch.tensor(variants.reshape(len(variants), -1, 1), device=device)
+
+
+@lru_cache(maxsize=16)
+def _strong_choices(flip: bool, channels: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The boxes do not depend on the channels, so an image and its shape view share theirs."""
+    boxes = draw_crops(stream(0, "strong boxes"), STRONG_CHOICES, STRONG_MIN_AREA, flip)
+    colours = draw_colours(stream(0, "strong colours"), STRONG_CHOICES, channels)
+    return torch.tensor(boxes, device=device), torch.tensor(colours, device=device)

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ccl.analysis import calibration
 from ccl.analysis import metrics as m
 from ccl.analysis.history import History
 
@@ -17,6 +18,31 @@ def test_two_tasks_worked_by_hand():
 def test_a_task_that_peaks_late_separates_the_two_backward_transfers():
     assert m.backward_transfer(LATE_PEAK) == (-10 + 5) / 2
     assert m.best_backward_transfer(LATE_PEAK) == (-30 + 0) / 2
+
+
+def test_signed_forgetting_credits_a_task_that_ends_on_its_best():
+    assert (m.forgetting(LATE_PEAK), m.signed_forgetting(LATE_PEAK)) == ((30 + 0) / 2, (30 - 5) / 2)
+    assert m.signed_forgetting([[90]]) is m.signed_forgetting([[None, None], [80, 90]]) is None
+
+
+def test_the_stability_gap_counts_a_task_only_once_it_is_learned():
+    during = [[5], [55], [20, 1], [70, 65], [45, 78, 2], [30, 80, 85]]
+    assert m.minimum_accuracy(LATE_PEAK, during) == (20 + 75) / 2  # task 2 is lowest at the very end
+    assert m.worst_case_accuracy(LATE_PEAK, during) == pytest.approx((20 + 75 + 90) / 3)
+    assert m.minimum_accuracy(LATE_PEAK, []) is m.worst_case_accuracy(LATE_PEAK, []) is None
+
+
+def test_accuracy_along_the_way_worked_by_hand():
+    assert m.average_incremental_accuracy([90, 60, 45]) == 65
+    assert m.average_incremental_accuracy([None, None, 45]) is None
+    assert (m.anytime_accuracy([50, 90, 40, 60]), m.anytime_accuracy([])) == (60, None)
+
+
+def test_calibration_worked_by_hand():
+    bins = calibration.reliability([1, 0.96, 0.98, 0.5], [True, False, True, True])
+    assert calibration.calibration_error(bins) == pytest.approx(100 * (3 / 4 * (0.98 - 2 / 3) + 1 / 4 * (1 - 0.5)))
+    confidence, accuracy = calibration.diagram([bins, bins], fewest=3)
+    assert (*confidence, *accuracy) == pytest.approx((98, 200 / 3))
 
 
 def test_transfer_and_omega_worked_by_hand():

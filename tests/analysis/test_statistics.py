@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from ccl.analysis.statistics import Paired, Spread
+from ccl.analysis.statistics import Paired, Spread, holm
 
 accuracies = st.lists(st.floats(0, 100), min_size=5, max_size=5)
 
@@ -13,6 +13,12 @@ def test_the_interval_is_students():
     treated, control = [71.0, 74.5, 69.0, 73.0], [70.0, 71.0, 69.5, 70.0]
     expected = stats.ttest_rel(treated, control).confidence_interval()
     assert Paired.of(treated, control).interval == pytest.approx(tuple(expected))
+    assert Paired.of(treated, control).p_value == pytest.approx(stats.ttest_rel(treated, control).pvalue)
+
+
+def test_holm_worked_by_hand():
+    assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
+    assert holm([0.7, 0.6]) == [1, 1]
 
 
 @pytest.mark.parametrize("seeds", [2, 5, 10])

@@ -19,3 +19,14 @@ def test_the_variants_are_exactly_the_padded_crops_and_their_mirrors(crop, flip,
 
     assert np.array_equal((inputs.permute(0, 2, 3, 1) * 255).round().numpy(), np.stack(expected))
     assert set(augmentation.draw(np.random.default_rng(0), 3000)) == set(range(len(expected)))
+
+
+@given(st.sampled_from([1, 3]))
+def test_a_strong_variant_is_decided_by_its_number_alone(channels):
+    rng, strong = np.random.default_rng(0), Augmentation(0, flip=True, strong=True)
+    images = torch.tensor(rng.integers(256, size=(1, 8, 6, channels), dtype=np.uint8)).expand(20, -1, -1, -1)
+    variants = torch.tensor(strong.draw(rng, 20))
+    inputs = strong.apply(images, variants)
+    assert inputs.shape == (20, channels, 8, 6) and 0 <= inputs.min() <= inputs.max() <= 1
+    assert len(inputs.flatten(1).unique(dim=0)) >= 19  # two may draw the same box and no jitter
+    torch.testing.assert_close(strong.apply(images[:3], variants[-3:]), inputs[-3:])
