@@ -51,7 +51,8 @@ def answer_row(label: str, answers: Sequence[int], shown: Sample, last_taught: i
         kind, mark = ("right", "✓") if answer == truth else ("wrong", "✗")
         name = escape(shown.outputs[answer])
         cells.append(f'<td class="{"untaught" if task > last_taught else kind}" title="{name}">{mark} {name}</td>')
-    cells += [f'<td class="total">{escape(total)}</td>'] * bool(total)
+    if total:
+        cells.append(f'<td class="total">{escape(total)}</td>')
     return f"<tr><th>{escape(label)}</th>{''.join(cells)}</tr>"
 
 
@@ -60,6 +61,7 @@ def answers_table(shown: Sample, rows: Sequence[str], total_title: str = "") -> 
         f'<td style="border-bottom-color:{task_colour(task)}"><b>{escape(shown.outputs[truth])}</b></td>'
         for truth, task in zip(shown.labels, shown.tasks, strict=True)
     ]
-    truths += [f'<td class="total">{total_title}</td>'] * bool(total_title)
+    if total_title:
+        truths.append(f'<td class="total">{total_title}</td>')
     head = f"<tr><th>True class</th>{''.join(truths)}</tr>"
     return f'<div class="scroll"><table class="answers">{head}{"".join(rows)}</table></div>'

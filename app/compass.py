@@ -16,12 +16,12 @@ RING = "What CCL Lab reports of it: a filled band for each method."
 
 def show(memory: Memory, default: str) -> None:
     most = len(compass.COLOURS)
-    names = [name for name in memory.names("overlay", default) if name in METHODS][:most]
+    names = [name for name in memory.names("overlay", default) if method_table.scenarios_recorded(name)][:most]
     runs = [method_table.recorded(name) for name in names]
     with st.container(horizontal=True, vertical_alignment="center"):
         st.multiselect(
             "Methods to overlay",
-            list(METHODS),
+            list(filter(method_table.scenarios_recorded, METHODS)),
             format_func=lambda name: METHODS[name].title,
             max_selections=most,
             label_visibility="collapsed",

@@ -14,7 +14,7 @@ from ccl.errors import UserError
 from ccl.export import archive, network, report
 from ccl.export.drawing import FORMATS
 from ccl.export.figures import figures
-from ccl.inspection.restore import scenario_again
+from ccl.inspection.classifier import classifier_of
 from ccl.research.compare import Group
 from ccl.research.study import Study
 from ccl.store.run import Run
@@ -54,9 +54,11 @@ def of_groups(groups: Sequence[Group], study: Study | None = None) -> None:
 def of_run(run: Run) -> None:
     sentence("One file that another copy of CCL Lab can import. It holds the images in the run's buffer.")
     download("Run file", f"{run.id}{archive.SUFFIX}", lambda: archive.export_run(run))
+    sentence("The weights of all its networks, as safetensors.")
+    download("Weights", f"{run.id}{network.WEIGHTS_SUFFIX}", lambda: network.export_weights(run))
     sentence("The predicting network, for plain PyTorch, and an example of loading it.")
     try:
-        scenario_again(run)
+        classifier_of(run)
     except UserError as error:
         notice(str(error), "warning")
     else:

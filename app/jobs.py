@@ -7,12 +7,11 @@ import streamlit as st
 
 from app.desk import desk
 from app.text import notice
-from ccl.jobs.threads import QUEUE
 
 
 def follow(keys: Sequence[str], label: str, progress: Callable[[], float] | None = None) -> bool:
     """Show progress and a Stop button while any of the jobs is unfinished, and say whether one is."""
-    for failure in filter(None, map(QUEUE.failure, keys)):
+    for failure in filter(None, map(desk().failure, keys)):
         notice(failure, "error")
     if not any(map(desk().wants, keys)):
         return False
@@ -23,12 +22,12 @@ def follow(keys: Sequence[str], label: str, progress: Callable[[], float] | None
 
     @st.fragment(run_every=1)
     def bar() -> None:
-        jobs = [QUEUE.job(key) for key in keys]
+        jobs = [desk().status(key) for key in keys]
         if not any(map(desk().wants, keys)):
             st.rerun()
-        done = progress() if progress else fmean(job.control.progress if job else 1 for job in jobs)
-        waiting = [job for job in jobs if job and not job.started]
-        place = f" Place {QUEUE.place(waiting[0])[0]} in line." if waiting == list(filter(None, jobs)) else ""
+        done = progress() if progress else fmean(job.progress if job else 1 for job in jobs)
+        places = [job.place for job in jobs if job]
+        place = f" Place {places[0]} in line." if places and all(places) else ""
         with st.container(horizontal=True, vertical_alignment="bottom"):
             st.progress(done, f"{label}: {done:.0%}.{place} You can leave this page meanwhile.")
             st.button("Stop", icon=":material/stop:", on_click=stop, key=f"stop {keys[0]}")

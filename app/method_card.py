@@ -19,16 +19,16 @@ NOTATION = "f is the network, θ its weights, c the new batch, b a batch from th
 def idea(method: type[Method]) -> None:
     sentence(f"{method.summary} ({method.citation})", strong=True)
     served = "; ".join(TITLES[scenario] for scenario in method.scenarios)
-    sentence(
-        f"Family: {method.family}. Scenarios: {served}." + f" No others: {method.limitation}." * bool(method.limitation)
-    )
-    if method.__doc__:
-        sentence("In this implementation: " + " ".join(method.__doc__.split()))
+    limit = f" No others: {method.limitation}." if method.limitation else ""
+    sentence(f"Family: {method.family}. Scenarios: {served}.{limit}")
+    if (notes := " ".join((method.__doc__ or "").split())) not in ("", method.summary):
+        sentence(f"In this implementation: {notes}")
 
 
 def equations(method: type[Method]) -> None:
-    st.latex(r"\begin{gathered}" + r" \\[0.5em] ".join(method.equations) + r"\end{gathered}")
-    st.caption(NOTATION)
+    if method.equations:
+        st.latex(r"\begin{gathered}" + r" \\[0.5em] ".join(method.equations) + r"\end{gathered}")
+        st.caption(NOTATION)
 
 
 def source(method: type[Method]) -> None:
@@ -37,6 +37,8 @@ def source(method: type[Method]) -> None:
 
 
 def costs(method: type[Method]) -> None:
+    if not method_table.scenarios_recorded(method.name):
+        return
     run, plain = method_table.recorded(method.name), method_table.recorded("sgd")
     sentence(f"Costs, from a recorded run on Fashion with the MLP, in {TITLES[run.config.scenario]}.", strong=True)
     keys = ("parameters", "stored_bytes", "flops")
@@ -45,8 +47,12 @@ def costs(method: type[Method]) -> None:
 
 
 def parameters(method: type[Method]) -> None:
-    values = method_table.recorded(method.name).config.params
-    sentence("Its parameters, with their values in the recorded run.", strong=True)
+    values = method.parameters_type().model_dump()
+    if method_table.scenarios_recorded(method.name):
+        values |= method_table.recorded(method.name).config.params
+        sentence("Its parameters, with their values in the recorded run.", strong=True)
+    else:
+        sentence("Its parameters, with their defaults.", strong=True)
     rows = [
         [f"{key} {about.symbol}", as_text(values[key]), about.help]
         for key, about in declared(method.parameters_type).items()

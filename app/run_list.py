@@ -12,7 +12,6 @@ from ccl.analysis.palette import method_colour
 from ccl.analysis.summary import METRICS
 from ccl.data import catalog
 from ccl.data.scenario import TITLES
-from ccl.methods import METHODS
 from ccl.settings.config import as_text
 from ccl.store.run import ACTIVE, Run
 
@@ -20,7 +19,8 @@ from ccl.store.run import ACTIVE, Run
 def describe(run: Run) -> str:
     config = run.config
     parts = [catalog.title(config.dataset), TITLES[config.scenario], f"seed {config.seed}"]
-    parts += [f"buffer {config.buffer_size}"] * bool(METHODS[config.method].buffer_use)
+    if config.method_type.buffer_use:
+        parts.append(f"buffer {config.buffer_size}")
     switches = {key: value for key, value in config.params.items() if isinstance(value, bool | str)}
     parts += [f"{key}={as_text(switches[key])}" for key in sorted(switches.keys() - config.usual_switches())]
     return " · ".join(parts)
@@ -33,14 +33,13 @@ def show_row(run: Run) -> None:
     with st.container(horizontal=True, vertical_alignment="center", border=True, key=f"row-{run.id}"):
         st.html(
             f'<div class="runner" style="--method:{method_colour(run.config.method)}">'
-            f'<span class="name">{METHODS[run.config.method].title}</span>'
+            f'<span class="name">{escape(run.config.method_type.title)}</span>'
             f'<span class="state">{escape(describe(run))}<br><small>{run.id} · {created:%d %b %H:%M}</small></span>'
             f'<span>{standing.status}</span><span class="score">{outcome}</span></div>'
         )
         if st.button("Open", key=f"open-{run.id}"):
             navigation.go("train", run=run.id)
-        resumable = standing.status not in (*ACTIVE, "finished")
-        if resumable and st.button("Resume", key=f"resume-{run.id}"):
+        if standing.is_resumable and st.button("Resume", key=f"resume-{run.id}"):
             with refusable():
                 desk().resume([run])
             navigation.go("train", run=run.id)

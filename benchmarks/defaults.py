@@ -26,11 +26,11 @@ def main() -> None:
         config = ccl.RunConfig(dataset=source.name, method=name, split="validation")
         scenario = assembly.scenario_of(config, assembly.dataset_of(config))
         learner = assembly.method_of(config, scenario, torch.device("cpu"))
-        results = [event for event in Trainer(learner, scenario, watched=False).run() if event and "networks" in event]
-        first = results[0]["networks"][learner.predictor]["accuracy"][0]
+        first = next(Trainer(learner, scenario, watched=False).results())["networks"][learner.predictor]["accuracy"][0]
         guessing = 100 / (len(scenario.outputs) if method.pools_tasks else len(scenario.task_outputs[0]))
         print(f"{source.name} {config.scenario} {name}: {first:.0f}% on task 1, where guessing gives {guessing:.0f}%")
-        failed += [f"{source.name} {name}"] * (first < guessing + LEAST_GAIN * (100 - guessing))
+        if first < guessing + LEAST_GAIN * (100 - guessing):
+            failed.append(f"{source.name} {name}")
     sys.exit(f"Not learned: {', '.join(failed)}" if failed else 0)
 
 

@@ -26,12 +26,13 @@ from ccl.data import catalog, own
 from ccl.hosting.janitor import open_to_visitors
 from ccl.hosting.visitor import Visitor
 from ccl.store import checkpoints
+from ccl.training.states import State
 
 KILLS, METHODS = 20, ("ccl", "derpp", "si", "icarl")
 SPARE_BYTES, MOST_SECONDS = 300_000_000, 2
 
 
-def final_state(run: ccl.Run) -> checkpoints.State:
+def final_state(run: ccl.Run) -> State:
     return checkpoints.load(run.checkpoints.after(run.config.tasks - 1))["method"]
 
 

@@ -30,8 +30,7 @@ def trainer(device: torch.device, capture: bool, **settings: Any) -> Trainer:
 
 
 def finish(training: Trainer) -> float:
-    *_, result = training.run()
-    assert result is not None
+    *_, result = training.results()
     return fmean(result["networks"][training.method.predictor]["accuracy"])
 
 

@@ -16,6 +16,7 @@ from filelock import FileLock
 
 from ccl import RunConfig, UserError
 from ccl.methods import METHODS
+from ccl.methods.params import Axes
 from ccl.paths import atomic_write, home
 from ccl.settings import assembly
 from ccl.settings.presets import TUNED
@@ -24,21 +25,6 @@ from ccl.training.loop import Trainer
 Values = dict[str, float]
 
 FIRST_SEED = 100  # reported results use seeds from 0
-# What is searched besides the learning rate. Names that stand together move together.
-AXES: dict[str, list[tuple[str, ...]]] = {
-    "der": [("alpha",)],
-    "derpp": [("alpha",), ("beta",)],
-    "co2l": [("temperature",), ("probe_lr",), ("distillation",), ("min_area",)],
-    "cls-er": [("consistency",), ("stable_horizon",), ("plastic_horizon",)],
-    "ccl": [("shape_to_working", "working_to_shape"), ("semantic_to_working", "semantic_to_shape"), ("horizon",)],
-    "ewc": [("strength",)],
-    "oewc": [("strength",)],
-    "si": [("strength",)],
-    "lwf": [("alpha",)],
-    "dgr": [("generator_lr",)],
-}
-FACTORS = {"lr": 2.0, "horizon": 1.5, "stable_horizon": 1.5, "strength": 10.0}
-DEFAULT_FACTOR = 3.0
 
 
 def validation_accuracy(settings: dict[str, Any], seeds: int) -> float:
@@ -48,22 +34,19 @@ def validation_accuracy(settings: dict[str, Any], seeds: int) -> float:
             config = RunConfig(**settings, seed=seed, split="validation")
             scenario = assembly.scenario_of(config, assembly.dataset_of(config))
             method = assembly.method_of(config, scenario, torch.device("cpu"))
-            *_, result = Trainer(method, scenario, watched=False).run()
+            *_, result = Trainer(method, scenario, watched=False).results()
         except UserError:  # out of range, or diverged
             return 0
-        assert result is not None
         scores.append(fmean(result["networks"][method.predictor]["accuracy"]))
     return fmean(scores)
 
 
-def search(
-    start: Values, axes: list[tuple[str, ...]], trials: int, score: Callable[[Values], float]
-) -> list[tuple[float, Values]]:
+def search(start: Values, axes: Axes, trials: int, score: Callable[[Values], float]) -> list[tuple[float, Values]]:
     """Walk each axis both ways for as long as that helps; then go round again with smaller steps."""
     tried = [(score(start), start)]
     patience = 2 if len(axes) == 1 else 1  # a method with one axis spends its budget looking further
     for power, axis in itertools.product((1, 0.5, 0.25), axes):
-        factor = FACTORS.get(axis[0], DEFAULT_FACTOR) ** power
+        factor = axes[axis] ** power
         centre = max(tried, key=lambda trial: trial[0])
         for step in (factor, 1 / factor):
             (record, values), misses = centre, 0
@@ -78,7 +61,7 @@ def search(
 
 
 def tune(case: str, settings: dict[str, Any], trials: int, seeds: int) -> None:
-    axes = [("lr",), *AXES.get(settings["method"], [])]
+    axes = METHODS[settings["method"]].parameters_type.search_axes()
     preset = RunConfig(**settings).params
 
     def score(values: Values) -> float:

@@ -6,29 +6,61 @@ from typing import TYPE_CHECKING, Any
 from ccl.version import __version__
 
 if TYPE_CHECKING:
+    from ccl.api import resume, train
+    from ccl.data.in_memory import dataset
     from ccl.errors import UserError
-    from ccl.jobs.api import resume, train
+    from ccl.methods.base import Learner, Method, ReplayLearner
+    from ccl.methods.params import Params, ReplayParams, param, weight
+    from ccl.methods.parts.batch import Batch
+    from ccl.methods.plugins import register
+    from ccl.methods.setup import Phase
     from ccl.settings.config import RunConfig
     from ccl.store import list_runs, open_run
     from ccl.store.run import Run
     from ccl.vision.shape import sobel
 
-__all__ = ["Run", "RunConfig", "UserError", "__version__", "list_runs", "open_run", "resume", "sobel", "train"]
+__all__ = [
+    "Batch",
+    "Learner",
+    "Method",
+    "Params",
+    "Phase",
+    "ReplayLearner",
+    "ReplayParams",
+    "Run",
+    "RunConfig",
+    "UserError",
+    "__version__",
+    "dataset",
+    "list_runs",
+    "open_run",
+    "param",
+    "register",
+    "resume",
+    "sobel",
+    "train",
+    "weight",
+]
 
 # Imported on first use, so that `ccl --help` does not wait for torch.
 _MODULES = {
-    "Run": "store.run",
-    "RunConfig": "settings.config",
-    "UserError": "errors",
-    "list_runs": "store",
-    "open_run": "store",
-    "resume": "jobs.api",
-    "sobel": "vision.shape",
-    "train": "jobs.api",
+    "api": ("resume", "train"),
+    "data.in_memory": ("dataset",),
+    "errors": ("UserError",),
+    "methods.base": ("Learner", "Method", "ReplayLearner"),
+    "methods.params": ("Params", "ReplayParams", "param", "weight"),
+    "methods.parts.batch": ("Batch",),
+    "methods.plugins": ("register",),
+    "methods.setup": ("Phase",),
+    "settings.config": ("RunConfig",),
+    "store": ("list_runs", "open_run"),
+    "store.run": ("Run",),
+    "vision.shape": ("sobel",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'ccl' has no attribute '{name}'")
-    return getattr(import_module(f"ccl.{_MODULES[name]}"), name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"ccl.{module}"), name)
+    raise AttributeError(f"module 'ccl' has no attribute '{name}'")

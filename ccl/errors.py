@@ -14,3 +14,13 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     nearest = difflib.get_close_matches(name.lower(), choices, n=1)
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
     return UserError(f"Unknown {kind} '{name}'.{hint} Choose from: {', '.join(choices)}.")
+
+
+class Diverged(UserError):
+    """A network's numbers have become infinite or undefined. Resuming would only repeat that."""
+
+    def __init__(self, task: int, step: int) -> None:
+        super().__init__(
+            f"Training diverged in task {task + 1}, by step {step}. "
+            "Lower the learning rate (lr) or the loss weights, and start a new run."
+        )

@@ -6,7 +6,7 @@ import torch
 from hypothesis import settings
 
 from ccl import RunConfig
-from ccl.jobs.threads import JobQueue
+from ccl.jobs.queue import JobQueue
 
 torch.set_num_threads(1)
 

@@ -42,7 +42,7 @@ def lines(series: Sequence[Series], x_title: str, y_title: str, x_axis: Mapping[
                 "marker": {
                     "color": colour,
                     "size": 11,
-                    "symbol": SYMBOLS[place % len(SYMBOLS)] + "-open" * one.published,
+                    "symbol": SYMBOLS[place % len(SYMBOLS)] + ("-open" if one.published else ""),
                 },
                 "error_y": {"array": list(one.spread), "visible": any(one.spread), "color": colour},
             }
@@ -80,7 +80,7 @@ def gains(by_class: Mapping[str, float]) -> Figure:
     bars = {
         **{"type": "bar", "y": [gain for _, gain in ranked], "hovertext": [escape(name) for name, _ in ranked]},
         "marker": {"color": ["#0072B2" if gain > 0 else "#D55E00" for _, gain in ranked]},
-        "texttemplate": "%{y:+.0f}" * (len(ranked) <= MAX_NAMED_CLASSES),
+        "texttemplate": "%{y:+.0f}" if len(ranked) <= MAX_NAMED_CLASSES else "",
         **{"textposition": "outside", "cliponaxis": False, "hovertemplate": "%{hovertext}: %{y:+.1f}<extra></extra>"},
     }
     layout = {
@@ -96,7 +96,7 @@ def confusion(counts: Indices, names: Sequence[str]) -> Figure:
     shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     cells = {
         **{"type": "heatmap", "z": shares.round(1).tolist(), "zmin": 0, "zmax": 100, "showscale": False},
-        **{"colorscale": BLUES, "texttemplate": "%{z:.0f}" * (len(names) <= 10), "textfont": {"size": 11}},
+        **{"colorscale": BLUES, "texttemplate": "%{z:.0f}" if len(names) <= 10 else "", "textfont": {"size": 11}},
         "hovertemplate": "%{y} taken for %{x}: %{z}%<extra></extra>",
     }
     layout = {

@@ -40,11 +40,11 @@ def task_axis(about: Manifest) -> dict[str, Any]:
     return {"xaxis": axis, "shapes": bands}
 
 
-def curves(about: Manifest, history: History, measure: str = "accuracy", height: int = HEIGHT) -> Figure:
+def curves(about: Manifest, history: History, height: int = HEIGHT) -> Figure:
     lines, numbers = [], []
     for task, name in enumerate(about.task_names):
-        probes = [probe for probe in history.probes if task < len(probe[measure])]
-        steps, values = [probe["step"] for probe in probes], [round(probe[measure][task], 1) for probe in probes]
+        probes = [probe for probe in history.probes if task < len(probe["accuracy"])]
+        steps, values = [probe["step"] for probe in probes], [round(probe["accuracy"][task], 1) for probe in probes]
         line = {"color": task_colour(task), "width": 4 if task == 0 else 2.5}
         lines.append({"x": steps, "y": values, "mode": "lines", "name": short(f"{task + 1} {name}", 30), "line": line})
         if probes and len(about.tasks) <= MAX_LABELLED_TASKS:  # a number on each line, so colour is not the only cue

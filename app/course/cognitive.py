@@ -45,11 +45,11 @@ def _diagram(moment: Moment, sharing: bool) -> str:
             return f'<div class="box absent {network}"><b>{NETWORKS[network]}</b>{role}</div>'
         accuracy = lessons.mean_accuracy(moment.history, network)
         score = "" if accuracy is None else f"<big>{accuracy:.0f}%</big>"
-        answers = ", and answers" * (network == about.predictor)
+        answers = ", and answers" if network == about.predictor else ""
         return f'<div class="box {network}"><b>{NETWORKS[network]}</b>{role}{answers}{score}</div>'
 
     def arrow(text: str, present: bool, place: str = "") -> str:
-        return f'<div class="arrow {place}{" absent" * (not present)}">{text}</div>'
+        return f'<div class="arrow {place}{"" if present else " absent"}">{text}</div>'
 
     shape, semantic = "shape" in about.networks, "semantic" in about.networks
     parts = [
@@ -102,7 +102,7 @@ def shortcut(slide: Slide) -> None:
     def draw(moments: Sequence[Moment]) -> None:
         st.html(_tinted(strength))
         rows = [
-            (m.title + f"'s {NETWORKS[network]}" * (m.title == "CCL"), m.run.config.method, accuracy)
+            (f"CCL's {NETWORKS[network]}" if m.title == "CCL" else m.title, m.run.config.method, accuracy)
             for m in moments
             for network in m.run.manifest.networks
             for accuracy in [lessons.mean_accuracy(m.history, network) if slide.revealed else None]

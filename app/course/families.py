@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Literal
 
 import streamlit as st
 
@@ -97,7 +98,7 @@ def structure(slide: Slide) -> None:
 
 
 def growth(slide: Slide) -> None:
-    costs = {"parameters": "Weights", "flops": "Operations in the last task"}
+    costs: dict[Literal["parameters", "flops"], str] = {"parameters": "Weights", "flops": "Operations in the last task"}
     cost = slide.pick("Count", "cost", costs)
 
     def draw(moments: Sequence[Moment]) -> None:

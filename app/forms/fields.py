@@ -18,7 +18,7 @@ def field(
         memory.choose(st.selectbox, key=key, options=options, default=value, clears=clears, **keywords)
     elif about.type == "boolean":
         st.toggle(**keywords, **memory.bind(key, value, clears))
-    elif about.optional:  # a number input that starts with a value cannot be emptied
+    elif about.optional or about.type == "string":  # a number input that starts with a value cannot be emptied
         typed = "" if value is None else str(value)
         st.text_input(placeholder="not set", **keywords, **memory.bind(key, typed, clears))
     else:

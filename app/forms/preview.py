@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import streamlit as st
 
 from app import pictures
+from app.desk import desk
 from app.text import counted, duration, notice, sentence, table
 from ccl.data import catalog
 from ccl.jobs import estimate
-from ccl.jobs.threads import QUEUE
 from ccl.methods import METHODS
 from ccl.settings import assembly, published
 from ccl.settings.config import RunConfig
@@ -33,8 +33,9 @@ def show_plan(configs: Sequence[RunConfig], seconds_per_task: float) -> None:
     table(["Method", "Training time", "Idea"], rows, prose_columns=1)
     slowed = [max(seconds, seconds_per_task * configs[0].tasks) for seconds in times]
     device = devices.describe(devices.pick(configs[0].device))
-    total = max(*slowed, sum(slowed) / QUEUE.workers)
-    st.markdown(f"**Estimated time: about {duration(total)}** on {device}{', in slow motion' * (slowed != times)}.")
+    total = max(*slowed, sum(slowed) / desk().workers)
+    manner = "" if slowed == times else ", in slow motion"
+    st.markdown(f"**Estimated time: about {duration(total)}** on {device}{manner}.")
     for note in dict.fromkeys(note for config in configs for note in published.stand_ins(config)):
         notice(note, "warning")
     for config in configs:

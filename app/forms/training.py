@@ -119,7 +119,7 @@ def advanced(memory: Memory, configs: Sequence[RunConfig]) -> None:
             with st.container(horizontal=True, vertical_alignment="bottom", key=f"fields-{method.name}"):
                 for name, about in declared(method.parameters_type).items():
                     clears = (f"{method.name}.{alternative[name]}",) if name in alternative else ()
-                    field(memory, f"{method.name}.{name}", about, config.params[name], clears)
+                    field(memory, f"{method.name}.{name}", about, config.params.get(name, about.default), clears)
     st.button("Back to the preset", on_click=reset, args=[memory])
 
 

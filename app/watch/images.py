@@ -14,7 +14,6 @@ from app.watch import sharing
 from app.watch.moment import Moment, headline, side_by_side
 from ccl.data.dataset import Split
 from ccl.inspection.snapshot import Snapshot, corrupted
-from ccl.methods import METHODS
 from ccl.methods.parts.batch import SecondView
 from ccl.store.run import ACTIVE
 from ccl.vision.corruptions import CORRUPTIONS, SEVERITIES
@@ -88,9 +87,11 @@ def _table(loaded: Loaded, corruption: str, severity: int) -> str:
     }
     for title, state in loaded:
         for network in state.method.networks:
-            label = title + f" · {network}" * (len(state.method.networks) > 1)
+            label = f"{title} · {network}" if len(state.method.networks) > 1 else title
             total = _accuracies(state, network, corruption, severity) if corruption else ""
-            rows["edges" if network == "shape" else "image"].append(_row(label, state, network, shown, total))
+            rows["edges" if network in state.method.second_view_networks else "image"].append(
+                _row(label, state, network, shown, total)
+            )
     return answers_table(shown, rows["image"] + rows["edges"], "Accuracy" if corruption else "")
 
 
@@ -119,7 +120,7 @@ def _damaged(state: Snapshot, corruption: str, severity: int) -> list[Split]:
 def buffer(moments: Sequence[Moment], memory: Memory) -> None:
     sentence("The images that the method has kept, by the task that they came from. New tasks crowd out old ones.")
     for moment in side_by_side(moments):
-        if not METHODS[moment.run.config.method].buffer_use:
+        if not moment.run.config.method_type.buffer_use:
             notice(f"{moment.title} stores no images.")
             continue
         shelves, _ = _ask([moment], _shelves, tuple(moment.run.manifest.task_names))
@@ -137,7 +138,9 @@ def _shelves(loaded: Loaded, names: tuple[str, ...]) -> str:
     for task, name in enumerate(names[: state.task + 1]):
         kept = images[tasks == task]
         shown = kept[: int(np.ceil(len(kept) * min(SHOWN_FROM_BUFFER / max(len(images), 1), 1)))]
-        label = f"{name}: {counted(len(kept), 'image')}" + f", {len(shown)} shown" * (len(shown) < len(kept))
+        label = f"{name}: {counted(len(kept), 'image')}"
+        if len(shown) < len(kept):
+            label += f", {len(shown)} shown"
         content = "".join(picture(image, name, "small") for image in shown)
         cards.append(task_card(task, label, f'<div class="stored">{content}</div>'))
     return f'<div class="shelves">{"".join(cards)}</div>'

@@ -10,8 +10,9 @@ from app.memory import Memory
 from app.text import notice, sentence
 from app.watch.moment import Moment, side_by_side
 from ccl.data.scenario import TITLES
+from ccl.events import Measure
 
-MEASURES = {"accuracy": "Class-IL", "task_il": "Task-IL, masked"}
+MEASURES: dict[Measure, str] = {"accuracy": "Class-IL", "task_il": "Task-IL, masked"}
 CURVES = "Each line is the accuracy on one task, on a fixed sample of test images. A falling line is forgetting."
 HEATMAP = "Read down a column to see how one task's accuracy (%) is kept or lost."
 RECENCY = "The share of the network's confidence that goes to each task. Tall bars on the right are recency bias."
@@ -32,7 +33,8 @@ def losses(moments: Sequence[Moment], memory: Memory) -> None:
 
 def heatmaps(moments: Sequence[Moment], memory: Memory) -> None:
     others = list(dict.fromkeys(name for moment in moments for name in moment.run.manifest.networks))
-    measure, network = "accuracy", "predicting"
+    measure: Measure = "accuracy"
+    network = "predicting"
     words, switches = st.columns(2, gap="medium", vertical_alignment="center")
     with words:
         sentence(HEATMAP)
@@ -46,7 +48,7 @@ def heatmaps(moments: Sequence[Moment], memory: Memory) -> None:
         heatmap(moment, network, measure)
 
 
-def heatmap(moment: Moment, network: str = "", measure: str = "accuracy") -> None:
+def heatmap(moment: Moment, network: str = "", measure: Measure = "accuracy") -> None:
     about = moment.run.manifest
     shown = network if network in about.networks else about.predictor
     matrix, live_row = moment.history.matrix(shown, measure), None
@@ -54,7 +56,7 @@ def heatmap(moment: Moment, network: str = "", measure: str = "accuracy") -> Non
         probe = moment.history.probes[-1]
         if probe["task"] not in moment.history.results:
             live_row = probe["task"]
-            matrix[live_row][: live_row + 1] = probe[measure]
+            matrix[live_row][: live_row + 1] = probe[measure] or []
     plot(training.heatmap(matrix, about.task_names, live_row, height=290), f"heatmap-{moment.key}", HEATMAP)
 
 

@@ -6,13 +6,13 @@ from html import escape
 
 import streamlit as st
 
+from app.desk import desk
 from app.text import duration, notice
 from ccl.analysis.history import History
 from ccl.analysis.metrics import mean
 from ccl.analysis.palette import method_colour
+from ccl.events import Measure
 from ccl.inspection.snapshot import Snapshot, snapshot
-from ccl.jobs.threads import QUEUE
-from ccl.methods import METHODS
 from ccl.store.run import Run
 
 MAX_COLUMNS = 3
@@ -36,7 +36,7 @@ class Moment:
 
     @property
     def title(self) -> str:
-        return self.label or METHODS[self.run.config.method].title
+        return self.label or self.run.config.method_type.title
 
     @property
     def key(self) -> str:
@@ -48,7 +48,7 @@ class Moment:
         result = self.history.results.get(self.history.task)
         return result is not None and result["step"] == self.history.step
 
-    def reading(self, measure: str, network: str | None = None) -> list[float] | None:
+    def reading(self, measure: Measure, network: str | None = None) -> list[float] | None:
         """The newest values: exact at the end of a task, and from the latest probe within one."""
         if self.settled:
             return self.history.results[self.history.task]["networks"][network or self.run.manifest.predictor][measure]
@@ -91,14 +91,14 @@ def _state(moment: Moment) -> str:
     if status == "finished":
         return f"finished in {duration(history.seconds)} · {device}"
     position = f"step {history.step:,} of {run.manifest.steps:,}"
-    job, total = QUEUE.job(run.id), run.manifest.steps
-    if job and not job.started:
-        place, seconds = QUEUE.place(job)
-        return f"queued · place {place} in line" + f" · about {duration(seconds)} to wait" * bool(seconds)
+    job, total = desk().status(run.id), run.manifest.steps
+    if job and job.place:
+        wait = f" · about {duration(job.wait_seconds)} to wait" if job.wait_seconds else ""
+        return f"queued · place {job.place} in line{wait}"
     if status != "running":
         return f"{status} · {position}"
     if not history.step:
         return f"starting · {device}"
-    slowed = job.control.seconds_per_task * len(run.manifest.tasks) if job else 0
+    slowed = job.seconds_per_task * len(run.manifest.tasks) if job else 0
     left = max(history.seconds / history.step, slowed / total) * (total - history.step)
     return f"{position} · {duration(left)} left · {device}"

@@ -1,6 +1,6 @@
 """The frame around the views: the tasks, the transport buttons, the timeline and the polling."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 import streamlit as st
@@ -13,8 +13,6 @@ from app.watch import images, measurements, verdicts
 from app.watch.moment import Moment
 from ccl.errors import UserError
 from ccl.inspection.restore import scenario_again
-from ccl.jobs.control import Control
-from ccl.jobs.threads import QUEUE
 from ccl.settings.config import RunConfig
 from ccl.store.run import ACTIVE, Run
 
@@ -35,7 +33,7 @@ IMAGE_VIEWS = ("shape", "corruption", "buffer")
 
 
 def pace(memory: Memory) -> float:
-    return SLOW_SECONDS_PER_TASK * memory.one_of("slow", (True, False), True)
+    return SLOW_SECONDS_PER_TASK if memory.one_of("slow", (True, False), True) else 0
 
 
 def start(configs: Sequence[RunConfig], memory: Memory, again: bool = False) -> None:
@@ -119,32 +117,25 @@ def _transport(runs: Sequence[Run], memory: Memory) -> None:
     user = desk()
     wanted = [run.id for run in runs if user.wants(run.id)]
     if not wanted:
-        unfinished = [run for run in runs if run.status in ("stopped", "interrupted", "failed") and user.owns(run)]
+        unfinished = [run for run in runs if run.standing().is_resumable and user.owns(run)]
         if unfinished and st.button("Resume", icon=":material/play_arrow:", key="resume"):
             with refusable():
                 user.resume(unfinished, pace(memory))
             st.rerun()
         return
 
-    def controls() -> list[Control]:
-        return [job.control for key in wanted if user.steers(key) and (job := QUEUE.job(key))]
-
-    def tell(action: Callable[[Control], None]) -> None:
-        for control in controls():
-            action(control)
-
     def stop() -> None:
         for key in reversed(wanted):  # the waiting ones first, so that none of them starts
             user.stop(key)
 
-    if controls():
+    if steered := [job for key in wanted if user.steers(key) and (job := user.status(key))]:
         memory.switch("Slow motion", "slow", True, help="Gives each task at least 4 seconds. Results stay the same.")
-        for control in controls():
-            control.seconds_per_task = pace(memory)
-        paused = all(control.paused for control in controls())
-        label, icon, action = ("Play", "play_arrow", Control.play) if paused else ("Pause", "pause", Control.pause)
-        st.button(label, icon=f":material/{icon}:", key="pause", on_click=tell, args=[action])
+        user.set_pace(wanted, pace(memory))
+        paused = all(job.paused for job in steered)
+        label, icon, command = ("Play", "play_arrow", "play") if paused else ("Pause", "pause", "pause")
+        st.button(label, icon=f":material/{icon}:", key="pause", on_click=user.steer, args=[wanted, command])
+        stepping = [wanted, "step"]
         st.button(
-            "Step", icon=":material/skip_next:", key="step", on_click=tell, args=[Control.step], disabled=not paused
+            "Step", icon=":material/skip_next:", key="step", on_click=user.steer, args=stepping, disabled=not paused
         )
     st.button("Stop", icon=":material/stop:", key="stop", on_click=stop)

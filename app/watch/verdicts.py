@@ -10,8 +10,6 @@ from app.memory import Memory
 from app.text import notice, sentence, table
 from app.watch.moment import Moment, side_by_side
 from ccl.analysis.summary import METRICS
-from ccl.jobs.threads import QUEUE
-from ccl.methods import METHODS
 from ccl.settings import published
 from ccl.store.run import Run
 
@@ -26,6 +24,8 @@ def metrics(moments: Sequence[Moment], memory: Memory) -> None:
     rows = [[m.title, *(m.show(run[key]) for run in values), m.meaning] for key, m in METRICS.items()]
     table(["Metric", *(moment.title for moment in moments), "Meaning"], rows, prose_columns=1)
     for moment in moments:
+        if reference := moment.run.reference:
+            sentence(f"{moment.title}'s Ω is measured against {reference.run}: {reference.accuracy:.1f}% on task 1.")
         if not desk().may_use(moment.run.config.dataset):
             continue
         sentence(f"{moment.title} is run {moment.run.id}. This command repeats it:")
@@ -33,24 +33,24 @@ def metrics(moments: Sequence[Moment], memory: Memory) -> None:
 
 
 def remarks(runs: Sequence[Run]) -> None:
-    reused = [METHODS[run.config.method].title for run in runs if run.id in st.session_state.get("reused", ())]
+    reused = [run.config.method_type.title for run in runs if run.id in st.session_state.get("reused", ())]
     if reused:
         notice(f"{' and '.join(reused)}: a run with these very settings existed already, so it is the one shown.")
     if not all(map(desk().owns, runs)):
         notice("This is a shared link, so you can look at the run but not change it.")
-    elif desk().hosted and any((job := QUEUE.job(run.id)) and job.owners - {desk().owner} for run in runs):
+    elif desk().hosted and any((job := desk().status(run.id)) and job.shared for run in runs):
         notice("Other visitors asked for the same training, so it goes on until the last of them stops it.")
     for run in runs:
         step = run.history().environment.get("step", "")
         if "because" in step:
-            notice(f"{METHODS[run.config.method].title} runs {step}. The result is the same, only slower.", "warning")
+            notice(f"{run.config.method_type.title} runs {step}. The result is the same, only slower.", "warning")
         for figure in published.beside(run.config):
             notice(figure.sentence())
         _explain_failure_in_class_il(run)
 
 
 def _explain_failure_in_class_il(run: Run) -> None:
-    method, accuracy = METHODS[run.config.method], run.standing().average_accuracy
+    method, accuracy = run.config.method_type, run.standing().average_accuracy
     if method.family != "regularisation" or run.config.scenario != "class" or accuracy is None:
         return
     if accuracy < NEAR_LAST_TASK_ONLY * 100 / len(run.manifest.tasks):

@@ -8,7 +8,6 @@ from app import navigation, run_list
 from app.desk import desk
 from app.memory import Memory
 from app.text import counted, notice
-from ccl.methods import METHODS
 from ccl.research.compare import pool
 from ccl.store.run import Run
 
@@ -18,7 +17,7 @@ def finished() -> list[Run]:
 
 
 def _titles(runs: Sequence[Run]) -> dict[str, str]:
-    return {run.id: f"{METHODS[run.config.method].title} · {run_list.describe(run)} · {run.id}" for run in runs}
+    return {run.id: f"{run.config.method_type.title} · {run_list.describe(run)} · {run.id}" for run in runs}
 
 
 def one(memory: Memory, runs: Sequence[Run]) -> Run:
@@ -57,4 +56,6 @@ def labels(runs: Sequence[Run]) -> list[str]:
     """Each run's method, with what sets it apart from the others."""
     groups, seeds = pool(runs), {run.config.seed for run in runs}
     named = [next(group.label for group in groups if group.takes(run)) for run in runs]
-    return [label + f", seed {run.config.seed}" * (len(seeds) > 1) for label, run in zip(named, runs, strict=True)]
+    return [
+        f"{label}, seed {run.config.seed}" if len(seeds) > 1 else label for label, run in zip(named, runs, strict=True)
+    ]

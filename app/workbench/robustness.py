@@ -19,7 +19,6 @@ from ccl.hosting.limits import inference_seconds
 from ccl.inspection import robustness
 from ccl.inspection.restore import scenario_again
 from ccl.inspection.snapshot import final_snapshot
-from ccl.jobs.control import Control
 from ccl.store.run import Run
 from ccl.vision.corruptions import CORRUPTIONS, SEVERITIES, corrupt
 
@@ -44,7 +43,7 @@ def accuracies(runs: Sequence[Run], labels: Sequence[str], memory: Memory) -> No
             for key, run in missing.items():
                 scored = len(CORRUPTIONS) * len(SEVERITIES) * (images or len(scenario_again(run).test))
                 seconds = inference_seconds(run.config, scored) + scored * SECONDS_TO_CORRUPT
-                desk().submit(key, partial(_evaluate, run, images), seconds)
+                desk().submit(key, partial(robustness.evaluate, run, images), seconds)
         st.rerun()
 
     known = [(run, label, result) for run, label, result in zip(runs, labels, results, strict=True) if result]
@@ -75,10 +74,6 @@ def accuracies(runs: Sequence[Run], labels: Sequence[str], memory: Memory) -> No
             ["Mean, corrupted", *(f"{fmean(line.y[1:]):.1f}" for line in lines)],
         ]
         table(["Corruption", *(line.label for line in lines)], summary + rows)
-
-
-def _evaluate(run: Run, images: int | None, control: Control) -> None:
-    robustness.evaluate(run, images, control.report)
 
 
 def one_image(runs: Sequence[Run], labels: Sequence[str], memory: Memory) -> None:

@@ -21,7 +21,6 @@ from ccl.data import catalog
 from ccl.data.own import GUESSED
 from ccl.data.scenario import Kind
 from ccl.jobs import estimate
-from ccl.jobs.threads import QUEUE
 from ccl.research import study
 from ccl.research.compare import pool
 from ccl.settings.config import RunConfig
@@ -70,7 +69,7 @@ def show(arms: Plan, button_place: DeltaGenerator) -> None:
     if not training:
         seconds = sum(estimate.seconds(arm[0]) * len(arm) for arm in arms.values()) * (1 - finished / len(configs))
         left = len(configs) - finished
-        st.markdown(f"**{left} runs to train, in about {duration(seconds / QUEUE.workers)}.** Finished runs are kept.")
+        st.markdown(f"**{left} runs to train, in about {duration(seconds / desk().workers)}.** Finished runs are kept.")
 
 
 def _verdict(result: study.Study, runs: Sequence[Run]) -> None:

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-Event = dict[str, Any]
+from ccl.events import Event, Loss, Measure, Position, Probe, Result
+
 Matrix = list[list[float | None]]
 
 
@@ -16,9 +17,9 @@ class History:
     task: int = 0  # the one being trained, or the last
     environment: dict[str, Any] = field(default_factory=dict)
     untrained: list[float | None] | None = None
-    losses: list[Event] = field(default_factory=list)
-    probes: list[Event] = field(default_factory=list)
-    results: dict[int, Event] = field(default_factory=dict)  # by the task after which they were measured
+    losses: list[Loss] = field(default_factory=list)
+    probes: list[Probe] = field(default_factory=list)
+    results: dict[int, Result] = field(default_factory=dict)  # by the task after which they were measured
 
     @staticmethod
     def of(events: Iterable[Event], task_count: int) -> "History":
@@ -48,7 +49,7 @@ class History:
     def until(self, step: int, task: int) -> "History":
         """What was known at `step`, which belongs to `task`."""
 
-        def known(event: Event) -> bool:
+        def known(event: Position) -> bool:
             return (event["task"], event["step"]) <= (task, step)
 
         losses, probes = list(filter(known, self.losses)), list(filter(known, self.probes))
@@ -56,10 +57,10 @@ class History:
         return replace(self, step=step, task=task, losses=losses, probes=probes, results=results)
 
     @property
-    def final(self) -> Event | None:
+    def final(self) -> Result | None:
         return self.results.get(self.task_count - 1)
 
-    def matrix(self, network: str, measure: str = "accuracy") -> Matrix:
+    def matrix(self, network: str, measure: Measure = "accuracy") -> Matrix:
         """Row i holds the accuracy on each task after task i, with None for what was not measured."""
         rows = []
         for task in range(self.task_count):

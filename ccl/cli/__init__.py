@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from ccl.cli import data, inspect, research, serve, train
+from ccl.cli import data, inspect, methods, research, serve, train
 from ccl.cli.output import notify
 from ccl.errors import UserError
 
@@ -21,7 +21,7 @@ for command in (
     train.resume,
     inspect.show,
     inspect.runs,
-    inspect.methods,
+    methods.methods,
     inspect.robustness,
     research.study,
     research.sweep,

@@ -1,18 +1,18 @@
-"""The commands that only look: `show`, `runs`, `methods` and `robustness`."""
+"""The commands that only look: `show`, `runs` and `robustness`."""
 
 from statistics import fmean
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from ccl.cli.options import AsJson, RunId
+from ccl.cli.options import AsJson, Plugins, RunId
 from ccl.cli.output import number, print_json, print_table, progress_bar, say
 
 if TYPE_CHECKING:
     from ccl.store.run import Run
 
 
-def show(run: RunId, as_json: AsJson = False) -> None:
+def show(run: RunId, plugins: Plugins = None, as_json: AsJson = False) -> None:
     """A run's accuracy matrix and metrics."""
     from ccl import store
 
@@ -39,6 +39,8 @@ def print_run(run: "Run", as_json: bool) -> None:
     if len(facts["networks"]) > 1:
         rows += [[f"Network: {name}", number(net["average_accuracy"])] for name, net in facts["networks"].items()]
     print_table(["Metric", "Value"], rows)
+    if reference := run.reference:
+        say(f"Ω is measured against {reference.run}, which has {reference.accuracy:.1f}% on task 1.")
     for figure in beside(run.config):
         say(figure.sentence())
 
@@ -61,37 +63,10 @@ def runs(as_json: AsJson = False) -> None:
     )
 
 
-def methods(
-    name: Annotated[str | None, Argument(help="Show this method's parameters.")] = None, as_json: AsJson = False
-) -> None:
-    """List the methods, or all that --set can change for one of them."""
-    from ccl.methods import METHODS
-    from ccl.methods.params import declared
-    from ccl.settings.config import COMMAND_OPTIONS, method_named
-    from ccl.settings.fields import Settings
-
-    chosen = [method_named(name)] if name else list(METHODS.values())
-    if as_json:
-        keys = ("name", "title", "family", "scenarios", "summary", "citation")
-        return print_json(
-            [
-                {key: getattr(method, key) for key in keys}
-                | {"params": {key: vars(about) for key, about in declared(method.parameters_type).items()}}
-                for method in chosen
-            ]
-        )
-    if not name:
-        rows = ([method.name, method.family, ", ".join(method.scenarios), method.summary] for method in chosen)
-        return print_table(["Name", "Family", "Scenarios", "Idea"], rows)
-    say(f"{chosen[0].title} ({chosen[0].citation}). {chosen[0].summary}")
-    for title, model in (("Its parameters", chosen[0].parameters_type), ("Other settings", Settings)):
-        listed = {key: about for key, about in declared(model).items() if key not in (*COMMAND_OPTIONS, "params")}
-        print_table(["--set", "Values", "Meaning"], ([key, a.allowed(), a.help] for key, a in listed.items()), title)
-
-
 def robustness(
     run: RunId,
     images: Annotated[int | None, Option(min=1, help="Score about this many test images, not all.")] = None,
+    plugins: Plugins = None,
     as_json: AsJson = False,
 ) -> None:
     """A finished run's accuracy under the 19 corruptions, at five severities."""

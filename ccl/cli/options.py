@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -22,6 +23,24 @@ Threads = Annotated[int | None, Option(help="CPU threads of a run.")]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any other setting; `ccl methods NAME` lists them.")
 ]
+
+
+def _load_plugins(paths: list[Path] | None) -> None:
+    for path in paths or []:
+        from ccl.methods import plugins
+
+        plugins.load(path)
+
+
+Plugins = Annotated[
+    list[Path] | None,
+    Option("--plugin", metavar="FILE", callback=_load_plugins, help="A Python file with a method of your own."),
+]
+
+
+def settings_given(assignments: list[str] | None, **options: Any) -> dict[str, Any]:
+    """The options that were given, and then what --set says."""
+    return {key: value for key, value in options.items() if value is not None} | parse_assignments(assignments)
 
 
 def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:

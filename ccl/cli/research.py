@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from ccl.cli import options as shared
-from ccl.cli.options import AsJson, RunId, parse_assignments
+from ccl.cli.options import AsJson, Plugins, RunId, settings_given
 from ccl.cli.output import notify, number, print_json, print_table, say
 from ccl.cli.train import INTERRUPTED
 from ccl.errors import UserError
@@ -17,8 +17,8 @@ from ccl.paths import atomic_write
 
 if TYPE_CHECKING:
     from ccl.analysis.tables import Table
+    from ccl.jobs.queue import JobQueue
     from ccl.research.study import Study
-    from ccl.research.sweep import Trainer
     from ccl.settings.config import RunConfig
     from ccl.store.run import Run
 
@@ -50,20 +50,19 @@ def study(
     as_json: AsJson = False,
 ) -> None:
     """Test whether shape helps on a dataset: CCL against its ablations and an RGB control, on paired seeds."""
-    own = ("seeds", "assignments", "out", "ray", "workers", "gpu_share", "as_json", "own")
-    options = {key: value for key, value in dict(locals()).items() if key not in own and value is not None}
-
     from ccl.research.study import by_seed, conclude, plan
     from ccl.research.sweep import train_all
 
-    arms = plan(options | parse_assignments(assignments), seeds)
+    data = {"dataset": dataset, "scenario": scenario, "tasks": tasks, "train_per_class": train_per_class}
+    learner = {"buffer_size": buffer_size, "preset": preset, "backbone": backbone, "epochs": epochs}
+    arms = plan(settings_given(assignments, **data, **learner, seed=seed, device=device, threads=threads), seeds)
     configs = by_seed(arms)
     _mention_data(configs)
     if out:
         out.expanduser().mkdir(parents=True, exist_ok=True)  # a bad path should fail before the training
     notify(f"The study has {len(configs)} runs. Those already finished are kept.")
-    with _trainer(ray, workers, gpu_share) as trainer:
-        runs = train_all(configs, trainer, _announce)
+    with _queue(ray, workers, gpu_share) as queue:
+        runs = train_all(configs, queue, _announce)
     result = conclude({name: runs[place :: len(arms)] for place, name in enumerate(arms)})
     if out:
         _write_report(runs, result, out, networks=False)
@@ -75,6 +74,7 @@ def study(
 
 def sweep(
     plan: Annotated[Path, Argument(metavar="PLAN.toml", help="The options of `ccl train`, each a value or a list.")],
+    plugins: Plugins = None,
     ray: Ray = None,
     workers: Workers = None,
     gpu_share: GpuShare = 0.5,
@@ -88,10 +88,10 @@ def sweep(
 
     planned = plans.read(plan.expanduser())
     _mention_data(planned.configs)
-    then = ", on validation data; the winners are then run on test data" * bool(planned.select)
+    then = ", on validation data; the winners are then run on test data" if planned.select else ""
     notify(f"Runs in the plan: {len(planned.configs)}{then}. Those already finished are kept.")
-    with _trainer(ray, workers, gpu_share) as trainer:
-        outcome = carry_out(planned, trainer, _announce)
+    with _queue(ray, workers, gpu_share) as queue:
+        outcome = carry_out(planned, queue, _announce)
     if as_json:
         print_json([run.as_json() for run in (*outcome.runs, *outcome.trials)])
     else:
@@ -100,7 +100,7 @@ def sweep(
             say(table.caption)
     if not outcome.complete:
         failed = sum(run.status != "finished" for run in (*outcome.runs, *outcome.trials))
-        notify(f"Runs that did not finish: {failed}. The same command tries them again.")
+        notify(f"Runs that did not finish: {failed}. The same command tries again those that did not diverge.")
         raise typer.Exit(SOME_FAILED)
 
 
@@ -108,6 +108,7 @@ def report(
     runs: Annotated[list[str], Argument(metavar="RUN...", help="Runs' ids, or the start of each.")],
     out: Annotated[Path, Option(metavar="FOLDER", help="Where to write. Files of the same names are replaced.")],
     networks: Annotated[bool, Option(help="Also export each run's predicting network.")] = True,
+    plugins: Plugins = None,
 ) -> None:
     """Write CSV, a LaTeX table, SVG figures, an HTML report, the trained networks and the commands to repeat them."""
     from ccl import store
@@ -115,7 +116,9 @@ def report(
     _write_report([store.open_run(name) for name in runs], None, out, networks)
 
 
-def export(run: RunId, file: Annotated[Path, Argument(help="The file to write, such as best.cclrun.")]) -> None:
+def export(
+    run: RunId, file: Annotated[Path, Argument(help="The file to write, such as best.cclrun.")], plugins: Plugins = None
+) -> None:
     """Pack a finished run into one file, for `ccl import` elsewhere. It holds the images in the run's buffer."""
     from ccl import store
     from ccl.export.archive import export_run
@@ -128,6 +131,7 @@ def export(run: RunId, file: Annotated[Path, Argument(help="The file to write, s
 def import_(
     file: Annotated[Path, Argument(help="A file from `ccl export`.")],
     dataset: Annotated[str | None, Option(help="For a run on own images: where this machine has them.")] = None,
+    plugins: Plugins = None,
     as_json: AsJson = False,
 ) -> None:
     """Add an exported run to the store. It is marked as imported, and never stands in for training here."""
@@ -141,15 +145,17 @@ def import_(
 
 
 @contextmanager
-def _trainer(ray: str | None, workers: int | None, gpu_share: float) -> Iterator["Trainer"]:
+def _queue(ray: str | None, workers: int | None, gpu_share: float) -> Iterator["JobQueue"]:
     from ccl.jobs.cluster import Cluster, connected
     from ccl.jobs.processes import Processes
+    from ccl.jobs.queue import JobQueue
 
     if workers and ray not in (None, "local"):
         raise UserError("--workers applies to this machine. A Ray cluster takes as many runs as fit; leave it out.")
     try:
-        with connected(ray, workers) if ray else nullcontext():
-            yield Cluster(gpu_share) if ray else Processes(workers, gpu_share)
+        backend = Cluster(gpu_share) if ray else Processes(gpu_share)
+        with connected(ray, workers) if ray else nullcontext(), JobQueue(backend, workers) as queue:
+            yield queue
     except KeyboardInterrupt:
         notify("Stopped. The same command goes on from here.")
         raise typer.Exit(INTERRUPTED) from None

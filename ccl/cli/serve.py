@@ -10,6 +10,7 @@ from typing import Annotated
 
 from typer import Option
 
+from ccl.cli.options import Plugins
 from ccl.cli.output import notify
 from ccl.errors import UserError
 
@@ -24,6 +25,7 @@ def app(
     hosted: Annotated[bool, Option("--hosted", help="Keep visitors apart, and hold them to limits.")] = False,
     address: Annotated[str, Option(envvar="CCL_ADDRESS", help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
     base_path: Annotated[str, Option(envvar="CCL_BASE_PATH", help="Serve under this sub-path.")] = "",
+    plugins: Plugins = None,
 ) -> None:
     """Serve the app."""
     from streamlit.web import cli as streamlit

@@ -8,7 +8,7 @@ from typer import Option
 
 from ccl.cli import options as shared
 from ccl.cli.inspect import print_run
-from ccl.cli.options import AsJson, RunId, parse_assignments
+from ccl.cli.options import AsJson, Plugins, RunId, settings_given
 from ccl.cli.output import notify, progress_bar
 from ccl.errors import UserError
 
@@ -32,20 +32,19 @@ def train(
     device: shared.Device = None,
     threads: shared.Threads = None,
     assignments: shared.Assignments = None,
+    plugins: Plugins = None,
     again: Annotated[bool, Option("--again", help="Train anew, even if this very run exists.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Train one method on one dataset. Whatever is left open comes from the preset."""
-    options = {key: value for key, value in locals().items() if key not in ("assignments", "again", "as_json")}
-
     from ccl import store
     from ccl.data import catalog
     from ccl.settings.config import RunConfig
     from ccl.settings.published import stand_ins
 
-    config = RunConfig(
-        **{key: value for key, value in options.items() if value is not None} | parse_assignments(assignments)
-    )
+    data = {"dataset": dataset, "scenario": scenario, "tasks": tasks, "train_per_class": train_per_class}
+    learner = {"method": method, "buffer_size": buffer_size, "preset": preset, "backbone": backbone, "epochs": epochs}
+    config = RunConfig(**settings_given(assignments, **data, **learner, seed=seed, device=device, threads=threads))
     if config.dataset not in catalog.SOURCES:
         found = catalog.imported(config.dataset, config.reading)
         for skipped in found.skipped:
@@ -60,7 +59,7 @@ def train(
     _finish(run, as_json)
 
 
-def resume(run: RunId, as_json: AsJson = False) -> None:
+def resume(run: RunId, plugins: Plugins = None, as_json: AsJson = False) -> None:
     """Train a stopped or interrupted run on, to the result of an unbroken one."""
     from ccl import store
 
@@ -68,20 +67,19 @@ def resume(run: RunId, as_json: AsJson = False) -> None:
 
 
 def _finish(run: "Run", as_json: bool) -> None:
-    from ccl.jobs.threads import QUEUE
+    from ccl.jobs.queue import JobQueue
     from ccl.store.run import ACTIVE
 
     # Training in the queue's thread lets Ctrl-C stop it between two steps, with its state saved.
     try:
-        if run.status != "finished":
-            with progress_bar(run.id) as advance:
-                QUEUE.train(run)
+        if not run.standing().is_final:
+            with progress_bar(run.id) as advance, JobQueue() as queue:
+                queue.train(run)
                 while run.status in ACTIVE:
                     advance(run.history().step, run.manifest.steps)
                     time.sleep(0.2)
                 advance(run.history().step, run.manifest.steps)
     except KeyboardInterrupt:
-        QUEUE.shut_down()
         notify(f"Stopped. To go on: ccl resume {run.id}")
         raise typer.Exit(INTERRUPTED) from None
     print_run(run, as_json)

@@ -1,7 +1,7 @@
 """A finished run as one file, for another copy of CCL Lab.
 
-The file is a zip of one JSON document and the final weights as plain bytes. Importing unpickles nothing, and writes
-no file under a name that the zip gives.
+The file is a zip of one JSON document and the final state as safetensors; version 1 has each tensor's plain bytes.
+Importing unpickles nothing, runs no plug-in that the file names, and writes no file under a name that it gives.
 """
 
 import hashlib
@@ -17,22 +17,27 @@ from typing import Any, BinaryIO
 import torch
 from filelock import FileLock
 from pydantic import ValidationError
+from safetensors.torch import load
 
 from ccl import store
 from ccl.data import catalog, uploads
 from ccl.errors import UserError
+from ccl.export.network import as_safetensors
 from ccl.export.vetting import require, vet_events, vet_manifest
+from ccl.inspection.restore import restore
+from ccl.methods import METHODS
 from ccl.methods.setup import Clock
 from ccl.settings import assembly
 from ccl.store import checkpoints, event_file
-from ccl.store.run import FORMAT, Manifest, Run, Standing
+from ccl.store.run import FORMAT, Manifest, Reference, Run, Standing
+from ccl.training.states import State
 
-KIND, VERSION, SUFFIX = "ccl-lab run", 1, ".cclrun"
-DOCUMENT = "run.json"
+KIND, VERSION, SUFFIX = "ccl-lab run", 2, ".cclrun"
+DOCUMENT, WEIGHTS = "run.json", "weights.safetensors"
 MAX_BYTES, MAX_DOCUMENT_BYTES = 1_000_000_000, 50_000_000  # unpacked
 # The store looks for a run to reuse, and for a JOINT run to measure against, by names that start with the method.
 PREFIX = "imported-"
-DTYPES = {
+V1_DTYPES = {
     str(dtype): dtype
     for dtype in (torch.float32, torch.float64, torch.bfloat16, torch.int64, torch.int32, torch.uint8, torch.bool)
 }
@@ -42,21 +47,21 @@ def export_run(run: Run) -> bytes:
     final = run.checkpoints.after(len(run.manifest.tasks) - 1)
     if run.status != "finished" or not final.exists():
         raise UserError(f"Run {run.id} has no final weights: it is {run.status}. Only a finished run can be exported.")
-    state = checkpoints.load(final)["method"]
-    tensors = {name: value for name, value in state.items() if isinstance(value, torch.Tensor)}
+    state, reference = checkpoints.load(final), run.reference
     document = {
         "kind": KIND,
         "version": VERSION,
         "manifest": run.manifest.model_dump(),
         "events": list(event_file.read(run.events_file)),
-        "counters": {name: value for name, value in state.items() if name not in tensors},
-        "tensors": [[name, str(tensor.dtype), list(tensor.shape)] for name, tensor in tensors.items()],
+        "reference": reference.model_dump() if reference else None,
+        "counters": {name: value for name, value in state["method"].items() if not isinstance(value, torch.Tensor)},
+        "objects": state.get("objects"),
+        "loose": list(state.get("loose", ())),
     }
     out = io.BytesIO()
     with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(DOCUMENT, json.dumps(document))
-        for place, tensor in enumerate(tensors.values()):
-            archive.writestr(f"tensors/{place}", tensor.reshape(-1).view(torch.uint8).numpy().tobytes())
+        archive.writestr(WEIGHTS, as_safetensors(state["method"] | state.get("loose", {})))
         if (size := sum(member.file_size for member in archive.infolist())) > MAX_BYTES:
             raise UserError(
                 f"Run {run.id} takes {size / 1e6:,.0f} MB; a run file holds {MAX_BYTES / 1e6:,.0f} at most."
@@ -83,7 +88,8 @@ def _restore(file: BinaryIO, folder: Path, dataset: str | None) -> Manifest:
             document = _document(archive)
             about = vet_manifest(document["manifest"])
             history = vet_events(document["events"], about)
-            weights = _weights(archive, document)
+            state = _state(archive, document, about)
+            reference = document.get("reference") and Reference.model_validate(document["reference"])
     except UserError as error:
         raise UserError(f"The file cannot be imported. {error}") from None
     except Exception as error:  # damaged bytes can fail in any layer
@@ -97,9 +103,11 @@ def _restore(file: BinaryIO, folder: Path, dataset: str | None) -> Manifest:
     (folder / "run.json").write_text(about.model_dump_json(indent=1), "utf-8")
     run, last = Run(folder), len(about.tasks) - 1
     run.events_file.write_text("".join(f"{json.dumps(event)}\n" for event in history), "utf-8")
-    run.checkpoints.save({"method": weights, "clock": asdict(Clock(task=last, total_steps=about.steps))}, last)
+    run.checkpoints.save(state, last)
+    if reference:
+        run.set_reference(reference)
     if dataset or (run.config.dataset in catalog.SOURCES and catalog.is_ready(run.config.dataset)):
-        _try_on(run, weights)
+        _try_on(run, state)
     run.set_standing(Standing(status="finished", average_accuracy=run.metrics["average_accuracy"]))
     return about
 
@@ -124,26 +132,38 @@ def _read(archive: zipfile.ZipFile, name: str) -> bytes:
         return content.read(member.file_size)
 
 
-def _weights(archive: zipfile.ZipFile, document: dict[str, Any]) -> dict[str, Any]:
-    weights = dict(document["counters"])
-    require(all(type(count) is int and 0 <= count < 2**63 for count in weights.values()), "a counter is malformed")
+def _state(archive: zipfile.ZipFile, document: dict[str, Any], about: Manifest) -> State:
+    counters = dict(document["counters"])
+    if about.config["method"] in METHODS.built_in and not document.get("objects"):
+        require(all(type(n) is int and 0 <= n < 2**63 for n in counters.values()), "a counter is malformed")
+    tensors = _v1_tensors(archive, document) if document["version"] == 1 else load(_read(archive, WEIGHTS))
+    state: State = {"clock": asdict(Clock(task=len(about.tasks) - 1, total_steps=about.steps))}
+    if document.get("objects"):
+        state |= {"objects": str(document["objects"]), "loose": {key: tensors.pop(key) for key in document["loose"]}}
+    return state | {"method": counters | tensors}
+
+
+def _v1_tensors(archive: zipfile.ZipFile, document: dict[str, Any]) -> dict[str, torch.Tensor]:
+    weights = {}
     for place, (name, dtype, shape) in enumerate(document["tensors"]):
         raw = bytearray(_read(archive, f"tensors/{place}"))
-        flat = torch.frombuffer(raw, dtype=DTYPES[dtype]) if raw else torch.empty(0, dtype=DTYPES[dtype])
+        flat = torch.frombuffer(raw, dtype=V1_DTYPES[dtype]) if raw else torch.empty(0, dtype=V1_DTYPES[dtype])
         weights[str(name)] = flat.reshape(shape)
     return weights
 
 
-def _try_on(run: Run, weights: dict[str, Any]) -> None:
+def _try_on(run: Run, state: State) -> None:
     """Where the data is at hand, the run must be of that data and its weights must fit its method."""
     about, dataset = run.manifest, assembly.dataset_of(run.config)
     if dataset.fingerprint != about.fingerprint:
         raise UserError(f"The run was trained on other images than this machine's {catalog.title(run.config.dataset)}.")
+    kind = METHODS.get(run.config.method)
+    if not kind or (kind.name not in METHODS.built_in and METHODS.revision(kind) != about.revision):
+        return
     try:
         scenario = assembly.scenario_of(run.config, dataset)
-        method = assembly.method_of(run.config, scenario, torch.device("cpu"))
+        method = restore(run, scenario, state, torch.device("cpu"))
         made = list(dataset.classes), [list(task.classes) for task in scenario.tasks], list(method.networks)
         require(made == (about.classes, about.tasks, about.networks), "its classes or networks differ")
-        method.load_state_dict(weights)
     except Exception as error:  # settings that no run could have fail in any layer
         raise UserError("The run's weights and tasks do not fit its settings in this version of CCL Lab.") from error

@@ -1,21 +1,20 @@
-"""A run's predicting network as a program that plain PyTorch can load."""
+"""A run's networks for use elsewhere: the predicting one as a program, and all of them as weights."""
 
 import io
 import json
 import threading
+from collections.abc import Mapping
 
 import torch
+from safetensors.torch import save
 from torch import Tensor, nn
 
 from ccl.errors import UserError
-from ccl.inspection.restore import scenario_again
-from ccl.methods.base import Method
-from ccl.methods.parts.batch import Batch, Examples
-from ccl.settings import assembly
-from ccl.store import checkpoints
+from ccl.inspection.classifier import Classifier, classifier_of
+from ccl.inspection.restore import final_state
 from ccl.store.run import Run
 
-SUFFIX = ".pt2"
+SUFFIX, WEIGHTS_SUFFIX = ".pt2", ".safetensors"
 EXAMPLE = '''\
 """Load an exported network. It needs PyTorch alone: python load_network.py FILE.pt2"""
 
@@ -36,46 +35,51 @@ print([about["outputs"][best] for best in logits.argmax(1)])
 _tracing = threading.Lock()  # the exporter has global state
 
 
-class _Predictor(nn.Module):
-    def __init__(self, method: Method, example: Tensor) -> None:
-        super().__init__()
-        # Not a submodule, so that only what it reads is exported, and not the buffer with the user's images.
-        self.method = (method,)
-        tasks = range(len(method.task_masks)) if method.setup.scenario == "task" else ()
-        self.one_pass = all(torch.equal(self.logits(example, task), self.logits(example, 0)) for task in tasks)
+class _Traceable(nn.Module):
+    """Answers for every task and then picks, since a traced program cannot branch on the tasks that it is given."""
 
-    def logits(self, images: Tensor, task: int | None) -> Tensor:
-        (method,) = self.method
-        blank = images.new_zeros(images.shape[0], dtype=torch.int64)
-        return method.predict(Batch(Examples(images, blank, blank)), method.predictor, task)
+    def __init__(self, classifier: Classifier, example: Tensor) -> None:
+        super().__init__()
+        (method,) = classifier.method
+        self.logits, self.masks = classifier.logits, method.task_masks
+        tasks = range(len(self.masks)) if method.setup.scenario == "task" else ()
+        self.one_pass = all(torch.equal(self.logits(example, task), self.logits(example, 0)) for task in tasks)
 
     def forward(self, images: Tensor, tasks: Tensor | None = None) -> Tensor:
         if tasks is None:
             return self.logits(images, None)
-        masks = self.method[0].task_masks
         logits = self.logits(images, 0)
-        for task in () if self.one_pass else range(1, len(masks)):
+        for task in () if self.one_pass else range(1, len(self.masks)):
             logits = torch.where(tasks[:, None] == task, self.logits(images, task), logits)
-        return logits + masks.index_select(0, tasks)
+        return logits + self.masks.index_select(0, tasks)
 
 
 def export_network(run: Run) -> bytes:
     """A torch.export program from uint8 (N, H, W, C) images to logits. EXAMPLE loads it."""
-    final = run.checkpoints.after(len(run.manifest.tasks) - 1)
-    if not final.exists():
-        raise UserError(f"Run {run.id} has no final weights: it is {run.status}.")
-    scenario, state = scenario_again(run), checkpoints.load(final)
-    method = assembly.method_of(run.config.model_copy(update={"precision": "fp32"}), scenario, torch.device("cpu"))
-    method.eval().requires_grad_(False).load_state_dict(state["method"])
-    vars(method.clock).update(state["clock"])
-
-    shape = method.setup.image_shape
+    classifier = classifier_of(run)
+    shape, needs_tasks = classifier.method[0].setup.image_shape, run.config.scenario == "task"
     images = torch.randint(256, (3, *shape), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
-    inputs = (images, torch.zeros(3, dtype=torch.int64)) if scenario.task_known else (images,)
-    about = {"run": run.id, "image_shape": shape, "outputs": scenario.outputs, "needs_tasks": scenario.task_known}
+    inputs = (images, torch.zeros(3, dtype=torch.int64)) if needs_tasks else (images,)
+    about = {"run": run.id, "image_shape": shape, "outputs": classifier.outputs, "needs_tasks": needs_tasks}
     out = io.BytesIO()
     with _tracing, torch.no_grad():
         any_count = [{0: torch.export.Dim.DYNAMIC}] * len(inputs)
-        program = torch.export.export(_Predictor(method, images), inputs, dynamic_shapes=tuple(any_count))
+        try:
+            program = torch.export.export(_Traceable(classifier, images), inputs, dynamic_shapes=tuple(any_count))
+        except RuntimeError as error:
+            raise UserError("PyTorch cannot trace how this method predicts. Export its weights instead.") from error
         torch.export.save(program, out, extra_files={"about.json": json.dumps(about)})
     return out.getvalue()
+
+
+def export_weights(run: Run) -> bytes:
+    """The final weights of all the run's networks as safetensors, without its buffer. This needs no code or data."""
+    prefixes = tuple(f"{network}." for network in run.manifest.networks)
+    weights = {name: value for name, value in final_state(run)["method"].items() if name.startswith(prefixes)}
+    return as_safetensors(weights, {"run": run.id, "predictor": run.manifest.predictor})
+
+
+def as_safetensors(state: Mapping[str, object], about: dict[str, str] | None = None) -> bytes:
+    """The format takes neither channels-last memory nor two names for one tensor, so each is copied."""
+    tensors = {name: value for name, value in state.items() if isinstance(value, Tensor)}
+    return save({name: value.clone(memory_format=torch.contiguous_format) for name, value in tensors.items()}, about)

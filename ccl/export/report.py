@@ -133,6 +133,7 @@ def files(
         yield from ((f"figures/{name}.{kind}", drawing.render(kind)) for kind in FORMATS)
     for run in kept if networks else ():
         try:
+            yield f"networks/{run.id}{network.WEIGHTS_SUFFIX}", network.export_weights(run)
             yield f"networks/{run.id}{network.SUFFIX}", network.export_network(run)
         except UserError as error:
             notify(f"The network of run {run.id} is left out. {error}")

@@ -1,20 +1,44 @@
 """All that the app may do with runs, datasets and the queue, for a user on their own machine."""
 
+import atexit
 from collections.abc import Callable, Sequence
-from typing import BinaryIO
+from dataclasses import dataclass
+from typing import Any, BinaryIO, Literal
 
 from ccl import store
 from ccl.data import catalog, uploads
 from ccl.export import archive
-from ccl.jobs.control import Control
-from ccl.jobs.threads import QUEUE
+from ccl.jobs.queue import JobQueue
 from ccl.settings.config import RunConfig
 from ccl.store.run import Run
+
+# One for the process. Streamlit's resource cache would lose it, and its jobs, when a user clears that.
+QUEUE = JobQueue()
+atexit.register(QUEUE.shut_down)
+
+Work = Callable[[Any], object]  # its progress callback ends it once it is asked to stop
+Command = Literal["pause", "play", "step"]
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    """What a page may know of an unfinished job."""
+
+    place: int | None  # in line, from 1, while it waits
+    wait_seconds: float
+    progress: float
+    paused: bool
+    seconds_per_task: float
+    shared: bool  # with other users
 
 
 class Desk:
     hosted = False
     owner = uploads.LOCAL
+
+    @property
+    def workers(self) -> int:
+        return QUEUE.workers
 
     def runs(self) -> list[Run]:
         return store.list_runs()
@@ -44,8 +68,20 @@ class Desk:
         for run in runs:
             QUEUE.train(run, pace, self.owner)
 
-    def submit(self, key: str, work: Callable[[Control], object], seconds: float = 0) -> None:
+    def submit(self, key: str, work: Work, seconds: float = 0) -> None:
         QUEUE.submit(key, work, owner=self.owner, seconds=seconds)
+
+    def status(self, key: str) -> JobStatus | None:
+        """None once the job has ended."""
+        if (job := QUEUE.job(key)) is None:
+            return None
+        place, wait = (None, 0.0) if job.started else QUEUE.place(job)
+        control, shared = job.control, bool(job.owners - {self.owner})
+        return JobStatus(place, wait, control.progress, control.paused, control.seconds_per_task, shared)
+
+    def failure(self, key: str) -> str | None:
+        """Why the last job with this key failed, if it did."""
+        return QUEUE.failure(key)
 
     def wants(self, key: str) -> bool:
         """Whether this user asked for an unfinished job, and has not stopped it."""
@@ -55,6 +91,14 @@ class Desk:
     def steers(self, key: str) -> bool:
         """Whether this user may pause, step and slow the job."""
         return self.wants(key)
+
+    def steer(self, keys: Sequence[str], command: Command) -> None:
+        for job in filter(None, map(QUEUE.job, filter(self.steers, keys))):
+            {"pause": job.control.pause, "play": job.control.play, "step": job.control.step}[command]()
+
+    def set_pace(self, keys: Sequence[str], seconds_per_task: float) -> None:
+        for job in filter(None, map(QUEUE.job, filter(self.steers, keys))):
+            job.control.seconds_per_task = seconds_per_task
 
     def stop(self, key: str) -> None:
         QUEUE.leave(key, self.owner)

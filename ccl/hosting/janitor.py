@@ -6,9 +6,9 @@ import time
 from functools import cache
 
 from ccl.data.own import limits as import_limits
+from ccl.hosting.desk import QUEUE
 from ccl.hosting.limits import Limits
 from ccl.hosting.visitor import Visitor, last_seen, visitors_folder
-from ccl.jobs.threads import QUEUE
 
 ROUND_SECONDS = 2
 OVERTIME = 5  # times the limit on a job's cost, which is only an estimate, on a server that may be busy

@@ -8,7 +8,6 @@ import torch
 from pydantic import BaseModel, Field, ValidationError
 
 from ccl.errors import UserError
-from ccl.methods import METHODS
 from ccl.methods.params import declared
 from ccl.networks.backbones import BACKBONES, Backbone, ImageShape
 from ccl.networks.network import Network
@@ -55,8 +54,10 @@ class Limits(BaseModel):
 
 
 def check_sizes(config: RunConfig) -> None:
-    about = declared(METHODS[config.method].parameters_type)
-    ceilings = CEILINGS | {name: MAX_TIMES_DEFAULT * p.default for name, p in about.items() if p.type == "integer"}
+    about = declared(config.method_type.parameters_type)
+    ceilings = CEILINGS | {
+        name: MAX_TIMES_DEFAULT * (p.default or 1) for name, p in about.items() if p.type == "integer"
+    }
     for name, value in config.flat().items():
         if name in ceilings and (value or 0) > ceilings[name]:
             raise UserError(f"{name} is {value:,}, and this server's limit for it is {ceilings[name]:,}.")
@@ -74,7 +75,7 @@ def _count_seconds(settings: str, fingerprint: str) -> float:
     stages = assembly.stages_of(config, scenario)
     trained = sum(stage.steps * (stage.batch_size + config.params.get("replay_batch_size", 0)) for stage in stages)
     passes = 2 * 3 * trained + len(stages) * len(scenario.test)
-    if METHODS[config.method].family == "structure":  # these grow with every task
+    if config.method_type.family == "structure":  # these grow with every task
         passes *= max(config.tasks // 2, 1)
     return inference_seconds(config, passes) + NOMINAL_STEP_SECONDS * sum(stage.steps for stage in stages)
 

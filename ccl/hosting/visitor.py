@@ -3,7 +3,7 @@
 import hashlib
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
@@ -11,10 +11,8 @@ from typing import BinaryIO
 from ccl import store
 from ccl.data import catalog, uploads
 from ccl.errors import UserError
-from ccl.hosting.desk import Desk
+from ccl.hosting.desk import QUEUE, Desk, Work
 from ccl.hosting.limits import Limits, check_sizes, training_seconds
-from ccl.jobs.control import Control
-from ccl.jobs.threads import QUEUE
 from ccl.paths import home
 from ccl.settings.config import RunConfig
 from ccl.store.run import ACTIVE, Run, runs_at
@@ -93,7 +91,7 @@ class Visitor(Desk):
                 owners = run.path / OWNERS
                 made_by_host = not is_new and not owners.exists()
                 owners.mkdir(exist_ok=True)
-                for owner in [self.owner, *[HOST] * made_by_host]:
+                for owner in [self.owner, HOST] if made_by_host else [self.owner]:
                     (owners / owner).touch()
                 self._train(run, pace)
         return found
@@ -107,7 +105,7 @@ class Visitor(Desk):
             for run in runs:
                 self._train(run, pace)
 
-    def submit(self, key: str, work: Callable[[Control], object], seconds: float = 0) -> None:
+    def submit(self, key: str, work: Work, seconds: float = 0) -> None:
         self.limits.check_cost(seconds)
         with admission:
             self._admit(1)

@@ -1,10 +1,19 @@
 """Bringing back what a run was trained on, and what it had learned."""
 
+from typing import Any
+
+import torch
+
 from ccl.data.dataset import Dataset
 from ccl.data.scenario import Scenario
 from ccl.errors import UserError
-from ccl.settings.assembly import dataset_of, scenario_of
+from ccl.methods import METHODS
+from ccl.methods.base import Method
+from ccl.settings.assembly import dataset_of, method_of, scenario_of
+from ccl.store import checkpoints
 from ccl.store.run import Run
+from ccl.training import states
+from ccl.training.states import State
 
 
 def scenario_again(run: Run, dataset: Dataset | None = None) -> Scenario:
@@ -13,3 +22,26 @@ def scenario_again(run: Run, dataset: Dataset | None = None) -> Scenario:
     if dataset.fingerprint != run.manifest.fingerprint:
         raise UserError(f"The dataset has changed since run {run.id} began. Restore it, or start a new run.")
     return scenario_of(run.config, dataset)
+
+
+def restore(run: Run, scenario: Scenario, state: State | None, device: torch.device, **rules: Any) -> Method:
+    """A run's method as it stood at `state` or, without one, before its first step."""
+    about, kind = run.manifest, METHODS.get(run.config.method)
+    if kind is None:
+        raise UserError(f"The method '{run.config.method}' of run {run.id} is not loaded. Give its file with --plugin.")
+    # A built-in method still knows its earlier rules. A plug-in's are gone once it is edited.
+    latest = METHODS.revision(kind)
+    if not (about.revision <= latest if kind.name in METHODS.built_in else about.revision == latest):
+        raise UserError(f"{kind.title} has changed since run {run.id} began. Start a new run.")
+    rules |= {"revision": about.revision, "drops_short_batch": about.format == 1}
+    method = method_of(run.config, scenario, device, **rules)
+    if state:
+        states.put(state, method)
+    return method
+
+
+def final_state(run: Run) -> State:
+    final = run.checkpoints.after(len(run.manifest.tasks) - 1)
+    if not final.exists():
+        raise UserError(f"Run {run.id} has no final weights: it is {run.status}. `ccl resume {run.id}` finishes it.")
+    return checkpoints.load(final)

@@ -10,25 +10,24 @@ from numpy.typing import NDArray
 from ccl.data.dataset import Images, Split
 from ccl.data.scenario import Scenario
 from ccl.errors import UserError
-from ccl.inspection.restore import scenario_again
+from ccl.inspection.restore import restore, scenario_again
 from ccl.methods.parts.batch import Examples
-from ccl.settings import assembly
+from ccl.networks.catalog import is_large
 from ccl.store import checkpoints
 from ccl.store.run import Run
 from ccl.training import devices
 from ccl.training.evaluation import evaluating, logits_of, score, spread_rows
+from ccl.training.states import State
 from ccl.vision.corruptions import corrupt
 
 
 class Snapshot:
-    def __init__(self, run: Run, state: checkpoints.State) -> None:
+    def __init__(self, run: Run, state: State) -> None:
         config = run.config
         self.scenario: Scenario = scenario_again(run)
-        on_gpu = config.device != "cpu" and config.backbone == "resnet18"
+        on_gpu = config.device != "cpu" and is_large(config.backbone)
         self.device = devices.pick("auto" if on_gpu else "cpu")
-        self.method = assembly.method_of(config, self.scenario, self.device).eval()
-        self.method.load_state_dict(state["method"])
-        vars(self.method.clock).update(state["clock"])
+        self.method = restore(run, self.scenario, state, self.device).eval()
         self.step: int = state["clock"]["total_steps"]
         self.task: int = state["clock"]["task"]
 
@@ -42,7 +41,7 @@ class Snapshot:
         ]
 
     def examples(self, split: Split, task: int, network: str) -> Examples:
-        view = self.method.second_view if network == "shape" else None
+        view = self.method.second_view if network in self.method.second_view_networks else None
         return Examples.of(split, task, view, self.device)
 
     def probabilities(self, images: Images, task: int, network: str) -> NDArray[np.float32]:
@@ -54,7 +53,7 @@ class Snapshot:
     def accuracy(self, test_sets: list[Split], network: str) -> float:
         """The mean over tasks, as in the run's own average accuracy."""
         examples = [self.examples(split, task, network) for task, split in enumerate(test_sets)]
-        return fmean(score(self.method, network, self.scenario, examples).accuracy)
+        return fmean(score(self.method, network, self.scenario, examples)["accuracy"])
 
     def stored(self) -> tuple[Images, NDArray[np.int64]]:
         """The buffer's images, and the task that each came from."""

@@ -1,1 +1,1 @@
-"""Running work: in threads, in processes or on Ray."""
+"""Running work. A `JobQueue` takes, orders, pauses and stops jobs; its back end says where a run trains."""

@@ -1,29 +1,27 @@
-"""Training runs on a Ray cluster. Data and results travel through Ray, so no file system need be shared."""
+"""The back end for a Ray cluster. Data, plug-ins and results travel through Ray, so no file system need be shared."""
 
 import logging
 import os
 import socket
 import tempfile
 import threading
-import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import torch
-from filelock import BaseFileLock
 
 from ccl.data.dataset import Dataset
 from ccl.errors import UserError
+from ccl.jobs.backend import GPU_SHARE, Backend, WorkerDied
 from ccl.jobs.control import Control
-from ccl.jobs.execution import claim, execute
-from ccl.jobs.processes import ATTEMPTS, DIED, GPU_SHARE
+from ccl.jobs.sitting import sit
+from ccl.methods import plugins
+from ccl.methods.plugins import Plugin
+from ccl.networks.catalog import is_large
 from ccl.paths import atomic_write
 from ccl.settings import assembly
 from ccl.settings.config import RunConfig
@@ -43,7 +41,7 @@ def connected(address: str, cpus: int | None = None) -> Iterator[None]:
     if find_spec("ray") is None:
         raise UserError("--ray needs Ray. In CCL Lab's folder, run: pip install '.[cluster]'")
     with ExitStack() as stack:
-        stack.enter_context(patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"))
+        stack.enter_context(_environment({"RAY_USAGE_STATS_ENABLED": "0"}))
         if address == "local":
             _keep_to_loopback(stack)
             options = {
@@ -66,13 +64,27 @@ def connected(address: str, cpus: int | None = None) -> Iterator[None]:
 
 
 def _keep_to_loopback(stack: ExitStack) -> None:
-    # Ray finds its own address by a UDP connect to a public one, and listens there, unless this switch is off.
-    # Despite its name it holds on Linux too. The variable is for Ray's processes, the constant for this one.
-    stack.enter_context(patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"))
-    stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
-    # Even without dashboard and usage statistics, Ray's API server asks three clouds' metadata addresses where
-    # it is. Tasks do not need that server, and no option leaves it out. A Ray that lacks these names is not started.
-    stack.enter_context(patch("ray._private.node.Node.start_api_server"))
+    # Ray listens on the machine's outer address unless this switch is off when it is first imported. Despite its
+    # name it holds on Linux too.
+    settings = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    # Even without dashboard and usage statistics, Ray asks three clouds' metadata addresses where it is, by plain
+    # HTTP. A proxy that is a port of ours, on which nothing listens, ends those requests on this machine.
+    dead_end = stack.enter_context(socket.socket())
+    dead_end.bind(("127.0.0.1", 0))
+    settings |= {"http_proxy": f"http://127.0.0.1:{dead_end.getsockname()[1]}", "no_proxy": "127.0.0.1,localhost"}
+    stack.enter_context(_environment(settings))
+
+
+@contextmanager
+def _environment(settings: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in settings if name in os.environ}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name in settings:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def _require_answer(address: str) -> None:
@@ -90,54 +102,34 @@ def _require_answer(address: str) -> None:
         raise UserError(f"No Ray cluster answers at {address}. Check the address, or use --ray local.") from None
 
 
-@dataclass(frozen=True)
-class Cluster:
-    """A Trainer, for use while `connected`."""
+class Cluster(Backend):
+    """For use while `connected`. A pause takes effect when the run next comes home."""
 
-    gpu_share: float = GPU_SHARE
-    sitting_seconds: float = SITTING_SECONDS
+    def __init__(self, gpu_share: float = GPU_SHARE, sitting_seconds: float = SITTING_SECONDS) -> None:
+        self.gpu_share, self.sitting_seconds = gpu_share, sitting_seconds
+        self._datasets: dict[str, Any] = {}  # each is sent once
+        self._sending = threading.Lock()
 
-    def __call__(self, runs: Sequence[Run], ended: Callable[[Run], None]) -> None:
+    def room(self, runs: Sequence[Run] = ()) -> int:
         import ray
 
-        task = ray.remote(max_retries=ATTEMPTS - 1)(_sit)
-        waiting, datasets = deque(runs), {}
-        flying: dict[Any, tuple[Run, BaseFileLock]] = {}
+        return min(int(ray.cluster_resources().get("CPU", 0)) + 1, MOST_IN_FLIGHT)
 
-        def send(run: Run, lock: BaseFileLock) -> None:
-            if (fingerprint := run.manifest.fingerprint) not in datasets:
-                datasets[fingerprint] = ray.put(assembly.dataset_of(run.config))
+    def sit(self, run: Run, control: Control) -> Standing:
+        import ray
+
+        with self._sending:
+            if (fingerprint := run.manifest.fingerprint) not in self._datasets:
+                self._datasets[fingerprint] = ray.put(assembly.dataset_of(run.config))
             files = _pack([run.path / "run.json", run.events_file, *run.checkpoints.newest_first()[:1]])
-            remote = task.options(**self._needs(run.config))
-            flying[remote.remote(run.id, files, datasets[fingerprint], self.sitting_seconds)] = run, lock
-            run.set_standing(Standing(status="running"))
-
-        try:
-            while waiting or flying:
-                room = min(int(ray.cluster_resources().get("CPU", 0)) + 1, MOST_IN_FLIGHT) - len(flying)
-                for run in [waiting.popleft() for _ in range(min(room, len(waiting)))]:
-                    if lock := claim(run):
-                        send(run, lock)
-                    elif run.status == "finished":
-                        ended(run)
-                    else:
-                        waiting.append(run)  # another process is training it
-                if not flying:
-                    time.sleep(0.5)
-                    continue
-                for answer in ray.wait(list(flying), timeout=1)[0]:
-                    standing = _receive(flying[answer][0], answer)
-                    run, lock = flying.pop(answer)
-                    if standing.status == "stopped":
-                        send(run, lock)
-                        continue
-                    run.set_standing(standing)
-                    lock.release()
-                    ended(run)
-        finally:
-            for answer, (_, lock) in flying.items():
-                lock.release()
+            task = ray.remote(_sit).options(max_retries=0, **self._needs(run.config))
+            answer = task.remote(run.id, files, self._datasets[fingerprint], plugins.loaded(), self.sitting_seconds)
+        run.set_standing(Standing(status="running"))
+        while not ray.wait([answer], timeout=0.2)[0]:
+            if control.stopping:
                 ray.cancel(answer, force=True)
+                return Standing(status="stopped")
+        return _receive(run, answer)
 
     def _needs(self, config: RunConfig) -> dict[str, float]:
         import ray
@@ -146,7 +138,7 @@ class Cluster:
         if config.device in ("auto", "cuda") and any(node.get("GPU") for node in nodes):
             return {"num_cpus": 1, "num_gpus": self.gpu_share}
         most = max(max(node.get("CPU", 0) for node in nodes), 1)  # a task that fits no node would wait for ever
-        return {"num_cpus": min(config.threads or (most if config.backbone == "resnet18" else 1), most)}
+        return {"num_cpus": min(config.threads or (most if is_large(config.backbone) else 1), most)}
 
 
 def _receive(run: Run, answer: Any) -> Standing:
@@ -155,7 +147,7 @@ def _receive(run: Run, answer: Any) -> Standing:
     try:
         files, standing = ray.get(answer)
     except ray.exceptions.WorkerCrashedError:
-        return DIED
+        raise WorkerDied from None
     except ray.exceptions.RayError as error:
         cause = str(error).strip().splitlines()[-1]
         return Standing(status="failed", error=f"Ray could not train it: {cause} Every node needs this CCL Lab.")
@@ -165,15 +157,13 @@ def _receive(run: Run, answer: Any) -> Standing:
     return standing
 
 
-def _sit(name: str, files: Files, dataset: Dataset, seconds: float) -> tuple[Files, Standing]:
+def _sit(name: str, files: Files, dataset: Dataset, sources: list[Plugin], seconds: float) -> tuple[Files, Standing]:
     """On a worker: train a copy of the run for a while. Returns the files that changed, and how it stands."""
     with tempfile.TemporaryDirectory(prefix="ccl-") as folder:
         path = Path(folder, name)
         path.mkdir()
         _unpack(files, path)
         run, control = Run(path), Control()
-        lock = claim(run)
-        assert lock
         first_step = run.history().step
 
         def stop_in_time() -> None:
@@ -183,11 +173,11 @@ def _sit(name: str, files: Files, dataset: Dataset, seconds: float) -> tuple[Fil
                     control.stop()
 
         threading.Thread(target=stop_in_time, daemon=True).start()
-        execute(run, lock, control, dataset)
+        standing = sit(run, control, dataset, sources)
         control.stop()
         results = _pack([run.events_file, *reversed(run.checkpoints.newest_first())])  # a state never leads the events
         kept = {key: data for key, data in results.items() if files.get(key) != data or not key.startswith("task-")}
-        return kept, run.standing()
+        return kept, standing
 
 
 def _pack(paths: Iterable[Path]) -> Files:

@@ -1,13 +1,20 @@
 """The handle by which another thread pauses, steps, slows or stops a job."""
 
 import threading
+from collections.abc import Callable
+
+from ccl.events import Event
+
+Progress = Callable[[float, float], None]  # takes the work done and the work in all
 
 
 class Control:
-    def __init__(self, seconds_per_task: float = 0) -> None:
+    def __init__(
+        self, seconds_per_task: float = 0, gpu: int = 0, listener: Callable[[Event], object] | None = None
+    ) -> None:
         self.seconds_per_task = seconds_per_task  # the least that a task takes, so that a hall can follow it
         self.paused = self.stopping = False
-        self.gpu = 0
+        self.gpu, self.listener = gpu, listener
         self.progress = 0.0  # for work that has no events of its own
         self._single_steps = 0
         self._changed = threading.Condition()
@@ -45,6 +52,8 @@ class Control:
         self.progress = min(done / max(total, 1), 1)
         if self.stopping:
             raise Stopped
+
+    __call__ = report
 
 
 class Stopped(Exception):

@@ -9,6 +9,7 @@ import torch
 
 from ccl.data.scenario import Scenario
 from ccl.methods.parts.batch import Batch, Examples
+from ccl.methods.plugins import explaining_faults
 from ccl.settings import assembly
 from ccl.settings.config import RunConfig
 from ccl.training import devices
@@ -24,9 +25,10 @@ def seconds(config: RunConfig) -> float:
     stages = assembly.stages_of(config, scenario)
     switches = tuple(value for value in config.params.values() if not isinstance(value, float))
     hardware = (config.device, config.threads, config.precision)
-    key = (config.method, config.backbone, scenario.train.images.shape[1:], config.batch_size, switches, hardware)
+    key = (config.method_type, config.backbone, scenario.train.images.shape[1:], config.batch_size, switches, hardware)
     if key not in _timings or time.monotonic() - _timings[key][0] > max(KEPT_SECONDS, 1000 * _timings[key][1]):
-        _timings[key] = time.monotonic(), *_time(config, scenario)
+        with explaining_faults():
+            _timings[key] = time.monotonic(), *_time(config, scenario)
     _, per_step, per_test_image = _timings[key]
     tested = sum(len(task.test_rows) for stage in stages for task in scenario.tasks[: stage.task + 2])
     return per_step * sum(stage.steps for stage in stages) + per_test_image * (tested + len(scenario.test))
@@ -36,14 +38,22 @@ def _time(config: RunConfig, scenario: Scenario) -> tuple[float, float]:
     device = devices.pick(config.device)
     with devices.using(device, config.threads or devices.default_threads(config.backbone)):
         method = assembly.method_of(config, scenario, device)
-        task = method.clock.task = len(scenario.tasks) // 2
+        task = method.clock.task = len(scenario.tasks) // 2 if method.capturable else 0  # others may need a past
         rows = spread_rows(len(scenario.tasks[task].train_rows), max(config.batch_size, TIMED_IMAGES))
         data = Examples.of(scenario.training_set(task, rows), task, method.second_view, device)
         examples = data[: config.batch_size]
         batch = Batch(examples, torch.zeros_like(examples.labels), method.setup.augmentation)
 
+        if not method.capturable:
+            with method.randomness("estimate"):
+                method.begin_task(data)
+                method.clock.phase = assembly.stages_of(config, scenario)[0].phases[0].name
+                method.begin_phase(method.clock.phase, data)
+
         def step() -> None:
-            next(iter(method.observe(replace(batch)).values())).item()  # reading waits for the device
+            with method.randomness("estimate"):
+                method.observe(replace(batch))
+            method.rate_share.item()  # reading waits for the device
 
         def test() -> None:
             with evaluating(method):

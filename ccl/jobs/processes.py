@@ -1,105 +1,77 @@
-"""Training runs on this machine's cores, a process to each."""
+"""The back end of sweeps and studies: a process for each core. Unlike a pool, it survives the death of a worker."""
 
 import json
 import os
-import queue
 import subprocess
 import sys
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict
+from typing import Any
 
 import torch
 
+from ccl.jobs.backend import GPU_SHARE, Backend, WorkerDied
+from ccl.jobs.control import Control
+from ccl.methods import plugins
 from ccl.store.run import Run, Standing
 from ccl.training import devices
 
-GPU_SHARE = 0.5  # of a GPU for each run: a small network leaves much of one idle
-ATTEMPTS = 3  # a run that takes its worker down this often is given up
-DIED = Standing(status="failed", error=f"Its worker died {ATTEMPTS} times, perhaps for want of memory.")
+Worker = subprocess.Popen[bytes]
+
+# Ctrl-C is the parent's to act on. It would otherwise break into a worker's imports.
+APART: dict[str, Any] = {"start_new_session": True}
+if sys.platform == "win32":
+    APART = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
 
 
-@dataclass(frozen=True)
-class Processes:
-    """A Trainer. Unlike a multiprocessing pool, it survives the death of a worker."""
+class Processes(Backend):
+    def __init__(self, gpu_share: float = GPU_SHARE) -> None:
+        self.gpu_share = gpu_share
+        self._idle: list[Worker] = []
 
-    workers: int | None = None
-    gpu_share: float = GPU_SHARE
-
-    def __call__(self, runs: Sequence[Run], ended: Callable[[Run], None]) -> None:
-        count = min(self.workers or self._fitting(runs), len(runs))
-        workers = [_Worker(gpu=place % max(torch.cuda.device_count(), 1)) for place in range(count)]
-        idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
-        for worker in workers:
-            idle.put(worker)
-
-        def train(run: Run) -> Run:
-            worker = idle.get()
-            try:
-                worker.train(run)
-            finally:
-                idle.put(worker)
-            return run
-
-        with ThreadPoolExecutor(count) as threads:
-            try:
-                for future in as_completed([threads.submit(train, run) for run in runs]):
-                    ended(future.result())
-            finally:
-                for worker in workers:
-                    worker.dismiss()
-                for worker in workers:
-                    worker.wait()
-
-    def _fitting(self, runs: Sequence[Run]) -> int:
+    def room(self, runs: Sequence[Run] = ()) -> int:
         configs = [run.config for run in runs]
-        if all(devices.pick(config.device).type == "cuda" for config in configs):
+        if configs and all(devices.pick(config.device).type == "cuda" for config in configs):
             return min(devices.cores(), torch.cuda.device_count() * int(1 / self.gpu_share))
-        threads = max(config.threads or devices.default_threads(config.backbone) for config in configs)
+        threads = max((config.threads or devices.default_threads(config.backbone) for config in configs), default=1)
         return max(devices.cores() // threads, 1)
 
+    def sit(self, run: Run, control: Control) -> Standing:
+        worker = self._worker()
+        assert worker.stdout
+        _tell(worker, {"run": str(run.path.resolve()), "gpu": control.gpu, "plugins": [*map(asdict, plugins.loaded())]})
+        with ThreadPoolExecutor(1) as listener:
+            answer = listener.submit(worker.stdout.readline)
+            while not wait([answer], timeout=0.1).done:
+                if control.stopping or control.paused:
+                    _tell(worker, "stop")
+                    break
+        if not answer.result():
+            worker.communicate()
+            raise WorkerDied
+        self._idle.append(worker)
+        return Standing.model_validate_json(answer.result())
 
-class _Worker:
-    def __init__(self, gpu: int) -> None:
-        self.gpu, self.dismissed = gpu, False
-        self.process: subprocess.Popen[bytes] | None = None
-        self.guard = threading.Lock()
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().communicate()
 
-    def train(self, run: Run) -> None:
-        for _ in range(ATTEMPTS):
-            with self.guard:
-                if self.dismissed:
-                    return
-                process = self.process = self.process or self._start()
-                assert process.stdin and process.stdout
-                with suppress(OSError):  # a dead worker shows below, as no answer
-                    process.stdin.write(json.dumps(str(run.path.resolve())).encode() + b"\n")
-            if process.stdout.readline() or self.dismissed:
-                return
-            self.wait()
-        if run.status == "interrupted":
-            run.set_standing(DIED)
-
-    def dismiss(self) -> None:
-        """Have it stop at its next step, with its state saved."""
-        with self.guard:
-            self.dismissed = True
-            if self.process and self.process.stdin:
-                self.process.stdin.close()
-
-    def wait(self) -> None:
-        if process := self.process:
-            process.wait()
-            self.process = None
-
-    def _start(self) -> subprocess.Popen[bytes]:
+    def _worker(self) -> Worker:
+        with suppress(IndexError):
+            return self._idle.pop()
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", "ccl.jobs.worker", str(self.gpu)],
-            bufsize=0,
+            [sys.executable, "-P", "-m", "ccl.jobs.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # the very code that the parent runs
-            start_new_session=True,  # or Ctrl-C would break into its imports
+            **APART,
         )
+
+
+def _tell(worker: Worker, message: object) -> None:
+    assert worker.stdin
+    with suppress(OSError):  # a dead worker shows by giving no answer
+        worker.stdin.write(json.dumps(message).encode() + b"\n")
+        worker.stdin.flush()

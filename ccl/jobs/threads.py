@@ -1,145 +1,29 @@
-"""Background work: a queue in which its users take turns, served by a few threads. It never calls Streamlit."""
+"""The back end of the app and of a single run: training in the job's own thread."""
 
-import atexit
-import itertools
-import logging
-import threading
-import time
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
 
 import torch
 
-from ccl.errors import UserError
-from ccl.jobs.control import Control, Stopped
-from ccl.jobs.execution import claim, execute
-from ccl.store.run import Run
+from ccl.jobs import sitting
+from ccl.jobs.backend import Backend
+from ccl.jobs.control import Control
+from ccl.store.run import Run, Standing
 from ccl.training import devices
 
 MAX_CPU_WORKERS = 4  # more threads than this only wait for the interpreter's lock
 
 
-@dataclass
-class Job:
-    key: str
-    work: Callable[[Control], object]
-    control: Control
-    turn: int
-    seconds: float  # its expected cost, where that is known
-    owners: set[str] = field(default_factory=set)  # it stops when the last of them leaves
-    started: float | None = None
-    done: threading.Event = field(default_factory=threading.Event)
+class Threads(Backend):
+    def room(self, runs: Sequence[Run] = ()) -> int:
+        return max(2, min(devices.cores(), MAX_CPU_WORKERS), torch.cuda.device_count())
+
+    def sit(self, run: Run, control: Control) -> Standing:
+        return sitting.sit(run, control)
 
 
-class JobQueue:
-    def __init__(self, workers: int | None = None) -> None:
-        self.workers = workers or max(2, min(devices.cores(), MAX_CPU_WORKERS), torch.cuda.device_count())
-        self._jobs: dict[str, Job] = {}  # unfinished
-        self._failures: dict[str, str] = {}
-        self._turn = 0  # of the job that started last
-        self._guard = threading.RLock()
-
-    def submit(
-        self, key: str, work: Callable[[Control], object], owner: str = "local", seconds: float = 0, pace: float = 0
-    ) -> Job:
-        """Queue `work`, or join the unfinished job that has this key."""
-        with self._guard:
-            self._failures.pop(key, None)
-            # One job a turn for each owner, so that a long list of one's jobs holds up nobody else.
-            turn = max([self._turn, *(job.turn + 1 for job in self._jobs.values() if owner in job.owners)])
-            job = self._jobs.setdefault(key, Job(key, work, Control(pace), turn, seconds))
-            job.owners.add(owner)
-            self._start_waiting()
-            return job
-
-    def train(self, run: Run, seconds_per_task: float = 0, owner: str = "local", seconds: float = 0) -> Job | None:
-        """Queue a run or join it. None means that it is finished, or that another process has it."""
-        if (ending := self.job(run.id)) and ending.control.stopping:
-            ending.done.wait()
-        with self._guard:
-            if job := self.job(run.id):
-                job.owners.add(owner)
-                return job
-            lock = claim(run)
-            if lock is None:
-                return None
-            return self.submit(run.id, lambda control: execute(run, lock, control), owner, seconds, seconds_per_task)
-
-    def jobs(self) -> list[Job]:
-        """The unfinished jobs, in the order in which they are served."""
-        with self._guard:
-            return sorted(self._jobs.values(), key=lambda job: (job.started is None, job.turn))
-
-    def place(self, job: Job) -> tuple[int, float]:
-        """A waiting job's place in line, from 1, and the seconds that the jobs before it should take."""
-        before = list(itertools.takewhile(lambda other: other is not job, self.jobs()))
-        left = sum(
-            max(other.seconds - (time.monotonic() - other.started if other.started else 0), 0) for other in before
-        )
-        return 1 + sum(other.started is None for other in before), left / self.workers
-
-    def others_wait_for(self, job: Job) -> bool:
-        return any(other.started is None and other.owners - job.owners for other in self.jobs())
-
-    def leave(self, key: str, owner: str) -> None:
-        """Stop the job, unless someone else wants it too."""
-        with self._guard:
-            if (job := self.job(key)) and owner in job.owners:
-                job.owners.remove(owner)
-                if not job.owners:
-                    self.stop(key)
-
-    def job(self, key: str) -> Job | None:
-        return self._jobs.get(key)
-
-    def failure(self, key: str) -> str | None:
-        """Why the last job with this key failed, if it did."""
-        return self._failures.get(key)
-
-    def stop(self, key: str) -> None:
-        with self._guard:
-            if job := self._jobs.get(key):
-                job.control.stop()
-                self._start_waiting()
-
-    def shut_down(self) -> None:
-        """Stop every job at its next step, with its state saved, and wait for that."""
-        with self._guard:
-            jobs = list(self._jobs.values())
-            for job in jobs:
-                job.control.stop()
-            never_started = [self._jobs.pop(job.key) for job in jobs if job.started is None]
-        for job in never_started:  # in this thread, since none can be started while Python exits
-            self._serve(job)
-        for job in jobs:
-            job.done.wait()
-
-    def _start_waiting(self) -> None:
-        for job in [job for job in self.jobs() if job.started is None]:
-            busy = [other.control.gpu for other in self._jobs.values() if other.started]
-            if len(busy) < self.workers or job.control.stopping:  # a stopped job only needs to clear up
-                job.control.gpu = min(range(torch.cuda.device_count()), key=busy.count, default=0)
-                job.started = time.monotonic()
-                self._turn = self._turn if job.control.stopping else job.turn
-                # A daemon that is joined at exit: any other kind hangs or aborts on Ctrl-C.
-                threading.Thread(target=self._serve, args=[job], name=job.key, daemon=True).start()
-
-    def _serve(self, job: Job) -> None:
-        try:
-            with suppress(Stopped):
-                job.work(job.control)
-        except UserError as error:
-            self._failures[job.key] = str(error)
-        except Exception as error:
-            logging.getLogger("ccl").exception("Job %s failed", job.key)
-            self._failures[job.key] = f"It failed unexpectedly ({type(error).__name__}). The log has the details."
-        with self._guard:
-            self._jobs.pop(job.key, None)
-            self._start_waiting()
-        job.done.set()
-
-
-# One for the process. Streamlit's resource cache would lose it, and its jobs, when a user clears that.
-QUEUE = JobQueue()
-atexit.register(QUEUE.shut_down)
+def __getattr__(name: str) -> Any:
+    if name != "QUEUE":
+        raise AttributeError(name)
+    return import_module("ccl.hosting.desk").QUEUE

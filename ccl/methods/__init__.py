@@ -17,6 +17,7 @@ from ccl.methods.joint import Joint
 from ccl.methods.lwf import LwF
 from ccl.methods.oewc import OnlineEWC
 from ccl.methods.pnn import PNN
+from ccl.methods.registry import Registry
 from ccl.methods.separate import SeparateNetworks
 from ccl.methods.sgd import SGD
 from ccl.methods.si import SI
@@ -44,4 +45,4 @@ _ALL: tuple[type[Method], ...] = (
     SeparateNetworks,
     GenerativeClassifier,
 )
-METHODS = {method.name: method for method in _ALL}
+METHODS = Registry(_ALL)

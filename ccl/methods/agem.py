@@ -1,6 +1,7 @@
 import torch
 
 from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Losses, ReplayLearner
+from ccl.methods.paper import MNIST, Published
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.optimisers import flat
 
@@ -12,12 +13,18 @@ class AGEM(ReplayLearner):
 
     name = "agem"
     title = "A-GEM"
+    colour = "#A6761D"
     summary = "Averaged gradient episodic memory: removes the part of a step that would hurt the stored images."
     citation = "Chaudhry et al., 2019"
     equations = (
         r"g = \nabla \text{CE}(f(c)), \quad g_b = \nabla \text{CE}(f(b))",
         r"g \leftarrow g - \frac{g \cdot g_b}{g_b \cdot g_b}\, g_b \text{ if } g \cdot g_b < 0",
     )
+    paper = (
+        Published({"lr": 0.03}),
+        Published({"lr": 0.1, "replay_batch_size": 128}, on=MNIST),
+    )
+    capturable = True
     scenarios = CLEAR_TASKS
     limitation = NEEDS_BOUNDARIES
 

@@ -1,9 +1,11 @@
 """What every method is, and the two common kinds: one network, and one network with a reservoir."""
 
+import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 import torch
@@ -12,12 +14,15 @@ from torch.nn import functional as F
 
 from ccl.data.dataset import Split
 from ccl.data.scenario import Kind
+from ccl.methods.paper import Published
 from ccl.methods.params import Params, ReplayParams
+from ccl.methods.parts import global_generators
 from ccl.methods.parts.batch import Batch, Examples, SecondView
 from ccl.methods.parts.buffers import Buffer, Reservoir
 from ccl.methods.parts.dice import Dice
 from ccl.methods.parts.optimisers import Descent
-from ccl.methods.setup import Clock, Setup
+from ccl.methods.setup import Clock, Phase, Setup
+from ccl.randomness import stream
 
 Losses = dict[str, Tensor]
 Family = Literal["baseline", "replay", "regularisation", "structure"]
@@ -26,20 +31,28 @@ ALL_SCENARIOS: tuple[Kind, ...] = ("class", "task", "domain", "gcil-uniform", "g
 CLEAR_TASKS: tuple[Kind, ...] = ("class", "task", "domain")
 NEEDS_BOUNDARIES = "it acts at the boundaries between distinct tasks, which GCIL does not provide"
 MASKED = -1e9  # added to a logit to rule it out; finite, so that 0 · log p stays 0
+SPARE_COLOURS = ("#B22222", "#2E8B8B", "#8B5A2B", "#9932CC", "#6B8E23", "#C71585")  # for a method that names none
 
 
 class Method(nn.Module, ABC):
-    """A continual learner. It owns its update, and all that it has learned is in its `state_dict`."""
+    """A continual learner. It needs a `name` and an `observe`; all else that it declares has a default."""
 
     name: ClassVar[str]
     title: ClassVar[str]
-    family: ClassVar[Family]
     summary: ClassVar[str]
-    citation: ClassVar[str]
-    equations: ClassVar[tuple[str, ...]]  # LaTeX, in the notation that docs/methods.md gives
+    colour: ClassVar[str] = "#7F7F7F"
+    family: ClassVar[Family] = "baseline"
+    citation: ClassVar[str] = "Unpublished"
+    equations: ClassVar[tuple[str, ...]] = ()  # LaTeX, in the notation that docs/methods.md gives
     # Its CLEVA-Compass axes, where the mechanism is supervised (1) or unsupervised (2).
     compass: ClassVar[Mapping[str, int]] = {}
-    revision: ClassVar[int] = 1  # raise it when a change alters results, so that old runs are not reused
+    paper: ClassVar[tuple[Published, ...]] = ()
+    # Raise it when a change alters results, so that old runs are not reused. `setup.revision` is an old run's.
+    revision: ClassVar[int] = 1
+    # A promise that lets a GPU replay the step as a graph. `observe` reads no tensor on the host, makes no shape
+    # that depends on the data, takes one path throughout a phase, and gets all host values through `self.dice`.
+    # All that the method learns is in its `state_dict`, in shapes that never change. It is not inherited.
+    capturable: ClassVar[bool] = False
     scenarios: ClassVar[tuple[Kind, ...]] = ALL_SCENARIOS
     limitation: ClassVar[str] = ""  # why it cannot serve the other scenarios
     parameters_type: ClassVar[type[Params]] = Params
@@ -47,11 +60,24 @@ class Method(nn.Module, ABC):
     buffer_use: ClassVar[Literal["replayed", "merged"] | None] = None
     pools_tasks: ClassVar[bool] = False
 
+    unsaved: ClassVar[tuple[str, ...]] = ("params", "setup", "clock", "dice")
+
     networks: tuple[str, ...] = ("working",)
     predictor: str = "working"
     second_view: SecondView | None = None
+    second_view_networks: tuple[str, ...] = ()  # those that are fed `batch.shapes`
     buffer: Buffer
     task_masks: Tensor
+    rate_share: Tensor  # of the learning rate; the loop sets it from the schedule
+
+    def __init_subclass__(cls) -> None:
+        own = vars(cls)
+        cls.capturable = own.get("capturable", False)
+        if "name" in own:
+            cls.title = own.get("title", cls.name)
+            cls.summary = own.get("summary", " ".join((cls.__doc__ or "").split("\n\n")[0].split()))
+            cls.colour = own.get("colour", SPARE_COLOURS[zlib.crc32(str(cls.name).encode()) % len(SPARE_COLOURS)])
+            cls.citation, cls.equations = own.get("citation", Method.citation), own.get("equations", ())
 
     def __init__(self, params: Params, setup: Setup) -> None:
         super().__init__()
@@ -61,27 +87,51 @@ class Method(nn.Module, ABC):
         for task, outputs in enumerate(setup.task_outputs):
             masks[task, list(outputs)] = 0
         self.register_buffer("task_masks", masks.to(setup.device), persistent=False)
+        self.register_buffer("rate_share", torch.ones((), device=setup.device), persistent=False)
 
     @classmethod
-    def epochs_on(cls, task: int, epochs: int, params: Params) -> int:
-        return epochs
+    def build(cls, params: Params, setup: Setup) -> Self:
+        """The method, ready to train. Layers that it makes without `setup` get their weights from the seed too."""
+        with global_generators.seeded(stream(setup.seed, "global weights"), setup.device):
+            method = cls(params, setup).to(setup.device)
+            if isinstance(method, Learner):
+                method.optimiser  # noqa: B018  # it is part of the state, so it must exist from the start
+        return method
+
+    @classmethod
+    def phases(cls, task: int, epochs: int, params: Params) -> Sequence[Phase]:
+        """The stretches of a task, such as train, prune and retrain. `clock.phase` names the present one."""
+        return [Phase("train", epochs)]
 
     def begin_task(self, data: Examples) -> None:
         """Called before a task's first step, with its training images."""
 
+    def begin_phase(self, name: str, data: Examples) -> None:
+        """Called before each phase, with the task's training images."""
+
     @abstractmethod
     def observe(self, batch: Batch) -> Losses:
-        """Learn from one batch, and return the named terms of the loss.
-
-        It reads no tensor on the host and makes no shape that depends on the data, so it can be captured.
-        """
+        """Learn from one batch, and return the named terms of the loss."""
 
     def end_task(self, data: Examples) -> None:
         """Called after a task's last step, before it is scored."""
 
     def predict(self, batch: Batch, network: str, task: int | None) -> Tensor:
         """One network's logits for all outputs. `task` is given only where the scenario allows it."""
-        return self.get_submodule(network)(batch.inputs)
+        return self.get_submodule(network)(batch.shapes if network in self.second_view_networks else batch.inputs)
+
+    def descent(self, weights: Iterable[Tensor]) -> Descent:
+        """An optimiser for `weights` that follows the run's learning rate, momentum, weight decay and schedule."""
+        p = self.params
+        share = None if p.schedule == "constant" else self.rate_share
+        return Descent(weights, p.lr, p.momentum, p.weight_decay, p.optimiser, share)
+
+    def randomness(self, purpose: str) -> AbstractContextManager[None]:
+        """Seeds the global generators for a user's plain PyTorch. Other methods draw from their dice alone."""
+        if self.capturable or type(self).__module__.startswith("ccl.methods."):
+            return nullcontext()
+        rng = stream(self.setup.seed, f"global {purpose}", self.clock.task, self.clock.task_steps)
+        return global_generators.seeded(rng, self.setup.device)
 
     def parameters_in_use(self) -> int:
         return sum(weight.numel() for weight in self.parameters())
@@ -90,11 +140,14 @@ class Method(nn.Module, ABC):
         """Rules out the outputs that the first `tasks` tasks do not have."""
         return self.task_masks[:tasks].amax(0)
 
+    def within_task(self, logits: Tensor, batch: Batch) -> Tensor:
+        """Where the task is known, rules out the outputs that are not of each image's task."""
+        if self.setup.scenario != "task":
+            return logits
+        return logits + self.task_masks.index_select(0, batch.examples.tasks)
+
     def cross_entropy(self, logits: Tensor, batch: Batch) -> Tensor:
-        """Over all outputs or, where the task is known, over those of each image's task."""
-        if self.setup.scenario == "task":
-            logits = logits + self.task_masks.index_select(0, batch.examples.tasks)
-        return F.cross_entropy(logits, batch.labels)
+        return F.cross_entropy(self.within_task(logits, batch), batch.labels)
 
     def template(self) -> Examples:
         """One blank example, of the kind that this method is fed."""
@@ -105,15 +158,32 @@ class Method(nn.Module, ABC):
 class Learner(Method):
     """A method with a working network that gradient descent trains."""
 
+    optimiser: Descent
+
     def __init__(self, params: Params, setup: Setup) -> None:
         super().__init__(params, setup)
         self.working = setup.network()
-        self.optimiser = Descent(self.working.parameters(), params.lr)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "optimiser" and name not in self._modules:  # made at first use, so after the networks
+            self.optimiser = optimiser = self.make_optimiser()
+            return optimiser
+        return super().__getattr__(name)
+
+    def make_optimiser(self) -> Any:
+        """A method that is not capturable may use `torch.optim`."""
+        return self.descent(self.working.parameters())
 
     def descend(self, losses: Losses, scale: Tensor | None = None) -> Losses:
         """Take one step down the sum of `losses`."""
         first, *rest = losses.values()
-        self.optimiser.step(self.optimiser.gradients(sum(rest, first)), scale)
+        total = sum(rest, first)
+        if isinstance(optimiser := cast(Descent | torch.optim.Optimizer, self.optimiser), Descent):
+            optimiser.step(optimiser.gradients(total), scale)
+        else:
+            optimiser.zero_grad()
+            total.backward()
+            optimiser.step()
         return {name: term.detach() for name, term in losses.items()}
 
 
@@ -131,7 +201,12 @@ class ReplayLearner(Learner):
     def __init__(self, params: ReplayParams, setup: Setup) -> None:
         super().__init__(params, setup)
         logits = torch.zeros(1, setup.outputs, device=setup.device) if self.stores_logits else None
-        capacity = min(setup.buffer_size, setup.epochs * sum(setup.task_sizes))  # no more is ever offered
+        most_offered = sum(
+            size * phase.epochs
+            for task, size in enumerate(setup.task_sizes)
+            for phase in self.phases(task, setup.epochs, params)
+        )
+        capacity = min(setup.buffer_size, most_offered)
         self.buffer = Reservoir(capacity, replace(self.template(), logits=logits))
 
     def recall(self) -> Batch | None:
@@ -143,4 +218,4 @@ class ReplayLearner(Learner):
         return Batch(examples, self.dice.roll(lambda rng: augmentation.draw(rng, count)), augmentation)
 
     def remember(self, batch: Batch, logits: Tensor | None = None) -> None:
-        self.buffer.offer(replace(batch.examples, logits=logits), self.dice)
+        self.buffer.offer(replace(batch.examples, logits=None if logits is None else logits.detach()), self.dice)

@@ -2,16 +2,21 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ccl.methods.base import Losses, ReplayLearner
+from ccl.methods.paper import MNIST, Published
 from ccl.methods.params import ReplayParams, param, weight
 from ccl.methods.parts.averaging import follow, rate_and_decay
 from ccl.methods.parts.batch import Batch, SecondView
-from ccl.methods.parts.optimisers import Descent
 from ccl.methods.setup import Setup
 
 
 class CCLParams(ReplayParams):
     ALTERNATIVES = (("horizon", "decay"),)
     LOGIT_WEIGHTS = ("shape_to_working", "working_to_shape", "semantic_to_working", "semantic_to_shape")
+    SEARCH = {
+        ("shape_to_working", "working_to_shape"): 3,
+        ("semantic_to_working", "semantic_to_shape"): 3,
+        ("horizon",): 1.5,
+    }
 
     shape_to_working: float = weight(0.1, "How strongly the shape learner pulls the working model.", "λ")
     working_to_shape: float = weight(0.1, "How strongly the working model pulls the shape learner.", "γ")
@@ -35,6 +40,7 @@ class CCL(ReplayLearner):
 
     name = "ccl"
     title = "CCL"
+    colour = "#0072B2"
     summary = (
         "The Cognitive Continual Learner: a working model on the images, a shape learner on their edges, "
         "and a slowly averaged semantic memory, which all teach one another."
@@ -48,8 +54,34 @@ class CCL(ReplayLearner):
         r"\theta_S \leftarrow d\, \theta_S + (1 - d)\, \theta_W \text{ with chance } r",
         r"W: \text{ working}, \quad I: \text{ shape, on edges}, \quad S: \text{ semantic}",
     )
+    paper = (
+        Published(
+            {
+                "lr": 0.03,
+                "shape_to_working": 0.1,
+                "semantic_to_working": 0.1,
+                "working_to_shape": 0.1,
+                "semantic_to_shape": 0.1,
+                "rate": 0.2,
+                "decay": 0.999,
+            }
+        ),
+        Published({"working_to_shape": 0.01, "semantic_to_shape": 0.01, "rate": 0.06}, on="seq-cifar100"),
+        Published({"rate": 0.08}, on="seq-cifar100", buffer=500),
+        Published({"working_to_shape": 0.01, "semantic_to_shape": 0.01, "rate": 0.09}, on="gcil"),
+        Published({"rate": 0.2}, on="gcil", buffer=500),
+        Published({"working_to_shape": 0.01, "semantic_to_shape": 0.01, "rate": 0.06}, on="dn4il"),
+        Published({"rate": 0.08}, on="dn4il", buffer=500),
+        Published(
+            {"rate": 0.9, "decay": 0.99},
+            on=MNIST,
+            stand_in="CCL has no MNIST setting. Seq-CIFAR10's stands in, with the r and d of CLS-ER's stable memory.",
+        ),
+    )
+    capturable = True
     compass = {"multiple_models": 2, "episodic_memory": 2}
     parameters_type = CCLParams
+    second_view_networks = ("shape",)
     params: CCLParams
 
     def __init__(self, params: CCLParams, setup: Setup) -> None:
@@ -59,7 +91,7 @@ class CCL(ReplayLearner):
             self.networks += ("shape",)
             # Fed RGB, a network with the same first weights would stay an exact copy, and have nothing to teach.
             self.shape = setup.network(index=int(params.shape_filter == "rgb"))
-            self.optimiser = Descent([*self.working.parameters(), *self.shape.parameters()], params.lr)
+            self.optimiser = self.descent([*self.working.parameters(), *self.shape.parameters()])
         if params.semantic_memory:
             self.networks += ("semantic",)
             self.predictor = "semantic"
@@ -96,6 +128,3 @@ class CCL(ReplayLearner):
     def supervised(self, logits: Tensor, batch: Batch, replay: Batch | None) -> Tensor:
         loss = self.cross_entropy(logits[: len(batch)], batch)
         return loss + self.cross_entropy(logits[len(batch) :], replay) if replay else loss
-
-    def predict(self, batch: Batch, network: str, task: int | None) -> Tensor:
-        return self.shape(batch.shapes) if network == "shape" else super().predict(batch, network, task)

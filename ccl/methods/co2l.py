@@ -1,5 +1,4 @@
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -7,21 +6,26 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ccl.methods.base import CLEAR_TASKS, MASKED, NEEDS_BOUNDARIES, Learner, Losses
-from ccl.methods.params import Params, param, weight
+from ccl.methods.paper import Published
+from ccl.methods.params import Params, Schedule, param, recipe, weight
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.buffers import BalancedBuffer
-from ccl.methods.parts.optimisers import Descent
 from ccl.methods.parts.probe import features_of, fit_head
-from ccl.methods.setup import Setup
+from ccl.methods.setup import Phase, Setup
 from ccl.networks.network import Network
 from ccl.vision.augment import as_inputs
 from ccl.vision.contrastive import distort, draw_colours, draw_crops
 
 BASE_TEMPERATURE = 0.07  # the authors' code scales the contrastive term by τ over this
-MOMENTUM, WEIGHT_DECAY, PROBE_BATCH = 0.9, 1e-4, 256
+PROBE_MOMENTUM, PROBE_BATCH = 0.9, 256
 
 
 class Co2LParams(Params):
+    SEARCH = {("temperature",): 3, ("probe_lr",): 3, ("distillation",): 3, ("min_area",): 3}
+
+    momentum: float = recipe(0.9, "Momentum of SGD.", ge=0, lt=1)
+    weight_decay: float = recipe(1e-4, "Weight decay.", ge=0, le=1)
+    schedule: Schedule = recipe("cosine", "How the learning rate falls within each task.")
     temperature: float = param(0.5, "Temperature of the contrastive term.", "τ", gt=0, le=10)
     distillation: float = weight(1, "Weight of keeping the old similarities between images.", "λ")
     student_temperature: float = param(0.2, "Temperature of the current similarities.", "κ", gt=0, le=10)
@@ -42,6 +46,7 @@ class Co2L(Learner):
 
     name = "co2l"
     title = "Co²L"
+    colour = "#882255"
     family = "replay"
     summary = "Learns features by contrast, keeps their old similarities, and fits a linear probe after each task."
     citation = "Cha et al., 2021"
@@ -50,6 +55,25 @@ class Co2L(Learner):
         r"L_\text{contrast} = -\sum_{i \text{ new}} \mathrm{mean}_{j:\, y_j = y_i} \log p_{ij}(\tau)",
         r"L_\text{old} = -\lambda \sum_{i, j} p^\text{old}_{ij}(\kappa^*) \log p_{ij}(\kappa)",
     )
+    paper = (
+        Published(
+            {
+                "lr": 0.5,
+                "batch_size": 512,
+                "epochs": 100,
+                "first_task_factor": 5,
+                "warm_up": 0.1,
+                "temperature": 0.5,
+                "student_temperature": 0.2,
+                "teacher_temperature": 0.01,
+                "distillation": 1.0,
+                "min_area": 0.2,
+                "probe_epochs": 100,
+                "probe_lr": 1.0,
+            }
+        ),
+    )
+    capturable = True
     compass = {"episodic_memory": 1}
     scenarios = CLEAR_TASKS
     limitation = NEEDS_BOUNDARIES
@@ -65,7 +89,7 @@ class Co2L(Learner):
         self.teacher = setup.network().requires_grad_(False)
         self.teacher_projector = self._projector().requires_grad_(False)
         trained = [*self.working.stages.parameters(), *self.projector.parameters()]
-        self.optimiser = Descent(trained, params.lr, MOMENTUM, WEIGHT_DECAY)
+        self.optimiser = self.descent(trained)
 
     def _projector(self) -> nn.Module:
         features = self.setup.architecture.features
@@ -74,9 +98,9 @@ class Co2L(Learner):
         return self.setup.build(layers, "projector")
 
     @classmethod
-    def epochs_on(cls, task: int, epochs: int, params: Params) -> int:
+    def phases(cls, task: int, epochs: int, params: Params) -> Sequence[Phase]:
         assert isinstance(params, Co2LParams)
-        return epochs if task else epochs * params.first_task_factor
+        return [Phase("train", epochs if task else epochs * params.first_task_factor)]
 
     def observe(self, batch: Batch) -> Losses:
         p = self.params
@@ -91,7 +115,7 @@ class Co2L(Learner):
             old = log_neighbours(self.similarity(self.teacher, self.teacher_projector, views), p.teacher_temperature)
             new = log_neighbours(similarity, p.student_temperature)
             losses["old similarities"] = -p.distillation * (old.exp() * new).sum(1).mean()
-        return self.descend(losses, self.dice.roll(lambda _: np.array(self.schedule(), np.float32)))
+        return self.descend(losses, self.dice.roll(lambda _: np.array(self.warmth(), np.float32)))
 
     def two_views(self, examples: Examples) -> Tensor:
         count, channels, flip = 2 * len(examples), self.setup.image_shape[2], self.setup.augmentation.flip
@@ -104,11 +128,11 @@ class Co2L(Learner):
         directions = F.normalize(projector(encoder.features(views)))
         return directions @ directions.T
 
-    def schedule(self) -> float:
-        """The share of the learning rate: a linear warm-up, then a cosine decay."""
+    def warmth(self) -> float:
+        """The share of the learning rate during the linear warm-up."""
         step, length = self.clock.task_steps, self.clock.task_length
         warm_up = self.params.warm_up * length / (1 if self.clock.task else self.params.first_task_factor)
-        return min((step + 1) / max(warm_up, 1), 1) * (1 + math.cos(math.pi * step / length)) / 2
+        return min((step + 1) / max(warm_up, 1), 1)
 
     def end_task(self, data: Examples) -> None:
         known = Examples.join([data, self.buffer.contents])
@@ -116,7 +140,7 @@ class Co2L(Learner):
         for tensor in head.parameters():
             tensor.data.zero_()
         steps = self.probe_steps(known.labels)
-        fit_head(head, features, known.labels, self.seen_mask(self.clock.task + 1), steps, MOMENTUM)
+        fit_head(head, features, known.labels, self.seen_mask(self.clock.task + 1), steps, PROBE_MOMENTUM)
 
         self.buffer.rebuild(data[self.dice.roll(lambda rng: rng.permutation(len(data)))])
         self.teacher.load_state_dict(self.working.state_dict())

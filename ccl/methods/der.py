@@ -1,11 +1,13 @@
 from collections.abc import Sequence
 from functools import reduce
 from operator import add
+from typing import ClassVar
 
 from torch import Tensor
 from torch.nn import functional as F
 
 from ccl.methods.base import Losses, ReplayLearner
+from ccl.methods.paper import ILLEGIBLE, MNIST, Published
 from ccl.methods.params import ReplayParams, param, weight
 from ccl.methods.parts.batch import Batch
 
@@ -20,12 +22,20 @@ class DERParams(ReplayParams):
 class DER(ReplayLearner):
     name = "der"
     title = "DER"
+    colour = "#999933"
     summary = "Dark experience replay: stores the network's answer with each image, and holds it to that answer."
     citation = "Buzzega et al., 2020"
     equations = (
         r"L = \text{CE}(f(c)) + \alpha\, \text{MSE}(f(b), z_b)",
         r"z_b: \text{ the logits stored with } b",
     )
+    paper: ClassVar[tuple[Published, ...]] = (
+        Published({"lr": 0.03, "alpha": 0.3, "one_pass": False}),
+        Published({}, on="seq-cifar100", stand_in=ILLEGIBLE),
+        Published({"alpha": 0.2, "replay_batch_size": 10}, on=MNIST),
+        Published({"alpha": 1.0, "replay_batch_size": 128}, on=MNIST, buffer=500),
+    )
+    capturable = True
     parameters_type = DERParams
     stores_logits = True
     params: DERParams
@@ -36,7 +46,7 @@ class DER(ReplayLearner):
         losses = {"new images": self.cross_entropy(logits, batch)}
         if replay:
             losses["stored logits"] = self.params.alpha * drift(replayed[0], replay)
-        self.remember(batch, logits.detach())
+        self.remember(batch, logits)
         return self.descend(losses)
 
     def answers(self, batch: Batch, *replays: Batch | None) -> Sequence[Tensor]:

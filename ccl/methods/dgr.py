@@ -7,14 +7,17 @@ from torch.nn import functional as F
 
 from ccl.data.dataset import Images
 from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Learner, Losses
+from ccl.methods.paper import Published
 from ccl.methods.params import Params, param
 from ccl.methods.parts.batch import Batch, Examples
-from ccl.methods.parts.optimisers import Adam
+from ccl.methods.parts.optimisers import Descent
 from ccl.methods.setup import Setup
 from ccl.networks.autoencoder import VAE
 
 
 class DGRParams(Params):
+    SEARCH = {("generator_lr",): 3}
+
     generator_lr: float = param(0.003, "Learning rate of the generator, which Adam trains.", gt=0, le=1)
     hidden: int = param(200, "Units in each hidden layer of the generator.", ge=1, le=4096)
     latents: int = param(16, "Latent variables of the generator.", ge=1, le=1024)
@@ -29,6 +32,7 @@ class DGR(Learner):
 
     name = "dgr"
     title = "DGR"
+    colour = "#EE3377"
     family = "replay"
     summary = "Deep generative replay: stores no images, and rehearses on ones that a generator makes up."
     citation = "Shin et al., 2017"
@@ -36,6 +40,14 @@ class DGR(Learner):
         r"L = \tfrac{1}{t} \text{CE}(f(c)) + (1 - \tfrac{1}{t})\, \text{CE}(f(\tilde x), \tilde y)",
         r"\tilde x \sim G_\text{old}, \quad \tilde y = \arg\max f_\text{old}(\tilde x)",
     )
+    paper = (
+        Published(
+            {"lr": 0.03, "generator_lr": 0.001, "hidden": 400, "latents": 100},
+            stand_in="DGR has no published setting for SGD. DER's learning rate stands in, with van de Ven's Split-"
+            "MNIST generator.",
+        ),
+    )
+    capturable = True
     compass = {"multiple_models": 2, "generative": 2}
     scenarios = CLEAR_TASKS
     limitation = NEEDS_BOUNDARIES
@@ -45,7 +57,7 @@ class DGR(Learner):
         super().__init__(params, setup)
         make = partial(VAE, setup.image_shape, params.hidden, params.latents)
         self.generator = setup.build(make, "generator")
-        self.generator_optimiser = Adam(self.generator, params.generator_lr)
+        self.generator_optimiser = Descent(self.generator.parameters(), params.generator_lr, rule="adam")
         self.old_generator = setup.build(make, "generator").requires_grad_(False)
         self.teacher = setup.network().requires_grad_(False)
 
@@ -63,7 +75,7 @@ class DGR(Learner):
         if t > 1:
             losses["generated images"] = (1 - 1 / t) * self.rehearsal(logits[new:], inputs[new:])
             generator_loss = generator_loss + (1 - 1 / t) * misfit[new:].mean()
-        self.generator_optimiser.minimise(generator_loss, self.generator)
+        self.generator_optimiser.minimise(generator_loss)
         return self.descend(losses) | {"generator": generator_loss.detach()}
 
     def rehearsal(self, logits: Tensor, generated: Tensor) -> Tensor:

@@ -1,13 +1,30 @@
 from ccl.methods.base import Losses, ReplayLearner
+from ccl.methods.paper import ILLEGIBLE, MNIST, Published
 from ccl.methods.parts.batch import Batch
 
 
 class ER(ReplayLearner):
     name = "er"
     title = "ER"
+    colour = "#E69F00"
     summary = "Experience replay: mixes a few stored images into every batch."
     citation = "Riemer et al., 2019"
     equations = (r"L = \text{CE}(f(c \cup b))",)
+    paper = (
+        Published({"lr": 0.1}),
+        Published({}, on="seq-cifar100", stand_in=ILLEGIBLE),
+        Published({}, on="gcil"),
+        Published({}, on="dn4il"),
+        Published(
+            {"lr": 0.01, "replay_batch_size": 10},
+            on=MNIST,
+            stand_in="The replay batch takes the size of Split-MNIST's batch, 10.",
+        ),
+        Published(
+            {"lr": 0.1}, on=MNIST, buffer=500, stand_in="The replay batch takes the size of Split-MNIST's batch, 10."
+        ),
+    )
+    capturable = True
 
     def observe(self, batch: Batch) -> Losses:
         both = batch + self.recall()

@@ -2,6 +2,7 @@ import torch
 from torch import Tensor
 
 from ccl.methods.base import MASKED, Losses, ReplayLearner
+from ccl.methods.paper import ILLEGIBLE, Published
 from ccl.methods.params import ReplayParams
 from ccl.methods.parts.batch import Batch
 from ccl.methods.setup import Setup
@@ -15,12 +16,22 @@ class ERACE(ReplayLearner):
 
     name = "er-ace"
     title = "ER-ACE"
+    colour = "#CC79A7"
     summary = "Replay in which new images compete only among themselves, so they do not push old classes down."
     citation = "Caccia et al., 2022"
     equations = (
         r"L = \text{CE}(f(c) + m) + \text{CE}(f(b))",
         r"m_k = -\infty \text{ if class } k \text{ was seen but is not in } c",
     )
+    paper = (
+        Published(
+            {"lr": 0.1},
+            stand_in="ER-ACE's learning rate, 0.1, is Mammoth's for buffer 200; it is not confirmed for 50 epochs.",
+        ),
+        Published({"lr": 0.03}, on="seq-cifar100", stand_in=ILLEGIBLE),
+        Published({}, on="gcil", buffer=500),
+    )
+    capturable = True
     seen: Tensor
 
     def __init__(self, params: ReplayParams, setup: Setup) -> None:

@@ -1,15 +1,20 @@
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
 from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Learner, Losses
+from ccl.methods.paper import Published
 from ccl.methods.params import Params, param, weight
 from ccl.methods.parts.anchor import Anchor
 from ccl.methods.parts.batch import Batch, Examples
-from ccl.methods.parts.optimisers import flat
+from ccl.methods.parts.optimisers import flat, learning
 from ccl.methods.setup import Setup
 
 
 class EWCParams(Params):
+    SEARCH = {("strength",): 10}
+
     strength: float = weight(100, "How firmly important weights are held.", "λ")
     fisher_samples: int = param(100, "Images from which a task's Fisher information is estimated.", ge=1, le=100_000)
 
@@ -22,6 +27,7 @@ class EWC(Learner):
 
     name = "ewc"
     title = "EWC"
+    colour = "#AA4499"
     family = "regularisation"
     summary = "Elastic weight consolidation: ties each weight to its old value, as firmly as old tasks needed it."
     citation = "Kirkpatrick et al., 2017"
@@ -29,6 +35,13 @@ class EWC(Learner):
         r"L = \text{CE}(f(c)) + \frac{\lambda}{2} \sum_{k < t} \sum_i F^k_i (\theta_i - \theta^k_i)^2",
         r"F = \mathrm{mean}_x \sum_y p(y|x)\, (\nabla \log p(y|x))^2",
     )
+    paper: ClassVar[tuple[Published, ...]] = (
+        Published(
+            {"lr": 0.03, "strength": 20, "fisher_samples": 1000},
+            stand_in="EWC has no published setting for SGD. Online EWC's stands in, with λ doubled for EWC's factor ½.",
+        ),
+    )
+    capturable = True
     scenarios = CLEAR_TASKS
     limitation = NEEDS_BOUNDARIES
     parameters_type = EWCParams
@@ -46,7 +59,7 @@ class EWC(Learner):
         return self.descend(losses)
 
     def end_task(self, data: Examples) -> None:
-        fisher, weights = self.fisher(data), flat(self.working.parameters()).detach()
+        fisher, weights = self.fisher(data), flat(learning(self.working)).detach()
         self.anchor.importance += fisher
         self.anchor.position.lerp_(weights, (fisher / self.anchor.importance).nan_to_num_(1))
 

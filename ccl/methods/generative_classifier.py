@@ -6,16 +6,18 @@ from torch import Tensor, nn
 
 from ccl.data.dataset import Images
 from ccl.methods.base import MASKED, Losses, Method
-from ccl.methods.params import Params, param
+from ccl.methods.paper import Published
+from ccl.methods.params import Params, param, recipe
 from ccl.methods.parts.batch import Batch, Examples
-from ccl.methods.parts.optimisers import Adam
+from ccl.methods.parts.optimisers import Rule
 from ccl.methods.setup import Setup
 from ccl.networks.autoencoder import VAE
 from ccl.randomness import stream
 
 
 class GenerativeClassifierParams(Params):
-    lr: float = param(0.003, "Learning rate of Adam.", "η", gt=0, le=1)
+    lr: float = param(0.003, "Learning rate.", "η", gt=0, le=1)
+    optimiser: Rule = recipe("adam", "The update rule.")
     hidden: int = param(85, "Units in each hidden layer of a class's VAE.", ge=1, le=4096)
     latents: int = param(5, "Latent variables of a class's VAE.", ge=1, le=1024)
     samples: int = param(3, "Latent samples from which an image's likelihood is estimated.", "S", ge=1, le=200)
@@ -31,6 +33,7 @@ class GenerativeClassifier(Method):
 
     name = "generative-classifier"
     title = "Generative Classifier"
+    colour = "#997700"
     family = "structure"
     summary = "One small generative model for each class; an image goes to the class that finds it most likely."
     citation = "van de Ven et al., 2021"
@@ -38,6 +41,19 @@ class GenerativeClassifier(Method):
         r"L_k = -\mathrm{ELBO}_k(x), \text{ on the images of class } k",
         r"\hat y = \arg\max_k \sum_{s=1}^S \frac{p_k(x|z_s)\, p(z_s)}{q_k(z_s|x)}",
     )
+    paper = (
+        Published(
+            {"lr": 0.001, "hidden": 85, "latents": 5, "samples": 50},
+            stand_in="The Generative Classifier's Split-MNIST models stand in, trained for this benchmark's epochs.",
+        ),
+        Published(
+            {},
+            on="split-mnist",
+            stand_in="The models are the published ones, but train for this benchmark's one epoch, not 1,000 steps a "
+            "class.",
+        ),
+    )
+    capturable = True
     compass = {"multiple_models": 2, "generative": 1}
     scenarios = ("class",)
     limitation = "it learns each class once, in a model of its own, and uses no task identity"
@@ -49,7 +65,7 @@ class GenerativeClassifier(Method):
         make = partial(VAE, setup.image_shape, params.hidden, params.latents)
         self.models = [setup.build(make, "generator", label) for label in range(setup.outputs)]
         # Only the current task's models learn, so their optimisers are handed on to the next task's.
-        self.optimisers = [Adam(self.models[0], params.lr) for _ in max(setup.task_outputs, key=len)]
+        self.optimisers = [self.descent(self.models[0].parameters()) for _ in max(setup.task_outputs, key=len)]
         self.working, self.optimiser = nn.ModuleList(self.models), nn.ModuleList(self.optimisers)
         noise = self.models[0].draw_noise(stream(setup.seed, "scoring"), params.samples)
         self.register_buffer("scoring_noise", torch.from_numpy(noise).to(setup.device))
@@ -64,7 +80,8 @@ class GenerativeClassifier(Method):
         for label, optimiser in zip(self.setup.task_outputs[self.clock.task], self.optimisers, strict=False):
             model, own = self.models[label], batch.labels == label
             loss = (model.loss(batch.inputs, noise) * own).sum() / own.sum().clamp(min=1)
-            optimiser.minimise(loss, model)
+            optimiser.weights = list(model.parameters())
+            optimiser.minimise(loss)
             losses.append(loss.detach())
         return {"generators": torch.stack(losses).mean()}
 

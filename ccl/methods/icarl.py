@@ -3,6 +3,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ccl.methods.base import MASKED, Learner, Losses
+from ccl.methods.paper import Published
 from ccl.methods.params import Params
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.buffers import BalancedBuffer
@@ -19,6 +20,7 @@ class ICaRL(Learner):
 
     name = "icarl"
     title = "iCaRL"
+    colour = "#33BBEE"
     family = "replay"
     summary = "Keeps each class's most typical images, distils the old outputs, and predicts the nearest class mean."
     citation = "Rebuffi et al., 2017"
@@ -26,6 +28,14 @@ class ICaRL(Learner):
         r"L = \sum_{\text{new}} \text{BCE}(f_k, y_k) + \sum_{\text{old}} \text{BCE}(f_k, \sigma(f^\text{old}_k))",
         r"\hat y = \arg\min_k \lVert \varphi(x) - \mu_k \rVert",
     )
+    paper = (
+        Published(
+            {"lr": 0.03},
+            stand_in="Mammoth's learning rate for iCaRL is for a loss averaged over classes, not summed. DER's stands"
+            " in.",
+        ),
+    )
+    capturable = True
     compass = {"episodic_memory": 1}
     scenarios = ("class", "task")
     limitation = "it needs every task to bring new classes"

@@ -1,9 +1,9 @@
 from torch import Tensor
 
 from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Learner, Losses
+from ccl.methods.paper import Published
 from ccl.methods.params import Params, param, weight
 from ccl.methods.parts.batch import Batch, Examples
-from ccl.methods.parts.optimisers import Descent
 from ccl.methods.parts.probe import features_of, fit_head
 from ccl.methods.setup import Setup
 
@@ -11,7 +11,7 @@ from ccl.methods.setup import Setup
 class LwFParams(Params):
     alpha: float = weight(1, "Weight of matching the old network's answers.", "α")
     temperature: float = param(2.0, "Softens both networks' answers before they are compared.", "T", gt=0, le=100)
-    weight_decay: float = param(0.0, "Weight decay.", ge=0, le=1)
+    weight_decay: float = param(0.0, "Weight decay.", ge=0, le=1)  # stored with every run of LwF
 
 
 class LwF(Learner):
@@ -21,6 +21,7 @@ class LwF(Learner):
 
     name = "lwf"
     title = "LwF"
+    colour = "#6A5ACD"
     family = "regularisation"
     summary = "Learning without forgetting: on new images, keeps the old outputs as the old network had them."
     citation = "Li and Hoiem, 2017"
@@ -28,6 +29,8 @@ class LwF(Learner):
         r"L = \text{CE}(f(c)) - \alpha \sum_{k \text{ old}} q_k \log p_k",
         r"q = \mathrm{softmax}(f_\text{old}(c) / T), \quad p = \mathrm{softmax}(f(c) / T)",
     )
+    paper = (Published({"lr": 0.01, "alpha": 3.0, "temperature": 2.0, "weight_decay": 0.001}),)
+    capturable = True
     scenarios = CLEAR_TASKS
     limitation = NEEDS_BOUNDARIES
     parameters_type = LwFParams
@@ -36,7 +39,6 @@ class LwF(Learner):
     def __init__(self, params: LwFParams, setup: Setup) -> None:
         super().__init__(params, setup)
         self.teacher = setup.network().requires_grad_(False)
-        self.optimiser = Descent(self.working.parameters(), params.lr, weight_decay=params.weight_decay)
 
     def begin_task(self, data: Examples) -> None:
         self.teacher.load_state_dict(self.working.state_dict())

@@ -1,7 +1,8 @@
 from ccl.methods.ewc import EWC, EWCParams
+from ccl.methods.paper import MNIST, Published
 from ccl.methods.params import param
 from ccl.methods.parts.batch import Examples
-from ccl.methods.parts.optimisers import flat
+from ccl.methods.parts.optimisers import flat, learning
 
 
 class OnlineEWCParams(EWCParams):
@@ -13,19 +14,25 @@ class OnlineEWC(EWC):
 
     name = "oewc"
     title = "Online EWC"
+    colour = "#CC6677"
     summary = "EWC with a single anchor, at the latest weights, and a running sum of importances."
     citation = "Schwarz et al., 2018"
     equations = (
         r"L = \text{CE}(f(c)) + \lambda \sum_i \tilde F_i (\theta_i - \theta^*_i)^2",
         r"\tilde F \leftarrow \gamma \tilde F + F \text{ after each task}",
     )
+    paper = (
+        Published({"lr": 0.03, "strength": 10, "gamma": 1.0, "fisher_samples": 10000}),
+        Published({"strength": 90}, on=MNIST),
+    )
+    capturable = True
     parameters_type = OnlineEWCParams
     penalty_factor = 1.0
     params: OnlineEWCParams
 
     def end_task(self, data: Examples) -> None:
         self.anchor.importance.mul_(self.params.gamma).add_(self.fisher(data))
-        self.anchor.position.copy_(flat(self.working.parameters()).detach())
+        self.anchor.position.copy_(flat(learning(self.working)).detach())
 
     def fisher_outputs(self, active: list[int], label: int) -> list[int]:
         return [label]

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from ccl.methods.base import Losses, Method
+from ccl.methods.paper import MNIST, Published
 from ccl.methods.params import Params
 from ccl.methods.parts.batch import Batch
-from ccl.methods.parts.optimisers import Descent
 from ccl.methods.setup import Setup
 from ccl.networks.progressive import Adapter, Column
 from ccl.randomness import stream
@@ -19,6 +19,7 @@ class PNN(Method):
 
     name = "pnn"
     title = "PNN"
+    colour = "#117733"
     family = "structure"
     summary = "Progressive networks: a new column for each task, which reads the frozen columns before it."
     citation = "Rusu et al., 2016"
@@ -26,6 +27,11 @@ class PNN(Method):
         r"h^t_l = \mathrm{ReLU}\big(W_l h^t_{l-1} + U_l\, \mathrm{ReLU}(V_l (a \odot h^{<t}_{l-1}))\big)",
         r"L = \text{CE}(f_t(c)), \text{ with the earlier columns frozen}",
     )
+    paper = (
+        Published({"lr": 0.03}),
+        Published({"lr": 0.1}, on=MNIST),
+    )
+    capturable = True
     compass = {"multiple_models": 1}
     scenarios = ("task",)
     limitation = "it must be told an image's task to pick the column"
@@ -39,12 +45,12 @@ class PNN(Method):
         for adapter in self.modules():
             if isinstance(adapter, Adapter):
                 adapter.gain.data.copy_(torch.from_numpy(rng.uniform(0, MAX_FIRST_GAIN, adapter.gain.shape)))
-        self.optimisers = [Descent(column.parameters(), params.lr) for column in self.columns]
+        self.optimisers = [self.descent(column.parameters()) for column in self.columns]
+        self.optimiser = nn.ModuleList(self.optimisers)  # so that their momentum is saved
 
     def observe(self, batch: Batch) -> Losses:
-        optimiser = self.optimisers[self.clock.task]
         loss = self.cross_entropy(self.predict(batch, "working", self.clock.task), batch)
-        optimiser.step(optimiser.gradients(loss))
+        self.optimisers[self.clock.task].minimise(loss)
         return {"new images": loss.detach()}
 
     def predict(self, batch: Batch, network: str, task: int | None) -> Tensor:

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor, nn
 
 from ccl.methods.base import Losses, Method
+from ccl.methods.paper import MNIST, Published
 from ccl.methods.params import Params, param
 from ccl.methods.parts.batch import Batch
-from ccl.methods.parts.optimisers import Descent
 from ccl.methods.setup import Setup
 from ccl.networks.backbones import BACKBONES
 from ccl.networks.network import Architecture, Network
@@ -22,10 +22,23 @@ class SeparateNetworks(Method):
 
     name = "separate"
     title = "Separate Networks"
+    colour = "#6699CC"
     family = "structure"
     summary = "A narrow network of its own for each task: nothing is forgotten, and nothing is shared."
     citation = "van de Ven et al., 2022"
     equations = (r"L = \text{CE}(f_t(c)), \text{ with a network } f_t \text{ for each task}",)
+    paper = (
+        Published(
+            {"lr": 0.03, "budget": 1.0},
+            stand_in="Separate Networks has no published setting for SGD. PNN's learning rate stands in.",
+        ),
+        Published(
+            {"lr": 0.1},
+            on=MNIST,
+            stand_in="Separate Networks has no published setting for SGD. PNN's learning rate stands in.",
+        ),
+    )
+    capturable = True
     compass = {"multiple_models": 1}
     scenarios = ("task",)
     limitation = "it must be told an image's task to pick the network"
@@ -37,7 +50,8 @@ class SeparateNetworks(Method):
         self.heads = [len(outputs) for outputs in setup.task_outputs]
         make = partial(Network, self.narrowed(params.budget), bf16=setup.bf16)
         self.working = nn.ModuleList(setup.build(partial(make, n), index=task) for task, n in enumerate(self.heads))
-        self.optimisers = [Descent(network.parameters(), params.lr) for network in self.working]
+        self.optimisers = [self.descent(network.parameters()) for network in self.working]
+        self.optimiser = nn.ModuleList(self.optimisers)  # so that their momentum is saved
         self.register_buffer("outputs", torch.tensor(sum(setup.task_outputs, ()), device=setup.device))
 
     def narrowed(self, budget: float) -> Architecture:
@@ -50,9 +64,8 @@ class SeparateNetworks(Method):
         )
 
     def observe(self, batch: Batch) -> Losses:
-        optimiser = self.optimisers[self.clock.task]
         loss = self.cross_entropy(self.predict(batch, "working", self.clock.task), batch)
-        optimiser.step(optimiser.gradients(loss))
+        self.optimisers[self.clock.task].minimise(loss)
         return {"new images": loss.detach()}
 
     def predict(self, batch: Batch, network: str, task: int | None) -> Tensor:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from ccl.data.scenario import Kind
+from ccl.methods.parts import global_generators
 from ccl.networks.backbones import BACKBONES, Backbone, ImageShape
 from ccl.networks.network import AnyModule, Architecture, Network, initialised
 from ccl.randomness import stream
@@ -27,6 +28,9 @@ class Setup:
     seed: int
     device: torch.device
     bf16: bool = False
+    # A stored run is finished under the rules that it began with.
+    revision: int | None = None  # of the method; None is the latest
+    drops_short_batch: bool = False  # as runs of format 1 do
 
     @property
     def architecture(self) -> Architecture:
@@ -34,14 +38,34 @@ class Setup:
 
     @property
     def steps_per_task(self) -> float:
-        return self.epochs * sum(max(size // self.batch_size, 1) for size in self.task_sizes) / len(self.task_sizes)
+        return self.epochs * sum(len(self.batch_sizes(size)) for size in self.task_sizes) / len(self.task_sizes)
+
+    def batch_sizes(self, images: int) -> tuple[int, ...]:
+        """An epoch's batches. The last two share what is left over, since a step on very few images is noisy."""
+        full, rest = divmod(images, self.batch_size)
+        if not full:
+            return (images,)
+        if not rest or self.drops_short_batch:
+            return (self.batch_size,) * full
+        tail = self.batch_size + rest
+        last = (tail - tail // 2, tail // 2) if tail > 3 else (tail,)  # batch norm needs two images
+        return (self.batch_size,) * (full - 1) + last
 
     def build(self, make: Callable[[], AnyModule], purpose: str = "weights", index: int = 0) -> AnyModule:
-        return initialised(make, stream(self.seed, purpose, index), self.device)
+        with global_generators.TURN:
+            return initialised(make, stream(self.seed, purpose, index), self.device)
 
     def network(self, index: int = 0) -> Network:
         """A fresh backbone. With one seed, every method starts from the same weights."""
         return self.build(lambda: Network(self.architecture, self.outputs, self.bf16), index=index)
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A named stretch of a task. One of no epochs, such as pruning, is only its call of `begin_phase`."""
+
+    name: str
+    epochs: int
 
 
 @dataclass
@@ -52,3 +76,5 @@ class Clock:
     task_steps: int = 0  # taken in this task
     task_length: int = 1
     total_steps: int = 0  # taken in the whole run
+    epoch_length: int = 1
+    phase: str = "train"

@@ -2,14 +2,17 @@ import torch
 from torch import Tensor
 
 from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Learner, Losses
+from ccl.methods.paper import Published
 from ccl.methods.params import Params, param, weight
 from ccl.methods.parts.anchor import Anchor
 from ccl.methods.parts.batch import Batch, Examples
-from ccl.methods.parts.optimisers import flat
+from ccl.methods.parts.optimisers import flat, learning
 from ccl.methods.setup import Setup
 
 
 class SIParams(Params):
+    SEARCH = {("strength",): 10}
+
     strength: float = weight(0.5, "How firmly important weights are held.", "c")
     damping: float = param(0.1, "Keeps weights that hardly moved from seeming all-important.", "ξ", gt=0, le=100)
 
@@ -19,6 +22,7 @@ class SI(Learner):
 
     name = "si"
     title = "SI"
+    colour = "#44AA99"
     family = "regularisation"
     summary = "Synaptic intelligence: credits each weight with the loss it removed, and holds the useful ones."
     citation = "Zenke et al., 2017"
@@ -27,6 +31,8 @@ class SI(Learner):
         r"\omega \leftarrow \omega - g\, \Delta\theta \text{ at each step}",
         r"\Omega \leftarrow \Omega + \omega / ((\theta - \theta^*)^2 + \xi) \text{ after each task}",
     )
+    paper = (Published({"lr": 0.03, "strength": 0.5, "damping": 1.0}),)
+    capturable = True
     scenarios = CLEAR_TASKS
     limitation = NEEDS_BOUNDARIES
     parameters_type = SIParams
@@ -44,12 +50,12 @@ class SI(Learner):
         if self.clock.task:
             losses["penalty"] = self.anchor(self.working)
             gradients = torch._foreach_add(tuple(task_gradients), tuple(self.optimiser.gradients(losses["penalty"])))
-        self.optimiser.step(gradients)
-        self.credit += self.params.lr * flat(task_gradients) * flat(gradients)  # −g · Δθ
+        update = self.optimiser.step(gradients)
+        self.credit += self.params.lr * flat(task_gradients) * flat(update)  # −g · Δθ
         return {name: term.detach() for name, term in losses.items()}
 
     def end_task(self, data: Examples) -> None:
-        weights = flat(self.working.parameters()).detach()
+        weights = flat(learning(self.working)).detach()
         self.anchor.importance += self.credit / ((weights - self.anchor.position).square() + self.params.damping)
         self.anchor.position.copy_(weights)
         self.credit.zero_()

@@ -3,6 +3,7 @@ import torch
 from torch import Tensor
 
 from ccl.methods.base import Learner, Losses
+from ccl.methods.paper import MNIST, Published
 from ccl.methods.params import Params, param
 from ccl.methods.parts.batch import Batch
 from ccl.methods.setup import Setup
@@ -21,6 +22,7 @@ class XdG(Learner):
 
     name = "xdg"
     title = "XdG"
+    colour = "#BBAA44"
     family = "structure"
     summary = "Context-dependent gating: each task uses its own random subset of the hidden units."
     citation = "Masse et al., 2018"
@@ -28,6 +30,20 @@ class XdG(Learner):
         r"h_l = m^t_l \odot \mathrm{ReLU}(W_l h_{l-1})",
         r"m^t_l: \text{ fixed and random, with a share } X \text{ of zeros}",
     )
+    paper = (
+        Published(
+            {"lr": 0.03, "gated": 0.85},
+            stand_in="XdG has no published setting for SGD. PNN's learning rate stands in, with van de Ven's gated "
+            "share for CIFAR-100.",
+        ),
+        Published(
+            {"lr": 0.1, "gated": 0.9},
+            on=MNIST,
+            stand_in="XdG has no published setting for SGD. PNN's learning rate stands in, with van de Ven's gated "
+            "share for Split-MNIST.",
+        ),
+    )
+    capturable = True
     scenarios = ("task",)
     limitation = "it must be told an image's task to pick the gates"
     parameters_type = XdGParams

@@ -37,7 +37,7 @@ class Group:
         return self.label_without()
 
     def label_without(self, *hidden: str) -> str:
-        title, unsaid = METHODS[self.method].title, {*hidden, *self.config.usual_switches()}
+        title, unsaid = self.config.method_type.title, {*hidden, *self.config.usual_switches()}
         named = ", ".join(f"{key}={as_text(value)}" for key, value in self.differences.items() if key not in unsaid)
         return f"{title} ({named})" if named else title
 
@@ -100,7 +100,7 @@ def _differences(own: dict[str, Any], everyone: Sequence[dict[str, Any]]) -> dic
         if key == "tint_strength":
             return alike_in("dataset")
         if key == "buffer_size":
-            stores = METHODS[own["method"]].buffer_use
+            stores = METHODS[own["method"]].buffer_use if own["method"] in METHODS else own[key]
             return [other for other in everyone if stores and (other[key] or other["method"] == own["method"])]
         return everyone if key in RunConfig.model_fields else alike_in("method")
 

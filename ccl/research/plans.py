@@ -10,7 +10,7 @@ from typing import Any
 
 from ccl.data import catalog
 from ccl.errors import UserError, unknown
-from ccl.methods import METHODS
+from ccl.methods import METHODS, plugins
 from ccl.settings.config import DOTTED_THOUSANDS, RunConfig, as_text, from_text, method_named
 from ccl.settings.fields import Settings
 
@@ -51,14 +51,17 @@ def _number(text: str) -> float | str:
 
 def expand(document: Mapping[str, Any], folder: Path) -> Plan:
     """Every combination of the listed values, once. Relative paths start from `folder`."""
-    axes = _axes({key: value for key, value in document.items() if key != "select"})
+    files = document.get("plugins", [])
+    for file in files if isinstance(files, list) else [files]:
+        plugins.load(folder / Path(str(file).replace("\\", "/")).expanduser())
+    axes = _axes({key: value for key, value in document.items() if key not in ("select", "plugins")})
     methods = [method_named(str(name)) for name in axes.pop("method", [Settings.model_fields["method"].default])]
     parameters = list(dict.fromkeys(key for method in methods for key in method.parameters_type.model_fields))
     for key in axes:
         if key not in (*SETTINGS, *parameters):
             if owners := [name for name, method in METHODS.items() if key in method.parameters_type.model_fields]:
                 raise UserError(f"No method in the plan has '{key}'. It belongs to: {', '.join(owners)}.")
-            raise unknown("key in the plan", key, [*SETTINGS, *parameters, "set", "select"])
+            raise unknown("key in the plan", key, [*SETTINGS, *parameters, "set", "select", "plugins"])
     if "dataset" in axes:
         axes["dataset"] = [_dataset(str(name), folder) for name in axes["dataset"]]
     if "labels" in axes:
@@ -87,8 +90,8 @@ def _axes(document: Mapping[str, Any]) -> Axes:
             raise UserError(f"The plan has a table [{key}], but the only one is [set]. Write key = value lines.")
         if given == []:
             raise UserError(f"The list for '{key}' is empty. Give a value, or leave the key out.")
-        if key == "select":
-            raise UserError("'select' belongs above [set] in the plan. Move it up.")
+        if key in ("select", "plugins"):
+            raise UserError(f"'{key}' belongs above [set] in the plan. Move it up.")
         values = given if isinstance(given, list) and not _is_one_order(key, given) else [given]
         values = [from_text(value) if isinstance(value, str) and key != "dataset" else value for value in values]
         axes[key] = list({repr(value): value for value in values}.values())

@@ -1,16 +1,15 @@
 """Training many runs: each once, and a selection on validation data where the plan asks for one."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from ccl import store
+from ccl.jobs.queue import JobQueue
 from ccl.research.compare import pool
 from ccl.research.plans import Plan
 from ccl.settings.config import RunConfig
 from ccl.store.run import Run
 
-# Trains runs, and reports each as it ends. How it ended is in the store.
-Trainer = Callable[[Sequence[Run], Callable[[Run], None]], None]
 # Told of each run that has ended, how many have, and how many there are to train.
 Progress = Callable[[Run, int, int], None]
 
@@ -26,7 +25,7 @@ class Outcome:
         return not self.undecided and all(run.status == "finished" for run in self.runs)
 
 
-def train_all(configs: Iterable[RunConfig], trainer: Trainer, progress: Progress | None = None) -> list[Run]:
+def train_all(configs: Iterable[RunConfig], queue: JobQueue, progress: Progress | None = None) -> list[Run]:
     """One run for each configuration. Finished runs are kept as they are, and broken ones go on."""
     runs = [store.find_or_create(config)[0] for config in configs]
     waiting, ended = [run for run in dict.fromkeys(runs) if run.status != "finished"], []
@@ -36,15 +35,14 @@ def train_all(configs: Iterable[RunConfig], trainer: Trainer, progress: Progress
         if progress:
             progress(run, len(ended), len(waiting))
 
-    if waiting:
-        trainer(waiting, report)
+    queue.train_all(waiting, report)
     return runs
 
 
-def sweep(plan: Plan, trainer: Trainer, progress: Progress | None = None) -> Outcome:
+def sweep(plan: Plan, queue: JobQueue, progress: Progress | None = None) -> Outcome:
     if not plan.select:
-        return Outcome(train_all(plan.configs, trainer, progress))
-    trials = train_all((_on("validation", config) for config in plan.configs), trainer, progress)
+        return Outcome(train_all(plan.configs, queue, progress))
+    trials = train_all((_on("validation", config) for config in plan.configs), queue, progress)
 
     contests: dict[str, dict[str, list[Run]]] = {}
     for run in trials:
@@ -54,7 +52,7 @@ def sweep(plan: Plan, trainer: Trainer, progress: Progress | None = None) -> Out
 
     winners = [_best(candidates.values()) for candidates in contests.values()]
     configs = [_on("test", run.config) for winner in winners for run in winner]
-    return Outcome(train_all(configs, trainer, progress), trials, winners.count([]))
+    return Outcome(train_all(configs, queue, progress), trials, winners.count([]))
 
 
 def _best(candidates: Iterable[list[Run]]) -> list[Run]:

@@ -1,5 +1,8 @@
 """Building the data and the learner that a configuration describes."""
 
+from dataclasses import replace
+from typing import Any
+
 import torch
 
 from ccl.data import catalog, scenario, subsets
@@ -7,6 +10,7 @@ from ccl.data.dataset import Dataset
 from ccl.data.scenario import Scenario
 from ccl.methods.base import Method
 from ccl.methods.params import Params
+from ccl.methods.plugins import explaining_faults
 from ccl.methods.setup import Setup
 from ccl.randomness import stream
 from ccl.settings.config import RunConfig, method_named
@@ -54,8 +58,10 @@ def params_of(config: RunConfig) -> Params:
     return method_named(config.method).parameters_type(**config.params)
 
 
-def method_of(config: RunConfig, tasks: Scenario, device: torch.device) -> Method:
-    return method_named(config.method)(params_of(config), setup_of(config, tasks, device))
+def method_of(config: RunConfig, tasks: Scenario, device: torch.device, **rules: Any) -> Method:
+    """`rules` are fields of `Setup` that a stored run began with."""
+    with explaining_faults():
+        return method_named(config.method).build(params_of(config), replace(setup_of(config, tasks, device), **rules))
 
 
 def stages_of(config: RunConfig, tasks: Scenario) -> list[Stage]:

@@ -14,11 +14,12 @@ from ccl.data.own.reading import READER, READING_SETTINGS, Reading
 from ccl.data.scenario import TITLES
 from ccl.data.source import Source
 from ccl.errors import UserError, unknown
-from ccl.methods import METHODS
+from ccl.methods import METHODS, plugins
 from ccl.methods.base import Method
 from ccl.methods.params import declared
+from ccl.methods.registry import stand_in
 from ccl.settings import presets
-from ccl.settings.fields import Settings
+from ccl.settings.fields import FIRST_SETTINGS, Settings
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -45,21 +46,33 @@ class RunConfig(Settings):
         """A configuration as it was saved. Today's presets and files play no part."""
         return cls.model_construct(**dict(_checked(Settings, values)))
 
+    @property
+    def method_type(self) -> type[Method]:
+        """The method's class or, for a plug-in that is not loaded, a stand-in that can describe but not train."""
+        return METHODS.get(self.method) or stand_in(self.method, self.buffer_size > 0)
+
+    def essentials(self) -> dict[str, Any]:
+        """The settings as JSON values, without the later ones that are at their defaults."""
+        changed = self.model_dump(mode="json", exclude_defaults=True).keys()
+        return self.model_dump(mode="json", include={*FIRST_SETTINGS, *changed})
+
     def flat(self) -> dict[str, Any]:
         """Settings and parameters side by side, as keywords."""
         return {**self.model_dump(exclude={"params"}), **self.params}
 
     def usual_switches(self) -> set[str]:
         """The method's switches and choices that are as it declares them, and so go without saying."""
-        about = declared(method_named(self.method).parameters_type)
-        return {
-            key for key, value in self.params.items() if isinstance(value, bool | str) and value == about[key].default
-        }
+        defaults = {key: about.default for key, about in declared(self.method_type.parameters_type).items()}
+        return {k for k, value in self.params.items() if isinstance(value, bool | str) and value == defaults.get(k)}
 
     def command(self) -> str:
         """The shell command that repeats this run, whatever the presets become."""
-        words = ["ccl", "train"]
+        words, essential = ["ccl", "train"], {*self.essentials(), *self.params}
+        if self.method not in METHODS.built_in and (file := plugins.file_of(self.method)):
+            words += ["--plugin", file]
         for key, value in self.flat().items():
+            if key not in essential:
+                continue
             if key in COMMAND_OPTIONS and value is not None:
                 words += [f"--{key.replace('_', '-')}", as_text(value)]
             elif value is not None or key == "train_per_class":
@@ -87,7 +100,9 @@ def reading_from(texts: Mapping[str, str]) -> Reading:
 
 def method_named(name: str) -> type[Method]:
     if name not in METHODS:
-        raise unknown("method", name, METHODS)
+        raise UserError(f"{unknown('method', name, METHODS)} For a method of your own, give --plugin FILE.")
+    if taken := METHODS[name].parameters_type.model_fields.keys() & Settings.model_fields.keys():
+        raise UserError(f"'{min(taken)}' is a setting of every run. Give that parameter of {name} another name.")
     return METHODS[name]
 
 
@@ -160,7 +175,7 @@ def _parameters(method: type[Method], values: dict[str, Any], asked: Mapping[str
             values[first] = None
         elif values.get(first, defaults[first]) is None:
             raise UserError(f"Set one of '{first}' and '{second}'.")
-    return _checked(method.parameters_type, values).model_dump()
+    return _checked(method.parameters_type, values).stated()
 
 
 def _class_order(order: Any, given: Settings) -> str | tuple[int, ...]:
@@ -222,4 +237,6 @@ def _checked(model: type[Model], values: Mapping[str, Any]) -> Model:
     except ValidationError as error:
         problem = error.errors()[0]
         rule = problem["msg"].replace("Input", "It", 1)
+        if not problem["loc"]:  # a check that a plug-in makes on its parameters together
+            raise UserError(problem["msg"]) from None
         raise UserError(f"{problem['loc'][0]} cannot be {problem['input']!r}. {rule}.") from None

@@ -65,3 +65,10 @@ class Settings(BaseModel):
 # The settings that say how a method works or where it runs. All others make up the protocol that it is put to.
 METHOD_SETTINGS = frozenset({"method", "params", "buffer_size"})
 HARDWARE_SETTINGS = frozenset({"device", "threads", "precision", "capture"})
+# Runs of format 1 have these. A setting that came later counts towards a run's identity only where it is changed.
+FIRST_SETTINGS = (
+    METHOD_SETTINGS
+    | HARDWARE_SETTINGS
+    | {"dataset", "scenario", "tasks", "seed", "preset", "backbone", "epochs", "train_per_class", "batch_size"}
+    | {"crop", "flip", "class_order", "split", "tint_strength", "image_size"}
+)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from ccl.data import catalog
 from ccl.data.source import Source
-from ccl.methods import METHODS
 from ccl.settings import presets
 from ccl.settings.config import RunConfig
 from ccl.settings.fields import HARDWARE_SETTINGS
@@ -73,7 +72,7 @@ def beside(config: RunConfig) -> list[Figure]:
     switches: dict[str, object] = {}
     if case.benchmark == "seq-cifar100" and config.tasks in (10, 20):
         benchmark, switches = f"{benchmark} ({config.tasks} tasks)", {"tasks": config.tasks}
-    method = METHODS[config.method]
+    method = config.method_type
     title = {"co2l": "Co2L", "oewc": "oEWC"}.get(method.name, method.title)
     if method.name == "ccl":
         shape, semantic, mutual = (config.params[key] for key in ("shape_learner", "semantic_memory", "mutual_sharing"))

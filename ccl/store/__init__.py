@@ -7,6 +7,7 @@ import re
 import shutil
 import tempfile
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,12 @@ import torch
 from filelock import FileLock
 
 from ccl.errors import UserError
+from ccl.methods import METHODS
 from ccl.paths import atomic_write, home
 from ccl.settings import assembly
 from ccl.settings.config import RunConfig, method_named
 from ccl.settings.fields import HARDWARE_SETTINGS, METHOD_SETTINGS
+from ccl.store import reference
 from ccl.store.run import ACTIVE, Manifest, Run, runs_at
 from ccl.training import devices
 
@@ -25,7 +28,16 @@ from ccl.training import devices
 def folder() -> Path:
     path = home() / "runs"
     path.mkdir(parents=True, exist_ok=True)
+    _settle_old_runs(path)
     return path
+
+
+@cache
+def _settle_old_runs(path: Path) -> None:
+    """Runs of format 1 kept no reference for their Ω scores. Each gets the one that it was measured against."""
+    for run in runs_at(path.glob("joint-*")):
+        if run.manifest.format == 1:
+            reference.settle(run)
 
 
 def list_runs() -> list[Run]:
@@ -49,7 +61,9 @@ def open_run(name: str, *, whole: bool = False) -> Run:
 def find(config: RunConfig) -> Run | None:
     """The newest run with this configuration, data and method revision."""
     key = _identity(config)[1]
-    return next((run for run in runs_at(folder().glob(f"{_stem(config)}*")) if run.manifest.key == key), None)
+    alike = (run for run in runs_at(folder().glob(f"{_stem(config)}*")) if run.manifest.key == key)
+    # A run of format 1 that dropped images took fewer steps, and is not the run that is asked for.
+    return next((run for run in alike if run.manifest.format > 1 or run.manifest.task_ends == _task_ends(config)), None)
 
 
 def find_or_create(config: RunConfig, again: bool = False) -> tuple[Run, bool]:
@@ -79,9 +93,11 @@ def delete(run: Run) -> None:
 
 def _identity(config: RunConfig) -> tuple[str, str]:
     """The digests that a manifest holds as `protocol` and `key`."""
-    values, fingerprint = config.model_dump(mode="json"), assembly.dataset_of(config).fingerprint
+    values, fingerprint = config.essentials(), assembly.dataset_of(config).fingerprint
     protocol = {name: value for name, value in values.items() if name not in METHOD_SETTINGS | HARDWARE_SETTINGS}
-    return _digest([protocol, fingerprint]), _digest([values, fingerprint, method_named(config.method).revision])
+    return _digest([protocol, fingerprint]), _digest(
+        [values, fingerprint, METHODS.revision(method_named(config.method))]
+    )
 
 
 def _stem(config: RunConfig) -> str:
@@ -94,24 +110,29 @@ def _manifest(config: RunConfig) -> Manifest:
     dataset = assembly.dataset_of(config)
     scenario = assembly.scenario_of(config, dataset)
     method = assembly.method_of(config, scenario, torch.device("cpu"))
-    stages = assembly.stages_of(config, scenario)
-    ends = dict(zip((stage.task for stage in stages), itertools.accumulate(s.steps for s in stages), strict=True))
     protocol, key = _identity(config)
     return Manifest(
         created=datetime.now(UTC).isoformat(),
         config=config.model_dump(mode="json"),
         fingerprint=dataset.fingerprint,
-        revision=method.revision,
+        revision=METHODS.revision(type(method)),
         key=key,
         protocol=protocol,
         classes=list(dataset.classes),
         tasks=[list(task.classes) for task in scenario.tasks],
         task_names=[task.name for task in scenario.tasks],
-        task_ends=[ends.get(task) for task in range(len(scenario.tasks))],
+        task_ends=_task_ends(config),
         networks=list(method.networks),
         predictor=method.predictor,
         stream_bytes=sum(method.setup.task_sizes) * scenario.train.images[0].nbytes,
     )
+
+
+def _task_ends(config: RunConfig) -> list[int | None]:
+    scenario = assembly.scenario_of(config, assembly.dataset_of(config))
+    stages = assembly.stages_of(config, scenario)
+    ends = dict(zip((stage.task for stage in stages), itertools.accumulate(s.steps for s in stages), strict=True))
+    return [ends.get(task) for task in range(len(scenario.tasks))]
 
 
 def _digest(value: Any) -> str:

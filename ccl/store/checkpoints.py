@@ -3,14 +3,12 @@
 import logging
 import zipfile
 from pathlib import Path
-from typing import Any
 
 import torch
 
 from ccl.errors import UserError
 from ccl.paths import atomic_write
-
-State = dict[str, Any]
+from ccl.training.states import State
 
 
 class Checkpoints:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ccl.analysis.history import Event
+from ccl.events import Event
 
 
 def read(path: Path) -> Iterator[Event]:

@@ -4,13 +4,14 @@ import json
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from filelock import BaseFileLock, FileLock, Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
+from ccl.analysis.heatmap import heatmap_html
 from ccl.analysis.history import History, Matrix
-from ccl.analysis.metrics import average_accuracy, mean
+from ccl.analysis.metrics import average_accuracy
 from ccl.analysis.summary import measure
 from ccl.errors import UserError
 from ccl.paths import atomic_write
@@ -18,7 +19,12 @@ from ccl.settings.config import RunConfig
 from ccl.store import event_file
 from ccl.store.checkpoints import Checkpoints
 
-FORMAT = 1
+if TYPE_CHECKING:
+    import pandas
+    import torch
+
+FORMAT = 2  # format 1 drops the short last batch of an epoch
+REFERENCE = "reference.json"
 Status = Literal["queued", "running", "paused", "stopped", "interrupted", "failed", "finished"]
 ACTIVE: tuple[Status, ...] = ("queued", "running", "paused")
 
@@ -52,10 +58,30 @@ class Standing(BaseModel):
     status: Status = "interrupted"
     error: str | None = None
     average_accuracy: float | None = None
+    diverged: bool = False
+
+    @property
+    def is_final(self) -> bool:
+        """Whether training on would be of no use."""
+        return self.status == "finished" or self.diverged
+
+    @property
+    def is_resumable(self) -> bool:
+        return not self.is_final and self.status not in ACTIVE
+
+
+class Reference(BaseModel):
+    """reference.json: the JOINT run that the Ω scores are measured against, and its accuracy on the first task."""
+
+    run: str = Field(pattern=r"^[A-Za-z0-9_-]{1,100}$")
+    accuracy: float = Field(ge=0, le=100.001)
 
 
 class Run:
-    """One training run. Its public face is `id`, `path`, `config`, `status`, `accuracy`, `metrics`, `as_json`."""
+    """One training run.
+
+    Its public face is `id`, `path`, `config`, `status`, `accuracy`, `metrics`, `as_json`, `frame` and `network`.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path, self.id = path, path.name
@@ -92,12 +118,48 @@ class Run:
 
     @property
     def metrics(self) -> dict[str, float | None]:
-        about = self.manifest
-        return measure(self.history(), about.predictor, self.config.epochs, about.stream_bytes, self._ideal())
+        about, reference = self.manifest, self.reference
+        ideal = reference.accuracy if reference else None
+        return measure(self.history(), about.predictor, self.config.epochs, about.stream_bytes, ideal)
+
+    @property
+    def reference(self) -> Reference | None:
+        try:
+            return Reference.model_validate_json((self.path / REFERENCE).read_bytes())
+        except (OSError, ValidationError):
+            return None
+
+    def set_reference(self, reference: Reference) -> None:
+        with atomic_write(self.path / REFERENCE) as file:
+            file.write(reference.model_dump_json().encode())
+
+    def frame(self) -> "pandas.DataFrame":
+        """Every measured accuracy, one to a row: network, after_task, task, accuracy. Tasks count from 1."""
+        import pandas
+
+        history = self.history()
+        rows = [
+            (network, after, task, accuracy)
+            for network in self.manifest.networks
+            for after, row in enumerate(history.matrix(network), 1)
+            for task, accuracy in enumerate(row, 1)
+            if accuracy is not None
+        ]
+        return pandas.DataFrame(rows, columns=["network", "after_task", "task", "accuracy"])
+
+    def network(self, name: str | None = None) -> "torch.nn.Module":
+        """A trained network, from uint8 (N, H, W, C) images to logits. By default, the one that predicts."""
+        from ccl.inspection.classifier import classifier_of
+
+        return classifier_of(self, name)
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        return heatmap_html(f"{self.id}: {self.status}", self.manifest.task_names, self.accuracy)
 
     def as_json(self) -> dict[str, Any]:
         about, history, standing = self.manifest, self.history(), self.standing()
-        final = history.final["networks"][about.predictor] if history.final else {}
+        final = history.final["networks"][about.predictor] if history.final else None
         matrices = {name: history.matrix(name) for name in about.networks}
         return {
             "run": self.id,
@@ -113,8 +175,9 @@ class Run:
             "total_steps": about.steps,
             "train_seconds": history.seconds,
             "accuracy": matrices[about.predictor],
-            "task_probabilities": final.get("task_probabilities"),
+            "task_probabilities": final["task_probabilities"] if final else None,
             "metrics": self.metrics,
+            "omega_reference": reference.model_dump() if (reference := self.reference) else None,
             "predictor": about.predictor,
             "networks": {
                 name: {
@@ -154,12 +217,6 @@ class Run:
     def lock(self) -> BaseFileLock:
         """Held by whoever has the run queued or training. The system frees it when that process dies."""
         return FileLock(self.path / "lock", thread_local=False)
-
-    def _ideal(self) -> float | None:
-        """The first task's accuracy in the best finished JOINT run under this protocol."""
-        joints = runs_at(self.path.parent.glob(f"joint-*-{self.manifest.protocol[:4]}*"))
-        finals = [run.accuracy[-1] for run in joints if run.manifest.protocol == self.manifest.protocol]
-        return max(finals, key=lambda row: mean(row) or 0, default=[None])[0]
 
 
 def runs_at(paths: Iterable[Path]) -> list[Run]:

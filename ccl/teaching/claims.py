@@ -261,7 +261,7 @@ def horizon_trades_plasticity(*runs: Run) -> Judgement:
     [takes.SGD, takes.ER, takes.CCL],
 )
 def slow_memory_is_fairest(*runs: Run) -> Judgement:
-    sgd, er, ccl = shares = [final(run)["task_probabilities"][-1] for run in runs]
+    sgd, er, ccl = shares = [(final(run)["task_probabilities"] or [0])[-1] for run in runs]
     fair = 1 / len(runs[0].manifest.tasks)
     return _highest(*(-abs(share - fair) for share in shares)), (
         f"The last task got {sgd:.0%} of SGD's answers, {er:.0%} of ER's and {ccl:.0%} of CCL's."

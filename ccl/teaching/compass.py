@@ -31,7 +31,7 @@ def inner_level(name: str) -> dict[str, int]:
 def outer_level(run: Run) -> dict[str, bool]:
     """What CCL Lab reports of this finished run."""
     measured = {key: value is not None for key, value in run.metrics.items() if key in OUTER}
-    stores = bool(METHODS[run.config.method].buffer_use)
+    stores = bool(run.config.method_type.buffer_use)
     return {key: key not in UNREPORTED for key in OUTER} | measured | {"stored_data": stores}
 
 
@@ -39,7 +39,7 @@ def as_json(runs: Sequence[Run]) -> str:
     entries = [
         {
             "color": colour,
-            "label": METHODS[run.config.method].title.replace("²", "$^2$"),  # labels are TeX
+            "label": run.config.method_type.title.replace("²", "$^2$"),  # labels are TeX
             "inner_level": inner_level(run.config.method),
             "outer_level": outer_level(run),
         }

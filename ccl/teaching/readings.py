@@ -2,7 +2,8 @@
 
 from statistics import fmean
 
-from ccl.analysis.history import Event, History
+from ccl.analysis.history import History
+from ccl.events import Score
 from ccl.store.run import Run
 
 
@@ -12,7 +13,7 @@ def metric(run: Run, name: str = "average_accuracy") -> float:
     return value
 
 
-def final(run: Run, network: str | None = None) -> Event:
+def final(run: Run, network: str | None = None) -> Score:
     """A network's scores at the end: by default, those of the one that predicts."""
     result = run.history().final
     assert result is not None, f"{run.id} has not finished"

@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
+from ccl import api
 from ccl.data import catalog
 from ccl.errors import UserError
-from ccl.jobs import api
 from ccl.methods import METHODS
 from ccl.settings import assembly
 from ccl.store.run import Run

@@ -40,7 +40,7 @@ def on_mlp(method: str, scenario: Kind = "class") -> Take:
 SCENARIOS: tuple[Kind, ...] = ("task", "domain", "class")
 TABLE = {
     (name, scenario): on_mlp(name, scenario)
-    for name, method in METHODS.items()
+    for name, method in METHODS.built_in.items()
     for scenario in SCENARIOS
     if scenario in method.scenarios
 }

@@ -1,7 +1,7 @@
 """The fast path on a GPU: a method's step, recorded once as a CUDA graph and then replayed.
 
-At batch 32 a step costs more in kernel launches than in arithmetic. Methods know nothing of this file: they
-only keep the promise of `Method.observe`, and take all host values through their `Dice`.
+At batch 32 a step costs more in kernel launches than in arithmetic. A method opts in with `Method.capturable`,
+which says what it then promises. All others run eagerly.
 """
 
 import copy
@@ -74,12 +74,12 @@ class Stepper:
         self.method = method
         self.record = record or (record_cuda_graph if method.setup.device.type == "cuda" else None)
         self.status = "eager"
-        if not capture:
+        if not (capture and method.capturable):
             self.record = None
         self.reset()
 
     def reset(self) -> None:
-        """Drop the graph. A step may take another path in a new task."""
+        """Drop the graph. A step may take another path in a new phase."""
         self._replay: Callable[[Batch], Losses] | None = None
         self._shapes: list[torch.Size] | None = None
         self._settled, self._proved = 0, False
@@ -175,7 +175,8 @@ def _disagreement(before: dict[str, Any], eager: dict[str, Any], captured: dict[
     for name, expected in eager.items():
         actual, part = captured[name], name.split(".")[0]
         if isinstance(expected, Tensor) and expected.is_floating_point():
-            part += " statistics" * ("running" in name)  # these move far more than weights, and would hide them
+            if "running" in name:  # these move far more than weights, and would hide them
+                part += " statistics"
             squares = torch.stack([(actual - expected).square().sum(), (expected - before[name]).square().sum()])
             errors[part] = errors.get(part, 0) + squares
         elif not (torch.equal(actual, expected) if isinstance(expected, Tensor) else actual == expected):

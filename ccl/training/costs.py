@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from torch import Tensor, nn
+from torch.utils.hooks import RemovableHandle
 
 from ccl.methods.base import Method
 
@@ -17,9 +18,11 @@ class Tally:
 @contextmanager
 def counting_flops(module: nn.Module) -> Iterator[Tally]:
     """Count the operations of convolutions and linear layers. A backward pass counts as two forward ones."""
-    tally = Tally()
+    tally, hooks = Tally(), list[RemovableHandle]()
 
     def count(layer: nn.Module, inputs: object, output: Tensor) -> None:
+        if not hooks:  # a copy of the layer, made while counting, has kept this hook
+            return
         assert isinstance(layer.weight, Tensor)
         flops = 2 * output.numel() * layer.weight[0].numel()
         tally.flops += flops
@@ -31,12 +34,12 @@ def counting_flops(module: nn.Module) -> Iterator[Tally]:
             output.register_hook(count_backward)
 
     layers = [layer for layer in module.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
-    hooks = [layer.register_forward_hook(count) for layer in layers]
+    hooks += [layer.register_forward_hook(count) for layer in layers]
     try:
         yield tally
     finally:
-        for hook in hooks:
-            hook.remove()
+        while hooks:
+            hooks.pop().remove()
 
 
 def stored_bytes(method: Method) -> int:

@@ -2,39 +2,33 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from ccl.data.dataset import Indices
 from ccl.data.scenario import Scenario
-from ccl.methods.base import Method
+from ccl.errors import Diverged
+from ccl.events import Score
+from ccl.methods.base import MASKED, Method
 from ccl.methods.parts.batch import Batch, Examples
 
 CPU_CHUNK, GPU_CHUNK = 128, 1024  # a small chunk stays in the processor's cache
 
 
-@dataclass(frozen=True)
-class Score:
-    """One network's results, with an entry for each task scored. What a scenario leaves undefined is None."""
-
-    accuracy: list[float]
-    task_il: list[float] | None  # the same logits, restricted to the true task's outputs
-    task_probabilities: list[float] | None
-    pooled_accuracy: float  # over all the images, whatever their task
-
-
 @contextmanager
 def evaluating(method: Method) -> Iterator[None]:
-    was_training = method.training
+    """Each module goes back to the mode that it had, since a teacher may be kept in evaluation mode."""
+    modes = [(module, module.training) for module in method.modules()]
     method.eval()
     try:
-        with torch.no_grad():
+        with torch.no_grad(), method.randomness("scoring"):
             yield
     finally:
-        method.train(was_training)
+        for module, mode in modes:
+            module.training = mode
 
 
 def spread_rows(available: int, wanted: int) -> Indices:
@@ -51,6 +45,10 @@ def logits_of(method: Method, network: str, examples: Examples, task: int) -> Te
     chunk = CPU_CHUNK if method.setup.device.type == "cpu" else GPU_CHUNK
     starts = range(0, len(examples), chunk)
     logits = torch.cat([method.predict(Batch(examples[row : row + chunk]), network, known) for row in starts])
+    if not logits.amax(1).isfinite().all():
+        raise Diverged(method.clock.task, method.clock.total_steps)
+    if missing := method.setup.outputs - logits.shape[1]:  # a head that grows has no outputs for later classes
+        logits = F.pad(logits, (0, missing), value=MASKED / 2)
     return logits if known is None else logits + method.task_masks[known]
 
 
@@ -71,4 +69,5 @@ def score(method: Method, network: str, scenario: Scenario, test_sets: Sequence[
         task_il = (100 * hits([z + mask for z, mask in zip(logits, masks, strict=True)]) / sizes).tolist()
     if scenario.kind == "class":
         probabilities = ((masks == 0).double() @ torch.cat(logits).double().softmax(1).mean(0)).tolist()
-    return Score(accuracy.tolist(), task_il, probabilities, float(100 * correct.sum() / sizes.sum()))
+    pooled = float(100 * correct.sum() / sizes.sum())
+    return Score(accuracy=accuracy.tolist(), task_il=task_il, task_probabilities=probabilities, pooled_accuracy=pooled)

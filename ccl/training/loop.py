@@ -1,23 +1,25 @@
 """The one training loop. It yields events, and knows nothing of where they go."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import cache
-from typing import Any
+
+import torch
 
 from ccl.data.dataset import Split
 from ccl.data.scenario import Scenario
-from ccl.errors import UserError
+from ccl.errors import Diverged, UserError
+from ccl.events import Event, Loss, Position, Probe, Result
 from ccl.methods.base import Losses, Method
 from ccl.methods.parts.batch import Batch, Examples
+from ccl.methods.setup import Phase
 from ccl.randomness import stream
+from ccl.training import states
 from ccl.training.capture import Stepper
-from ccl.training.costs import counting_flops, stored_bytes
+from ccl.training.costs import Tally, counting_flops, stored_bytes
 from ccl.training.evaluation import evaluating, score, spread_rows
-from ccl.training.schedule import Stage, batches, plan
-
-Event = dict[str, Any]
+from ccl.training.schedule import Stage, batches, plan, rate_share
 
 LOSS_POINTS, PROBES = 25, 8  # in each task
 PROBE_IMAGES, PROBE_IMAGES_PER_TASK = 400, 80
@@ -37,8 +39,13 @@ class Trainer:
     def run(self) -> Iterator[Event | None]:
         """Train to the end. None comes before each step, where the run may pause, be saved or be left."""
         for stage in self.stages[self.finished_stages :]:
-            self.clock.task, self.clock.task_length = stage.task, stage.steps
+            clock = self.clock
+            clock.task, clock.task_length, clock.epoch_length = stage.task, stage.steps, stage.steps_per_epoch
             yield from self._train(stage)
+
+    def results(self) -> Iterator[Result]:
+        """Train on, and give only the result of each task."""
+        return (event for event in self.run() if event and event["event"] == "task")
 
     def glance(self, probe: bool) -> Iterator[Event]:
         """Where training stands between two steps, outside the usual schedule."""
@@ -53,17 +60,18 @@ class Trainer:
         pool = Examples.join([data, method.buffer.contents]) if method.buffer_use == "merged" else data
         # Forgetting is fastest just after a switch, so the probes are densest there.
         probes = {math.ceil(stage.steps * (probe / PROBES) ** 2) for probe in range(1, PROBES + 1)}
+        phases, samples = stage.phase_starts(), stage.samples()
 
         for batch in batches(pool, stage, self.setup, clock.task_steps):
             yield None
             if clock.task_steps == 0:
                 yield from self._begin(stage, data)
-            self._step(batch, stage)
+            self._begin_phases(phases, data)
+            self._step(batch, stage, samples.get(clock.task_steps, 0))
             if clock.task_steps == stage.steps:
-                self._seed("end")
-                with counting_flops(method) as tally:
+                self._begin_phases(phases, data)  # those of no epochs that come last
+                with self._acting("end", counted=1):
                     method.end_task(data)
-                self.stage_flops += tally.flops
             if clock.task_steps == stage.steps or clock.task_steps % math.ceil(stage.steps / LOSS_POINTS) == 0:
                 yield self._loss()
             if self.watched and clock.task_steps in probes:
@@ -74,65 +82,87 @@ class Trainer:
         yield result
 
     def _begin(self, stage: Stage, data: Examples) -> Iterator[Event]:
-        if self.watched:
+        """A method that may grow is probed after `begin_task`, which may build what the task needs."""
+        if self.watched and self.method.capturable:
+            yield self._probe(stage.task)
+        with self._acting("begin", counted=1):
+            self.method.begin_task(data)
+        if self.watched and not self.method.capturable:
             yield self._probe(stage.task)
         if not self.clock.total_steps and not self.method.pools_tasks and not self.scenario.nested_tests:
             tasks = range(len(self.scenario.tasks))
-            yield self.event("untrained", accuracy=[self._accuracy_ahead(task) for task in tasks])
-        self._seed("begin")
-        self.stepper.reset()
-        with counting_flops(self.method) as tally:
-            self.method.begin_task(data)
-        self.stage_flops += tally.flops
+            yield {"event": "untrained", **self.position(), "accuracy": list(map(self._accuracy_ahead, tasks))}
 
-    def _step(self, batch: Batch, stage: Stage) -> None:
-        self._seed("step")
-        if self.clock.task_steps + 1 < stage.steps:
-            self.losses = self.stepper(batch)
-        else:  # the steps of a task cost the same, so the last is counted for all
-            with counting_flops(self.method) as tally:
-                self.losses = self.method.observe(batch)
-            self.stage_flops += tally.flops * stage.steps
+    def _begin_phases(self, phases: Sequence[tuple[int, Phase]], data: Examples) -> None:
+        for start, phase in phases:
+            if start == self.clock.task_steps:
+                self.clock.phase = phase.name
+                self.stepper.reset()
+                with self._acting(f"phase {phase.name}", counted=1):
+                    self.method.begin_phase(phase.name, data)
+
+    def _step(self, batch: Batch, stage: Stage, counted: int) -> None:
+        if self.method.params.schedule != "constant":
+            self._lower_rate(rate_share(self.method.params.schedule, self.clock.task_steps / stage.steps))
+        with self._acting("step", counted):
+            # A graph has one batch size, and runs none of the hooks that count.
+            is_usual = not counted and len(batch) == stage.batch_size
+            self.losses = self.stepper(batch) if is_usual else self.method.observe(batch)
+        if not isinstance(self.losses, dict):
+            raise UserError(f"observe() of {self.method.title} must return named losses, as in {{'loss': loss}}.")
         self.clock.task_steps += 1
         self.clock.total_steps += 1
 
-    def _seed(self, purpose: str) -> None:
+    def _lower_rate(self, share: float) -> None:
+        self.method.rate_share.fill_(share)
+        if isinstance(optimiser := getattr(self.method, "optimiser", None), torch.optim.Optimizer):
+            for group in optimiser.param_groups:
+                group["lr"] = share * group.setdefault("initial_lr", group["lr"])
+
+    @contextmanager
+    def _acting(self, purpose: str, counted: int) -> Iterator[None]:
+        """For the method's own code: gives it this moment's random numbers, and adds its cost `counted` times."""
         self.method.dice.rng = stream(self.setup.seed, purpose, self.clock.task, self.clock.task_steps)
+        with self.method.randomness(purpose), counting_flops(self.method) if counted else nullcontext(Tally()) as tally:
+            yield
+        self.stage_flops += counted * tally.flops
 
-    def _loss(self) -> Event:
-        values = {name: term.item() for name, term in self.losses.items()}  # a host sync, so not on every step
+    def _loss(self) -> Loss:
+        # Reading a tensor waits for the device, so this is not done on every step.
+        values = {str(name): float(torch.as_tensor(term).detach().float().mean()) for name, term in self.losses.items()}
         if not all(map(math.isfinite, values.values())):
-            raise UserError(
-                f"The loss diverged in task {self.clock.task + 1}, by step {self.clock.total_steps}. "
-                "Lower the learning rate or the loss weights."
-            )
-        return self.event("loss", losses=values)
+            raise Diverged(self.clock.task, self.clock.total_steps)
+        return {"event": "loss", **self.position(), "losses": values}
 
-    def _probe(self, task: int) -> Event:
+    def _probe(self, task: int) -> Probe:
         sets = [self.probe_set(seen) for seen in range(task + 1)]
-        return self.event("probe", **asdict(score(self.method, self.method.predictor, self.scenario, sets)))
+        return {"event": "probe", **self.position(), **score(self.method, self.method.predictor, self.scenario, sets)}
 
-    def _result(self, stage: Stage, data: Examples) -> Event:
+    def _result(self, stage: Stage, data: Examples) -> Result:
         method, following = self.method, stage.task + 1
         sets = [self.test_set(task) for task in range(following)]
         has_next = following < len(self.scenario.tasks) and not self.scenario.nested_tests
         with evaluating(method), counting_flops(method) as one_image:
             method.predict(Batch(data[:1]), method.predictor, stage.task if self.scenario.task_known else None)
-        return self.event(
-            "task",
-            networks={name: asdict(score(method, name, self.scenario, sets)) for name in method.networks},
-            next_accuracy=self._accuracy_ahead(following) if has_next else None,
-            flops=self.stage_flops,
-            single_pass_flops=3 * one_image.flops * len(data),
-            parameters=method.parameters_in_use(),
-            stored_bytes=stored_bytes(method),
-        )
+        return {
+            "event": "task",
+            **self.position(),
+            "networks": {name: score(method, name, self.scenario, sets) for name in method.networks},
+            "next_accuracy": self._accuracy_ahead(following) if has_next else None,
+            "flops": self.stage_flops,
+            "single_pass_flops": 3 * one_image.flops * len(data),
+            "parameters": method.parameters_in_use(),
+            "stored_bytes": stored_bytes(method),
+        }
 
     def _accuracy_ahead(self, task: int) -> float | None:
         """For forward transfer, which the first task has none of."""
         if task == 0:
             return None
-        return score(self.method, self.method.predictor, self.scenario, [self.test_set(task)], task).accuracy[0]
+        try:
+            return score(self.method, self.method.predictor, self.scenario, [self.test_set(task)], task)["accuracy"][0]
+        except LookupError:  # a method that grows has nothing to answer a later task with
+            return None
 
     def _examples(self, split: Split, task: int) -> Examples:
         return Examples.of(split, task, self.method.second_view, self.setup.device)
@@ -147,15 +177,18 @@ class Trainer:
             wanted = math.ceil(PROBE_IMAGES * len(tasks[task].test_rows) / len(self.scenario.test))
         return self._examples(self.scenario.test_set(task, spread_rows(len(tasks[task].test_rows), wanted)), task)
 
-    def event(self, kind: str, **fields: Any) -> Event:
-        return {"event": kind, "step": self.clock.total_steps, "task": self.clock.task, **fields}
+    def position(self) -> Position:
+        """The loop keeps no time, so whoever records an event fills in its seconds."""
+        return {"step": self.clock.total_steps, "task": self.clock.task, "seconds": 0.0}
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> states.State:
         """Random streams are derived from the position, so they need no saving."""
-        position = {"finished_stages": self.finished_stages, "stage_flops": self.stage_flops}
-        return {"method": self.method.state_dict(), "clock": asdict(self.clock), **position}
+        return states.of(self.method) | {"finished_stages": self.finished_stages, "stage_flops": self.stage_flops}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.method.load_state_dict(state["method"])
-        vars(self.clock).update(state["clock"])
+    def load_state_dict(self, state: states.State) -> None:
+        states.put(state, self.method)
+        self.take_up(state)
+
+    def take_up(self, state: states.State) -> None:
+        """Go on from a state that the method is already in."""
         self.finished_stages, self.stage_flops = state["finished_stages"], state["stage_flops"]

@@ -13,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 from streamlit.testing.v1 import AppTest
 
 from app.memory import PAGE_ON_SHOW
-from ccl.jobs.threads import QUEUE
+from ccl.hosting.desk import QUEUE
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 90  # seconds; a limit on hanging, not a test of speed

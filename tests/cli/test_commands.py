@@ -28,7 +28,7 @@ def ccl(monkeypatch, capsys):
 
 def test_a_run_is_the_same_document_in_every_command(ccl):
     run = ccl("train", *TINY, "--buffer-size", "10", "--set", "lr=0.02", "--json")
-    assert (run["status"], run["steps"], run["tasks"]) == ("finished", 2, [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]])
+    assert (run["status"], run["steps"], run["tasks"]) == ("finished", 4, [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]])
     assert (run["config"]["params"]["lr"], run["accuracy"][0][1]) == (0.02, None)
     assert list(run["networks"]) == ["working", "shape", "semantic"]
     assert ccl("show", run["run"][:9], "--json") == ccl("resume", run["run"], "--json") == run

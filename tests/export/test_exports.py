@@ -96,9 +96,9 @@ def test_an_imported_run_cannot_point_at_a_file_here(exported, awkward_data):
     ("change", "message"),
     [
         (lambda document: document.update(version=99), "newer CCL Lab"),
-        (lambda document: document["manifest"]["config"].update(method="../x"), "Unknown method"),
+        (lambda document: document["manifest"]["config"].update(method="../x"), "name is malformed"),
         (lambda document: document["events"].pop(), "results are missing"),
-        (lambda document: document["tensors"].pop(), "do not fit"),
+        (lambda document: document["counters"].clear(), "do not fit"),
     ],
 )
 def test_a_file_that_is_not_a_whole_run_is_refused_and_leaves_nothing(exported, tmp_path, change, message):

@@ -58,7 +58,7 @@ def trainer_of(method, scenario=None, shape=(10, 10, 1), **settings):
         device=torch.device("cpu"),
     )
     setup = replace(setup, **{key: value for key, value in settings.items() if key not in fields})
-    return Trainer(method(method.parameters_type(**params), setup), tasks, watched=False)
+    return Trainer(method.build(method.parameters_type(**params), setup), tasks, watched=False)
 
 
 def learner(method, scenario=None, **settings):

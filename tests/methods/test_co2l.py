@@ -29,7 +29,7 @@ def neighbours(encoder, projector, views, temperature):
 
 @pytest.mark.parametrize("backbone", ["mlp", "cnn"])
 def test_the_step_contrasts_new_anchors_and_distils_old_similarities(backbone):
-    method = advance(trainer_of("co2l", backbone=backbone, distillation=2, teacher_temperature=0.05, warm_up=0), 1)
+    method = advance(trainer_of("co2l", backbone=backbone, distillation=2, teacher_temperature=0.05, warm_up=0), 1, 2)
     before, batch = twin(method), batch_of(method, 1, (0, 1, 6)) + batch_of(method, 0, (0, 6))
     views = before.two_views(batch.examples)  # the twin's dice fall the same way
     labels, new_anchors = batch.labels.tolist() * 2, (0, 1, 2, 5, 6, 7)
@@ -49,16 +49,16 @@ def test_the_step_contrasts_new_anchors_and_distils_old_similarities(backbone):
 
     velocity = 0.9 * vector(before.optimiser.buffers()) + gradient(sum(expected.values()), trained(before))
     velocity += 1e-4 * vector(trained(before))
-    move = -0.05 * (1 + math.cos(math.pi / 5)) / 2 * velocity  # step 1 of 5
+    move = -0.05 * (1 + math.cos(math.pi / 5)) / 2 * velocity  # the loop last set the rate for step 1 of 5
     assert (vector(trained(method)) - vector(trained(before)) - move).norm() < 1e-3 * move.norm()
     assert not differences(method.working.head.state_dict(), before.working.head.state_dict())
 
 
 @pytest.mark.parametrize(("task", "step", "warmth"), [(1, 0, 0.1), (1, 4, 0.5), (1, 50, 1), (0, 0, 0.5), (0, 1, 1)])
-def test_the_learning_rate_warms_up_and_decays(task, step, warmth):
+def test_the_learning_rate_warms_up(task, step, warmth):
     method = learner("co2l", warm_up=0.1, first_task_factor=5)
     vars(method.clock).update(task=task, task_steps=step, task_length=100)
-    assert method.schedule() == pytest.approx(warmth * math.cos(math.pi * step / 200) ** 2)
+    assert method.warmth() == pytest.approx(warmth)
 
 
 def test_the_first_task_is_longer_and_later_ones_include_the_buffer():

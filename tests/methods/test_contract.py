@@ -1,6 +1,7 @@
 """What holds for every method."""
 
 import io
+import math
 
 import pytest
 import torch
@@ -8,9 +9,10 @@ import torch
 from ccl.methods import METHODS
 from ccl.methods.params import declared
 from ccl.methods.parts.batch import Batch
+from ccl.research.method_check import Examination
 from ccl.training.evaluation import evaluating
 from ccl.vision.augment import Augmentation
-from tests.methods.bench import advance, batch_of, differences, finish, learner, trainer_of, vector
+from tests.methods.bench import QUICK, advance, batch_of, differences, finish, learner, trainer_of, vector
 
 CROPS = Augmentation(crop=1, flip=True)
 WITH_BUFFER = [name for name, method in METHODS.items() if method.buffer_use]
@@ -24,6 +26,12 @@ def answers(trainer):
     task = 1 if trainer.scenario.task_known else None
     with evaluating(method):
         return vector(method.predict(batch_of(method, 1), network, task) for network in method.networks)
+
+
+def quick(name):
+    return {
+        key: QUICK[key] for key in ("fisher_samples", "probe_epochs") if key in declared(METHODS[name].parameters_type)
+    }
 
 
 def batches_seen(trainer):
@@ -70,11 +78,15 @@ def test_every_number_changes_the_result(name):
     usual, idle = trainer_of(name, **common), []
     expected, values = answers(usual), usual.method.params.model_dump()
     for key, declaration in declared(params).items():
+        if key == "momentum" and values["optimiser"] != "sgd":
+            continue
         if declaration.type == "integer":
             change = {key: values[key] // 2 or 2}
         elif declaration.type == "number":
             change = {key: values[key] / 2 if values[key] else 0.5}
             change |= {first: None for first, second in params.ALTERNATIVES if second == key}
+        elif declaration.recipe:
+            change = {key: next(choice for choice in declaration.choices if choice != values[key])}
         else:
             continue
         if torch.equal(answers(trainer_of(name, **common | change)), expected):
@@ -89,7 +101,7 @@ def test_any_buffer_size_trains_on_every_batch_and_gives_its_own_result(name):
         trainer = trainer_of(name, buffer_size=size)
         results.append(answers(trainer))
         stored = [min(size, earlier) * (trainer.method.buffer_use == "merged") for earlier in (0, 12, 24)]
-        assert trainer.clock.total_steps == sum((12 + extra) // 4 for extra in stored)
+        assert trainer.clock.total_steps == sum(math.ceil((12 + extra) / 4) for extra in stored)
         assert len(trainer.method.buffer) == min(size, 36)
     assert not any(result.isnan().any() for result in results)
     assert len({result.numpy().tobytes() for result in results}) == 3
@@ -97,12 +109,8 @@ def test_any_buffer_size_trains_on_every_batch_and_gives_its_own_result(name):
 
 @pytest.mark.parametrize(("name", "scenario"), [(n, s) for n, method in METHODS.items() for s in method.scenarios])
 def test_every_declared_scenario_learns_something(name, scenario):
-    trainer = trainer_of(name, scenario, shape=(9, 11, 3), backbone="cnn", augmentation=CROPS, batch_size=6)
-    untrained = vector(trainer.method.parameters())
-    scores = finish(trainer)[-1]["networks"]
-    trained = vector(trainer.method.parameters())
-    assert [len(scores[network]["accuracy"]) for network in trainer.method.networks] == [3] * len(scores)
-    assert trained.isfinite().all() and not torch.equal(trained, untrained)
+    finding = Examination(METHODS[name], **quick(name)).learns(scenario)
+    assert finding.passed, finding.detail
 
 
 @pytest.mark.parametrize("name", [name for name in METHODS if name != "joint"])
@@ -121,7 +129,7 @@ def test_one_seed_gives_every_method_with_the_backbone_the_same_first_weights(na
 
 
 @pytest.mark.parametrize("backbone", ["mlp", "cnn"])
-@every_method
+@pytest.mark.parametrize("name", [name for name, method in METHODS.items() if method.capturable])
 def test_a_step_reads_no_tensor_on_the_host(name, backbone):
     """A tensor on the meta device has no values to read, and cannot be mixed with the host's."""
     settings = {"backbone": backbone, "augmentation": CROPS}

@@ -1,18 +1,10 @@
 import pytest
 
-import ccl
+from ccl.jobs.queue import JobQueue
 
 
 @pytest.fixture
 def here():
-    """A Trainer without processes."""
-
-    def train(runs, ended):
-        for run in runs:
-            try:
-                ccl.resume(run)
-            except ccl.UserError:
-                assert run.status == "failed"
-            ended(run)
-
-    return train
+    """A queue without processes."""
+    with JobQueue(workers=1) as queue:
+        yield queue

@@ -2,23 +2,26 @@ import os
 import signal
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import ccl
 from ccl.jobs.cluster import Cluster, connected
 from ccl.jobs.processes import Processes
+from ccl.jobs.queue import JobQueue
 from ccl.research import plans
 from ccl.research.sweep import sweep, train_all
 
 
 def test_a_failed_run_does_not_sink_the_others_and_finished_ones_are_skipped(small):
     plan = plans.expand(small | {"method": "der", "lr": 10, "alpha": [1e9, 0]}, Path())
-    outcome = sweep(plan, Processes(workers=1))
+    with JobQueue(Processes(), workers=1) as queue:
+        outcome = sweep(plan, queue)
     assert ([run.status for run in outcome.runs], outcome.complete) == (["failed", "finished"], False)
 
     asked = []
-    sweep(plan, lambda runs, ended: asked.extend(runs))
+    sweep(plan, SimpleNamespace(train_all=lambda runs, ended: asked.extend(runs)))
     assert asked == outcome.runs[:1]
 
 
@@ -58,12 +61,13 @@ def test_a_killed_worker_changes_no_result(tiny, tmp_path, monkeypatch, until, r
 
     threading.Thread(target=kill_midway, daemon=True).start()
     if ray:
-        with connected("local", cpus=1):
+        with connected("local", cpus=1), JobQueue(Cluster(sitting_seconds=1)) as queue:
             import ray as library
 
             assert [node["NodeManagerAddress"] for node in library.nodes()] == ["127.0.0.1"]
-            runs = train_all(configs, Cluster(sitting_seconds=1))
+            runs = train_all(configs, queue)
     else:
-        runs = train_all(configs, Processes(workers=1))
+        with JobQueue(Processes(), workers=1) as queue:
+            runs = train_all(configs, queue)
     assert killed
     assert [run.accuracy for run in runs] == expected

@@ -11,6 +11,7 @@ from ccl.training.capture import Stepper
 from ccl.vision.augment import Augmentation
 from tests.methods.bench import differences, trainer_of, vector
 
+CAPTURABLE = [name for name, method in METHODS.items() if method.capturable]
 aten = torch.ops.aten
 HOST_TRAFFIC = (aten._local_scalar_dense, aten.nonzero, aten.masked_select, aten.equal, aten.lift_fresh)
 # Twelve steps a task, of which the first few fill a replay batch.
@@ -71,11 +72,29 @@ def status_if_as_eager(method, record, **settings):
     return captured.stepper.status
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", CAPTURABLE)
 def test_a_replayed_step_is_the_eager_step_to_the_bit(name):
     graph = Graph()
     assert status_if_as_eager(name, graph.record) == "CUDA graph"
     assert graph.replays >= 18
+
+
+@pytest.mark.parametrize(
+    "recipe", [{"optimiser": "adamw", "schedule": "cosine"}, {"momentum": 0.9, "schedule": "steps"}]
+)
+def test_a_recipe_and_a_short_last_batch_survive_capture(recipe):
+    settings = recipe | {"weight_decay": 0.01, "batch_size": 5, "epochs": 10}  # batches of 5, 4 and 3
+    assert status_if_as_eager("er", Graph().record, **settings) == "CUDA graph"
+
+
+def test_a_subclass_is_not_captured_so_its_late_branch_fires():
+    class Late(SGD):
+        def observe(self, batch):
+            return super().observe(batch) if self.clock.task_steps < 8 else {"resting": torch.zeros(())}
+
+    graph = Graph()
+    trainer, losses = run(Late, graph.record)
+    assert (trainer.stepper.status, graph.kernels, losses[9]) == ("eager", [], {"resting": 0})
 
 
 def test_recording_waits_until_the_buffer_fills_a_replay_batch():
@@ -83,16 +102,21 @@ def test_recording_waits_until_the_buffer_fills_a_replay_batch():
 
 
 class ReadsOnTheHost(SGD):
+    capturable = True
+
     def observe(self, batch):
         return super().observe(batch) if batch.labels.min().item() >= 0 else {}
 
 
 class ReadsTheClock(SGD):
+    capturable = True
+
     def observe(self, batch):
         return self.descend({"loss": self.clock.task_steps % 2 * self.cross_entropy(self.working(batch.inputs), batch)})
 
 
 class CountsInPython(SGD):
+    capturable = True
     steps = 0
 
     def observe(self, batch):
@@ -133,7 +157,7 @@ def test_capture_can_be_turned_off():
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", CAPTURABLE)
 def test_a_real_cuda_graph_agrees_with_eager(name):
     device = torch.device("cuda", 0)
     with devices.using(device, threads=1):

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ccl.methods.parts.optimisers import flat
+from ccl.methods.parts.optimisers import flat, learning
 
 
 class Anchor(nn.Module):
@@ -19,9 +19,9 @@ class Anchor(nn.Module):
     def __init__(self, network: nn.Module, strength: float, lr: float) -> None:
         super().__init__()
         self.strength, self.cap = strength, 1 / (2 * lr)
-        self.register_buffer("position", flat(network.parameters()).detach())
+        self.register_buffer("position", flat(learning(network)).detach())
         self.register_buffer("importance", torch.zeros_like(self.position))
 
     def forward(self, network: nn.Module) -> Tensor:
         stiffness = (self.strength * self.importance).clamp_(0, self.cap)
-        return (stiffness * (flat(network.parameters()) - self.position).square()).sum()
+        return (stiffness * (flat(learning(network)) - self.position).square()).sum()

@@ -34,4 +34,4 @@ def fit_head(
     """Train the outputs that `mask` leaves open. Each step gives its rows and its learning rate."""
     optimiser = Descent(head.parameters(), lr=0, momentum=momentum)
     for rows, optimiser.lr in steps:
-        optimiser.step(optimiser.gradients(F.cross_entropy(head(features[rows]) + mask, labels[rows])))
+        optimiser.minimise(F.cross_entropy(head(features[rows]) + mask, labels[rows]))

@@ -1,4 +1,4 @@
-"""The values that a preset gives to whatever the user leaves open. They live in the data files beside this."""
+"""The values that a preset gives to whatever the user leaves open: from the files here, and from the methods."""
 
 import json
 import tomllib
@@ -10,13 +10,14 @@ from typing import Any, Literal
 from ccl.data.scenario import Kind
 from ccl.data.source import Source
 from ccl.methods import METHODS
+from ccl.methods.paper import Published
 
 Preset = Literal["lecture", "paper"]
 
 TUNED = Path(__file__).with_name("tuned.json")
 TUNED_CLASSES = 10
 PUBLISHED_BUFFERS = (200, 500)
-# For each group of rules in paper.toml: its title, and the datasets that it was published for.
+# For each benchmark: its title, and the datasets that it was published for.
 BENCHMARKS = {
     "seq-cifar10": ("Seq-CIFAR10", ("cifar10",)),
     "seq-cifar100": ("Seq-CIFAR100", ("cifar100",)),
@@ -75,8 +76,14 @@ def _matching(preset: Preset, case: Case) -> list[dict[str, Any]]:
     return [rule for rule in _rules(preset) if all(holds(*item) for item in rule.get("when", {}).items())]
 
 
+def _published(case: Case) -> list[Published]:
+    return [entry for entry in METHODS[case.method].paper if entry.fits(case.benchmark, case.buffer, case.scenario)]
+
+
 def values(preset: Preset, case: Case, outputs: int) -> dict[str, Any]:
     merged = {key: value for rule in _matching(preset, case) for key, value in rule.get("set", {}).items()}
+    if preset == "paper":
+        merged |= {key: value for entry in _published(case) for key, value in entry.values.items()}
     if tuned_on := merged.pop("tuned_on", None):
         # Where this very case was not tuned, the most similar one that was stands in.
         similar = [f"{tuned_on}/{case.scenario}", f"{tuned_on}/class", f"fashion/{case.scenario}", "fashion/class"]
@@ -97,7 +104,8 @@ def stand_ins(case: Case, buffer_size: int) -> list[str]:
         notes.append(f"No method settings are published for this dataset; those for {title} stand in.")
     if buffer_size and buffer_size != case.buffer:
         notes.append(f"No settings are published for buffer {buffer_size}; those for {case.buffer} stand in.")
-    last = [rule for rule in _matching("paper", case) if "method" in rule.get("when", {})][-1]
-    if case.benchmark != "seq-cifar10" and "benchmark" not in last["when"]:
+    if not (entries := _published(case)):
+        return ["This method has no published settings, so its own defaults stand in."]
+    if case.benchmark != "seq-cifar10" and not entries[-1].on:
         notes.append(f"This method has no known setting for {title}; its Seq-CIFAR10 setting stands in.")
-    return notes + ([last["stand_in"]] if "stand_in" in last else [])
+    return [*notes, entries[-1].stand_in] if entries[-1].stand_in else notes

@@ -4,18 +4,19 @@ import logging
 import math
 import platform
 import time
-from contextlib import closing, suppress
+from collections.abc import Sequence
+from contextlib import closing
 from typing import Any
 
 import torch
-from filelock import BaseFileLock, Timeout
+from filelock import FileLock
 
-from ccl.analysis.history import Event
 from ccl.data.dataset import Dataset
-from ccl.errors import UserError
-from ccl.inspection.restore import scenario_again
+from ccl.errors import Diverged, UserError
+from ccl.events import Event
+from ccl.inspection.restore import restore, scenario_again
 from ccl.jobs.control import Control
-from ccl.settings import assembly
+from ccl.methods.plugins import Plugin, describe_fault, install
 from ccl.store.event_file import EventWriter
 from ccl.store.run import Run, Standing
 from ccl.training import devices
@@ -27,33 +28,19 @@ SAVE_SHARE = 0.03  # but saving may take no more of the time than this
 QUIET_SECONDS = 2.0  # a slow run reports at least this often at first, and more rarely as it grows
 
 
-def claim(run: Run) -> BaseFileLock | None:
-    """Take the run for training, unless it is finished or someone else has it."""
-    lock = run.lock()
+def sit(run: Run, control: Control, dataset: Dataset | None = None, plugins: Sequence[Plugin] = ()) -> Standing:
+    """Train a claimed run here, until it ends or is stopped. A worker is handed what it cannot find itself."""
     try:
-        lock.acquire(timeout=0.2)  # a reader holds it for a moment to see whether it is free
-    except Timeout:
-        return None
-    if run.status == "finished":
-        lock.release()
-        return None
-    run.set_standing(Standing(status="queued"))
-    return lock
-
-
-def execute(run: Run, lock: BaseFileLock, control: Control, dataset: Dataset | None = None) -> None:
-    """Train a claimed run until it ends, and record how it ended. A cluster's worker is handed the `dataset`."""
-    ending = Standing(status="interrupted")
-    try:
-        ending = Standing(status="stopped") if control.stopping else _train(run, control, dataset)
+        for plugin in plugins:
+            install(plugin)
+        # A worker whose parent was killed may still be saving its last step.
+        with FileLock(run.path / "writing"):
+            return _train(run, control, dataset)
     except Exception as error:
-        ending = Standing(status="failed", error=_explain(error))
+        return Standing(status="failed", error=_explain(error), diverged=isinstance(error, Diverged))
     finally:
-        with suppress(OSError):  # on a full disk, the freed lock alone marks the run as interrupted
-            run.set_standing(ending)
-        lock.release()
-    if torch.cuda.is_initialized():
-        torch.cuda.empty_cache()
+        if torch.cuda.is_initialized():
+            torch.cuda.empty_cache()
 
 
 def _explain(error: Exception) -> str:
@@ -61,9 +48,12 @@ def _explain(error: Exception) -> str:
         return str(error)
     if isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error):
         return "The device ran out of memory. Use a smaller batch, buffer or network, or free the device and resume."
-    if isinstance(error, OSError):
+    fault = describe_fault(error)
+    if isinstance(error, OSError) and not fault:
         return f"The run could not be saved: {error.strerror}. Put that right and resume it."
     logging.getLogger("ccl").exception("Training failed")
+    if fault:
+        return f"The method failed in {fault}"
     return f"Training failed unexpectedly ({type(error).__name__}). The log has the details."
 
 
@@ -72,24 +62,21 @@ def _train(run: Run, control: Control, dataset: Dataset | None) -> Standing:
     device = devices.pick(config.device, control.gpu)
     run.set_standing(Standing(status="running"))
     with devices.using(device, config.threads or devices.default_threads(config.backbone)):
-        scenario = scenario_again(run, dataset)
-        method = assembly.method_of(config, scenario, device)
-        if method.revision != run.manifest.revision:
-            raise UserError(f"{method.title} has changed since run {run.id} began. Start a new run.")
+        scenario, state = scenario_again(run, dataset), run.checkpoints.latest()
+        trainer = Trainer(restore(run, scenario, state, device), scenario, config.capture)
+        if state:
+            trainer.take_up(state)
         with closing(EventWriter(run.events_file)) as writer:
-            finished = _Sitting(run, Trainer(method, scenario, config.capture), writer, control).train()
+            finished = _Sitting(run, trainer, writer, control, state["seconds"] if state else 0).train()
     if not finished:
         return Standing(status="stopped")
     return Standing(status="finished", average_accuracy=run.metrics["average_accuracy"])
 
 
 class _Sitting:
-    def __init__(self, run: Run, trainer: Trainer, writer: EventWriter, control: Control) -> None:
+    def __init__(self, run: Run, trainer: Trainer, writer: EventWriter, control: Control, seconds: float) -> None:
         self.run, self.trainer, self.writer, self.control = run, trainer, writer, control
-        state = run.checkpoints.latest()
-        if state:
-            trainer.load_state_dict(state)
-        self.origin = time.perf_counter() - (state["seconds"] if state else 0)
+        self.origin = time.perf_counter() - seconds
         self.save_at, self.reported_at, self.step_due = -math.inf, self.seconds, 0.0
         self.step_mode = trainer.stepper.status
 
@@ -99,7 +86,7 @@ class _Sitting:
         return time.perf_counter() - self.origin
 
     def train(self) -> bool:
-        self.record(self.trainer.event("start", environment=self.environment()))
+        self.record({"event": "start", **self.trainer.position(), "environment": self.environment()})
         for event in self.trainer.run():
             if event:
                 self.record(event)
@@ -113,7 +100,7 @@ class _Sitting:
         control, trainer = self.control, self.trainer
         if trainer.stepper.status != self.step_mode:
             self.step_mode = trainer.stepper.status
-            self.record(trainer.event("environment", environment={"step": self.step_mode}))
+            self.record({"event": "environment", **trainer.position(), "environment": {"step": self.step_mode}})
         if control.paused or self.seconds - self.reported_at > max(QUIET_SECONDS, self.seconds / 100):
             for event in trainer.glance(probe=control.paused):
                 self.record(event)
@@ -144,7 +131,10 @@ class _Sitting:
 
     def record(self, event: Event) -> None:
         self.reported_at = self.seconds
-        self.writer.append({**event, "seconds": round(self.reported_at, 3)})
+        event["seconds"] = round(self.reported_at, 3)
+        self.writer.append(event)
+        if self.control.listener:
+            self.control.listener(event)
 
     def save(self, finished_task: int | None = None) -> None:
         began = self.seconds

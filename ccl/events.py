@@ -1,0 +1,69 @@
+"""What a run reports as it trains. The limits on each field are checked when a run is imported."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, with_config
+from typing_extensions import TypedDict  # pydantic takes the standard one only from Python 3.12
+
+Percent = Annotated[float, Field(ge=0, le=100.001)]
+Share = Annotated[float, Field(ge=0, le=1.001)]
+Count = Annotated[int, Field(ge=0, le=10**24)]
+Name = Annotated[str, Field(max_length=300)]
+Measure = Literal["accuracy", "task_il", "task_probabilities"]
+
+STRICT = ConfigDict(strict=True, allow_inf_nan=False)
+
+
+@with_config(STRICT)
+class Score(TypedDict):
+    """One network's results, with an entry for each task scored. What a scenario leaves undefined is None."""
+
+    accuracy: list[Percent]
+    task_il: list[Percent] | None  # the same logits, restricted to the true task's outputs
+    task_probabilities: list[Share] | None
+    pooled_accuracy: Percent  # over all the images, whatever their task
+
+
+@with_config(STRICT)
+class Position(TypedDict):
+    step: Count
+    task: Count
+    seconds: Annotated[float, Field(ge=0, le=1e9)]
+
+
+class Environment(Position):
+    """Every sitting opens with "start". "environment" says what has changed since."""
+
+    event: Literal["start", "environment"]
+    environment: dict[Name, Name | Count]
+
+
+class Untrained(Position):
+    event: Literal["untrained"]
+    accuracy: list[Percent | None]
+
+
+class Loss(Position):
+    event: Literal["loss"]
+    losses: dict[Name, float]
+
+
+class Probe(Position, Score):
+    """The predicting network on a fixed sample of the test images, within a task."""
+
+    event: Literal["probe"]
+
+
+class Result(Position):
+    """Every network on all test images, at the end of a task."""
+
+    event: Literal["task"]
+    networks: dict[Name, Score]
+    next_accuracy: Percent | None
+    flops: Count
+    single_pass_flops: Count
+    parameters: Count
+    stored_bytes: Count
+
+
+Event = Environment | Untrained | Loss | Probe | Result

@@ -1,0 +1,60 @@
+"""One of a finished run's networks, as a module that takes images."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ccl.data.dataset import Images, Split
+from ccl.errors import UserError, unknown
+from ccl.inspection.restore import final_state, restore, scenario_again
+from ccl.methods.base import Method
+from ccl.methods.parts.batch import Batch, Examples
+from ccl.store.run import Run
+
+
+class Classifier(nn.Module):
+    """From uint8 (N, H, W, C) images to logits. In Task-IL it also takes each image's task, counted from 0."""
+
+    def __init__(self, method: Method, network: str, outputs: tuple[str, ...]) -> None:
+        super().__init__()
+        self.outputs, self.name = outputs, network
+        self.network = method.get_submodule(network)
+        # Not a submodule, so that neither the other networks nor the buffer with the user's images are part of it.
+        self.method = (method,)
+
+    def forward(self, images: Tensor | Images, tasks: Tensor | int | None = None) -> Tensor:
+        (method,) = self.method
+        images = torch.as_tensor(images)
+        images = images[..., None] if images.ndim == 3 and method.setup.image_shape[2] == 1 else images
+        if images.dtype != torch.uint8 or images.shape[1:] != method.setup.image_shape:
+            raise UserError(
+                f"The network takes uint8 images of shape {('N', *method.setup.image_shape)}, "
+                f"but got {images.dtype} of shape {tuple(images.shape)}."
+            )
+        if method.setup.scenario != "task":
+            return self.logits(images, None)
+        if tasks is None:
+            raise UserError("In Task-IL the network must be told each image's task: network(images, tasks), from 0.")
+        tasks = torch.as_tensor(tasks, device=images.device).expand(len(images))
+        logits = method.task_masks.to(images.device)[tasks]
+        for task in tasks.unique().tolist():
+            logits[tasks == task] += self.logits(images[tasks == task], task)
+        return logits
+
+    def logits(self, images: Tensor, task: int | None) -> Tensor:
+        (method,) = self.method
+        blank = images.new_zeros(images.shape[0], dtype=torch.int64)
+        examples = Examples(images, blank, blank)
+        if self.name in method.second_view_networks:
+            split = Split(images.cpu().numpy(), np.zeros(len(images), np.int64))
+            examples = Examples.of(split, 0, method.second_view, images.device)
+        return method.predict(Batch(examples), self.name, task)
+
+
+def classifier_of(run: Run, network: str | None = None) -> Classifier:
+    network = network or run.manifest.predictor
+    if network not in run.manifest.networks:
+        raise unknown("network", network, run.manifest.networks)
+    state, scenario = final_state(run), scenario_again(run)
+    method = restore(run, scenario, state, torch.device("cpu"), bf16=False).eval().requires_grad_(False)
+    return Classifier(method, network, scenario.outputs).eval()

@@ -1,0 +1,71 @@
+"""Where a run trains. Every back end serves the same queue, and leaves the same run directory."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+
+from filelock import BaseFileLock, Timeout
+
+from ccl.jobs.control import Control
+from ccl.store import reference
+from ccl.store.run import Run, Standing
+
+GPU_SHARE = 0.5  # of a GPU for each run: a small network leaves much of one idle
+ATTEMPTS = 3  # a run that takes its worker down this often is given up
+
+
+class WorkerDied(Exception):
+    """The sitting is lost, but the run can go on from its last saved state."""
+
+
+class Backend(ABC):
+    @abstractmethod
+    def room(self, runs: Sequence[Run] = ()) -> int:
+        """How many of these runs it can train at once."""
+
+    @abstractmethod
+    def sit(self, run: Run, control: Control) -> Standing:
+        """Train a claimed run for a while. "stopped", unless `control` asked for that, means that there is more."""
+
+    def close(self) -> None:  # noqa: B027
+        """Free the workers, once no run is training."""
+
+    def train(self, run: Run, lock: BaseFileLock, control: Control) -> None:
+        """Train a claimed run until it ends or is stopped, record how it ended, and free it."""
+        ending = Standing(status="interrupted")
+        try:
+            ending = self._sittings(run, control)
+            if ending.status == "finished":
+                reference.settle(run)
+        finally:
+            with suppress(OSError):  # on a full disk, the freed lock alone marks the run as interrupted
+                run.set_standing(ending)
+            lock.release()
+
+    def _sittings(self, run: Run, control: Control) -> Standing:
+        deaths = 0
+        while not control.stopping:
+            try:
+                if (standing := self.sit(run, control)).status != "stopped":
+                    return standing
+            except WorkerDied:
+                if (deaths := deaths + 1) == ATTEMPTS:
+                    return Standing(status="failed", error=f"Its worker died {deaths} times, perhaps short of memory.")
+            if control.paused:
+                run.set_standing(Standing(status="paused"))
+                control.wait_while_paused()
+        return Standing(status="stopped")
+
+
+def claim(run: Run) -> BaseFileLock | None:
+    """Take the run for training, unless there is nothing to train or someone else has it."""
+    lock = run.lock()
+    try:
+        lock.acquire(timeout=0.2)  # a reader holds it for a moment to see whether it is free
+    except Timeout:
+        return None
+    if run.standing().is_final:
+        lock.release()
+        return None
+    run.set_standing(Standing(status="queued"))
+    return lock

@@ -1,0 +1,139 @@
+"""Methods from a user's own files. Only a path that the user gives is ever run, never one that a stored run names."""
+
+import ast
+import sys
+import threading
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import TypeVar
+
+from ccl.errors import UserError
+from ccl.methods import METHODS
+from ccl.methods.base import Method
+
+AnyMethod = TypeVar("AnyMethod", bound=type[Method])
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """A file as it was read. It travels to workers as text, so they run the very same code."""
+
+    path: str
+    sources: dict[str, str]  # by path: the files beside it that it imports, and then itself
+
+
+_loaded: dict[str, tuple[Plugin, list[type[Method]]]] = {}
+_loading = threading.RLock()
+
+
+def register(method: AnyMethod) -> AnyMethod:
+    """Make a method available under its name. Use it as a decorator on the class."""
+    METHODS.add(method)
+    return method
+
+
+def load(path: Path | str) -> list[type[Method]]:
+    """Run a file, unless it is as it was the last time, and return the methods that it registers."""
+    file = Path(path).expanduser().resolve()
+    try:
+        return install(Plugin(str(file), _with_neighbours(file, set())))
+    except OSError as error:
+        raise UserError(f"The plug-in '{path}' cannot be read ({error.strerror}). Check the path.") from None
+    except UnicodeDecodeError:
+        raise UserError(f"The plug-in {file.name} is not UTF-8 text. Save it as a .py file in UTF-8.") from None
+    except SyntaxError as error:
+        raise UserError(f"{Path(error.filename or file).name}, line {error.lineno}: {error.msg}.") from None
+
+
+def loaded() -> list[Plugin]:
+    return [plugin for plugin, _ in _loaded.values()]
+
+
+def reload() -> None:
+    """Take in any edits to the files that were loaded."""
+    for path in list(_loaded):
+        load(path)
+
+
+def file_of(name: str) -> str | None:
+    """What to give --plugin for a method. None if it needs no file."""
+    for path, (_, methods) in _loaded.items():
+        if any(method.name == name for method in methods):
+            return path
+    return None if name in METHODS and METHODS[name] in METHODS.sources else f"{name}.py"
+
+
+def install(plugin: Plugin) -> list[type[Method]]:
+    with _loading:
+        earlier, own = _loaded.get(plugin.path, (None, []))
+        if plugin == earlier:
+            return own
+        before = dict(METHODS.added)
+        try:
+            _run(plugin)
+            methods = [method for name, method in METHODS.added.items() if method is not before.get(name)]
+            if not methods:
+                raise UserError(f"{Path(plugin.path).name} registers no method. Put @ccl.register above its class.")
+            for path, (_, others) in _loaded.items():
+                if path != plugin.path and (shared := {m.name for m in others} & {m.name for m in methods}):
+                    raise UserError(f"Both {path} and {plugin.path} have a method '{min(shared)}'. Rename one.")
+        except UserError:
+            METHODS.added = before
+            raise
+        METHODS.added = {name: method for name, method in METHODS.added.items() if method not in own}
+        METHODS.sources |= dict.fromkeys(methods, "\n".join(plugin.sources.values()))
+        _loaded[plugin.path] = plugin, methods
+        return methods
+
+
+def describe_fault(error: BaseException) -> str | None:
+    """An exception with the line of a user's method that it came from. None if it came from none."""
+    own = {method.__module__ for method in METHODS.added.values()}
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if frame.f_globals.get("__name__") in own or frame.f_globals.get("__ccl_plugin__"):
+            return f"{Path(frame.f_code.co_filename).name}, line {line}: {type(error).__name__}: {error}"
+    return None
+
+
+@contextmanager
+def explaining_faults() -> Iterator[None]:
+    """A fault in a user's method is theirs to put right, so it becomes a message that names the line."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        if fault := describe_fault(error):
+            raise UserError(f"The method failed in {fault}") from error
+        raise
+
+
+def _with_neighbours(file: Path, seen: set[Path]) -> dict[str, str]:
+    seen.add(file)
+    source, sources = file.read_text("utf-8-sig"), dict[str, str]()
+    for node in ast.walk(ast.parse(source, str(file))):
+        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        for name in [node.module] if isinstance(node, ast.ImportFrom) and node.module else names:
+            if (neighbour := file.with_name(f"{name}.py")).is_file() and neighbour not in seen:
+                sources |= _with_neighbours(neighbour, seen)
+    return sources | {str(file): source}
+
+
+def _run(plugin: Plugin) -> None:
+    """From the text, because Python's cache of compiled files misses an edit within the same second."""
+    if (folder := str(Path(plugin.path).parent)) not in sys.path:
+        sys.path.append(folder)
+    for path, source in plugin.sources.items():
+        name = f"ccl_plugin_{Path(path).stem}" if path == plugin.path else Path(path).stem
+        module = sys.modules[name] = ModuleType(name)
+        vars(module).update(__file__=path, __ccl_plugin__=True)
+        try:
+            exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+        except UserError:
+            raise
+        except Exception as error:
+            raise UserError(f"The plug-in could not be loaded. {describe_fault(error) or error}") from error
