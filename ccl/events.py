@@ -2,16 +2,16 @@
 
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, with_config
+from pydantic import Field, with_config
 from typing_extensions import TypedDict  # pydantic takes the standard one only from Python 3.12
+
+from ccl.mechanisms import STRICT, Report
 
 Percent = Annotated[float, Field(ge=0, le=100.001)]
 Share = Annotated[float, Field(ge=0, le=1.001)]
 Count = Annotated[int, Field(ge=0, le=10**24)]
 Name = Annotated[str, Field(max_length=300)]
 Measure = Literal["accuracy", "task_il", "task_probabilities"]
-
-STRICT = ConfigDict(strict=True, allow_inf_nan=False)
 
 
 @with_config(STRICT)
@@ -66,4 +66,9 @@ class Result(Position):
     stored_bytes: Count
 
 
-Event = Environment | Untrained | Loss | Probe | Result
+class Mechanism(Position):
+    event: Literal["mechanism"]
+    report: Annotated[Report, Field(discriminator="kind")]
+
+
+Event = Environment | Untrained | Loss | Probe | Result | Mechanism

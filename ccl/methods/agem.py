@@ -1,9 +1,15 @@
 import torch
+from torch.nn import functional as F
 
-from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Losses, ReplayLearner
+from ccl.mechanisms import Report
+from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Losses, Method, ReplayLearner
 from ccl.methods.paper import MNIST, Published
+from ccl.methods.params import ReplayParams
 from ccl.methods.parts.batch import Batch, Examples
+from ccl.methods.parts.buffers import Reservoir
 from ccl.methods.parts.optimisers import flat
+from ccl.methods.parts.reports import AngleLog
+from ccl.methods.setup import Setup
 
 EPSILON = 1e-7
 
@@ -28,17 +34,30 @@ class AGEM(ReplayLearner):
     scenarios = CLEAR_TASKS
     limitation = NEEDS_BOUNDARIES
 
+    def __init__(self, params: ReplayParams, setup: Setup) -> None:
+        super().__init__(params, setup)
+        self.angles = AngleLog(setup.device)
+
     def observe(self, batch: Batch) -> Losses:
         loss = self.cross_entropy(self.working(batch.inputs), batch)
         gradients = self.optimiser.gradients(loss)
         if replay := self.recall():
             reference = self.optimiser.gradients(self.cross_entropy(self.working(replay.inputs), replay))
             g, g_r = flat(gradients), flat(reference)
+            self.angles.note(F.cosine_similarity(g, g_r, dim=0), self.clock, self.dice)
             conflict = (g @ g_r).clamp(max=0) / (g_r @ g_r + EPSILON)
             gradients = torch._foreach_sub(tuple(gradients), torch._foreach_mul(tuple(reference), conflict))
         self.optimiser.step(gradients)
         return {"new images": loss.detach()}
 
     def end_task(self, data: Examples) -> None:
-        share = (self.setup.buffer_size + self.clock.task) // len(self.setup.task_sizes)  # these add up exactly
-        self.buffer.offer(data[self.dice.roll(lambda rng: rng.permutation(len(data))[:share])], self.dice)
+        keep_share(self, self.buffer, data)
+        self.angles.clear()
+
+    def mechanism(self) -> Report | None:
+        return self.angles.report(self.clock)
+
+
+def keep_share(method: Method, buffer: Reservoir, data: Examples) -> None:
+    share = (method.setup.buffer_size + method.clock.task) // len(method.setup.task_sizes)  # these add up exactly
+    buffer.offer(data[method.dice.roll(lambda rng: rng.permutation(len(data))[:share])], method.dice)

@@ -14,6 +14,7 @@ from torch.nn import functional as F
 
 from ccl.data.dataset import Split
 from ccl.data.scenario import Kind
+from ccl.mechanisms import Report
 from ccl.methods.paper import Published
 from ccl.methods.params import Params, ReplayParams
 from ccl.methods.parts import global_generators
@@ -55,6 +56,7 @@ class Method(nn.Module, ABC):
     capturable: ClassVar[bool] = False
     scenarios: ClassVar[tuple[Kind, ...]] = ALL_SCENARIOS
     limitation: ClassVar[str] = ""  # why it cannot serve the other scenarios
+    refused_backbones: ClassVar[Mapping[str, str]] = {}  # each with the reason
     parameters_type: ClassVar[type[Params]] = Params
     # "replayed" draws a second batch from the buffer; "merged" has the loop add it to the task's data.
     buffer_use: ClassVar[Literal["replayed", "merged"] | None] = None
@@ -119,6 +121,10 @@ class Method(nn.Module, ABC):
     def predict(self, batch: Batch, network: str, task: int | None) -> Tensor:
         """One network's logits for all outputs. `task` is given only where the scenario allows it."""
         return self.get_submodule(network)(batch.shapes if network in self.second_view_networks else batch.inputs)
+
+    def mechanism(self) -> Report | None:
+        """What the Mechanism view shows. It is asked a few times in a task, the last before `end_task`."""
+        return None
 
     def descent(self, weights: Iterable[Tensor]) -> Descent:
         """An optimiser for `weights` that follows the run's learning rate, momentum, weight decay and schedule."""

@@ -1,18 +1,21 @@
 from functools import partial
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ccl.data.dataset import Images
+from ccl.mechanisms import Report
 from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Learner, Losses
 from ccl.methods.paper import Published
 from ccl.methods.params import Params, param
+from ccl.methods.parts import reports
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.optimisers import Descent
 from ccl.methods.setup import Setup
 from ccl.networks.autoencoder import VAE
+from ccl.randomness import stream
+
+DREAMS = 200
 
 
 class DGRParams(Params):
@@ -89,6 +92,10 @@ class DGR(Learner):
     def noise(self, count: int) -> Tensor:
         return self.dice.roll(lambda rng: self.generator.draw_noise(rng, count))
 
-    def imagine(self, count: int, rng: np.random.Generator) -> Images:
-        """uint8 (N, H, W, C) samples of the generator as it is now."""
-        return self.generator.imagine(count, rng)
+    def mechanism(self) -> Report | None:
+        """The generator cannot be asked for a class, so its images are filed under the classifier's answers."""
+        if not self.clock.task_is_over:
+            return None
+        noise = torch.from_numpy(self.generator.draw_noise(stream(0, "dreams"), DREAMS)).to(self.setup.device)
+        images, seen = self.generator.generate(noise), self.seen_mask(self.clock.task + 1)
+        return reports.dreams(images, (self.working(images) + seen).argmax(1), (seen == 0).nonzero()[:, 0].tolist())

@@ -1,13 +1,14 @@
 from typing import ClassVar
 
-import torch
 from torch import Tensor
 
+from ccl.mechanisms import Report
 from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Learner, Losses
 from ccl.methods.paper import Published
 from ccl.methods.params import Params, param, weight
 from ccl.methods.parts.anchor import Anchor
 from ccl.methods.parts.batch import Batch, Examples
+from ccl.methods.parts.importance import fisher
 from ccl.methods.parts.optimisers import flat, learning
 from ccl.methods.setup import Setup
 
@@ -50,7 +51,7 @@ class EWC(Learner):
 
     def __init__(self, params: EWCParams, setup: Setup) -> None:
         super().__init__(params, setup)
-        self.anchor = Anchor(self.working, self.penalty_factor * params.strength, params.lr)
+        self.anchor = Anchor(self.working, self.penalty_factor * params.strength, params)
 
     def observe(self, batch: Batch) -> Losses:
         losses = {"new images": self.cross_entropy(self.working(batch.inputs), batch)}
@@ -64,20 +65,7 @@ class EWC(Learner):
         self.anchor.position.lerp_(weights, (fisher / self.anchor.importance).nan_to_num_(1))
 
     def fisher(self, data: Examples) -> Tensor:
-        """The mean over images of Σ_y p(y|x) (∇ log p(y|x))²."""
-        count, task = min(self.params.fisher_samples, len(data)), self.clock.task
-        sample = data[self.dice.roll(lambda rng: rng.choice(len(data), count, replace=False))]
-        mask = self.task_masks[task] if self.setup.scenario == "task" else self.seen_mask(task + 1)
-        active = (mask == 0).nonzero()[:, 0].tolist()
-        total = torch.zeros_like(self.anchor.importance)
-        self.working.eval()  # single images would ruin the batch-norm statistics
-        for row, label in enumerate(sample.labels.tolist()):
-            log_p = (self.working(Batch(sample[row : row + 1]).inputs)[0] + mask).log_softmax(0)
-            for output in self.fisher_outputs(active, label):
-                gradient = flat(torch.autograd.grad(log_p[output], self.optimiser.weights, retain_graph=True))
-                total += log_p[output].detach().exp() * gradient.square()
-        self.working.train()
-        return total / count
+        return fisher(self, data, self.params.fisher_samples)
 
-    def fisher_outputs(self, active: list[int], label: int) -> list[int]:
-        return active
+    def mechanism(self) -> Report | None:
+        return self.anchor.report(self.working)

@@ -1,13 +1,13 @@
 from functools import partial
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ccl.data.dataset import Images
+from ccl.mechanisms import Report
 from ccl.methods.base import MASKED, Losses, Method
 from ccl.methods.paper import Published
 from ccl.methods.params import Params, param, recipe
+from ccl.methods.parts import reports
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.optimisers import Rule
 from ccl.methods.setup import Setup
@@ -97,8 +97,9 @@ class GenerativeClassifier(Method):
     def parameters_in_use(self) -> int:
         return sum(weight.numel() for label in self.classes_begun() for weight in self.models[label].parameters())
 
-    def imagine(self, count: int, rng: np.random.Generator) -> Images:
-        """uint8 (N, H, W, C) samples, shared evenly among the classes so far, in their order of arrival."""
+    def mechanism(self) -> Report | None:
+        if not self.clock.task_is_over:
+            return None
         labels = self.classes_begun()
-        shares = zip(labels, np.array_split(range(count), len(labels)), strict=True)
-        return np.concatenate([self.models[label].imagine(len(rows), rng) for label, rows in shares])
+        images = torch.cat([self.models[label].generate(self.scoring_noise[:1]) for label in labels])
+        return reports.dreams(images, torch.tensor(labels), labels)

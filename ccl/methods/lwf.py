@@ -49,13 +49,20 @@ class LwF(Learner):
             fit_head(self.working.head, features, data.labels, self.task_masks[self.clock.task], steps)
 
     def observe(self, batch: Batch) -> Losses:
-        task, logits = self.clock.task, self.working(batch.inputs)
+        task, features = self.clock.task, self.working.features(batch.inputs)
+        logits = self.working.head(features)
         losses = {"new images": self.cross_entropy(logits + self.seen_mask(task + 1), batch)}
         if task:
-            old_logits = self.teacher.eval()(Batch(batch.examples).inputs)
+            old_features = self.teacher.eval().features(Batch(batch.examples).inputs)
+            old_logits = self.teacher.head(old_features)
             heads = self.task_masks[:task] if self.setup.scenario == "task" else self.seen_mask(task)[None]
             losses["old answers"] = self.params.alpha * self.distillation(logits, old_logits, heads)
+            losses |= self.feature_losses(features, old_features)
         return self.descend(losses)
+
+    def feature_losses(self, features: Tensor, old_features: Tensor) -> Losses:
+        """LwF leaves the features free. EBLL does not."""
+        return {}
 
     def distillation(self, logits: Tensor, old_logits: Tensor, heads: Tensor) -> Tensor:
         new, old = (z[:, None] / self.params.temperature + heads for z in (logits, old_logits))

@@ -1,7 +1,10 @@
+from torch import Tensor
+
 from ccl.methods.ewc import EWC, EWCParams
 from ccl.methods.paper import MNIST, Published
 from ccl.methods.params import param
 from ccl.methods.parts.batch import Examples
+from ccl.methods.parts.importance import fisher
 from ccl.methods.parts.optimisers import flat, learning
 
 
@@ -34,5 +37,5 @@ class OnlineEWC(EWC):
         self.anchor.importance.mul_(self.params.gamma).add_(self.fisher(data))
         self.anchor.position.copy_(flat(learning(self.working)).detach())
 
-    def fisher_outputs(self, active: list[int], label: int) -> list[int]:
-        return [label]
+    def fisher(self, data: Examples) -> Tensor:
+        return fisher(self, data, self.params.fisher_samples, true_label=True)

@@ -3,9 +3,11 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from ccl.mechanisms import Report
 from ccl.methods.base import Losses, Method
 from ccl.methods.paper import MNIST, Published
 from ccl.methods.params import Params
+from ccl.methods.parts import reports
 from ccl.methods.parts.batch import Batch
 from ccl.methods.setup import Setup
 from ccl.networks.progressive import Adapter, Column
@@ -64,3 +66,8 @@ class PNN(Method):
 
     def parameters_in_use(self) -> int:
         return sum(weight.numel() for column in self.columns[: self.clock.task + 1] for weight in column.parameters())
+
+    def mechanism(self) -> Report:
+        """A task reads its own column and all before it. Those still to be added count as free."""
+        uses = torch.ones(self.clock.task + 1, len(self.columns), dtype=torch.bool).tril()
+        return reports.ownership("units", [uses] * len(self.setup.architecture.widths))

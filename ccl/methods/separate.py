@@ -4,9 +4,11 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from ccl.mechanisms import Report
 from ccl.methods.base import Losses, Method
 from ccl.methods.paper import MNIST, Published
 from ccl.methods.params import Params, param
+from ccl.methods.parts import reports
 from ccl.methods.parts.batch import Batch
 from ccl.methods.setup import Setup
 from ccl.networks.backbones import BACKBONES
@@ -76,6 +78,10 @@ class SeparateNetworks(Method):
 
     def parameters_in_use(self) -> int:
         return sum(weight.numel() for weight in self.working[: self.clock.task + 1].parameters())
+
+    def mechanism(self) -> Report:
+        uses = torch.eye(self.clock.task + 1, len(self.heads), dtype=torch.bool)
+        return reports.ownership("units", [uses] * len(self.setup.architecture.widths))
 
 
 def _size(architecture: Architecture, outputs: int) -> int:

@@ -36,6 +36,9 @@ class Setup:
     def architecture(self) -> Architecture:
         return BACKBONES[self.backbone](self.image_shape)
 
+    def architecture_at(self, width: int) -> Architecture:
+        return BACKBONES[self.backbone](self.image_shape, width)
+
     @property
     def steps_per_task(self) -> float:
         return self.epochs * sum(len(self.batch_sizes(size)) for size in self.task_sizes) / len(self.task_sizes)
@@ -78,3 +81,7 @@ class Clock:
     total_steps: int = 0  # taken in the whole run
     epoch_length: int = 1
     phase: str = "train"
+
+    @property
+    def task_is_over(self) -> bool:
+        return self.task_steps == self.task_length

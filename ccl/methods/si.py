@@ -1,6 +1,7 @@
 import torch
 from torch import Tensor
 
+from ccl.mechanisms import Report
 from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Learner, Losses
 from ccl.methods.paper import Published
 from ccl.methods.params import Params, param, weight
@@ -41,7 +42,7 @@ class SI(Learner):
 
     def __init__(self, params: SIParams, setup: Setup) -> None:
         super().__init__(params, setup)
-        self.anchor = Anchor(self.working, params.strength, params.lr)
+        self.anchor = Anchor(self.working, params.strength, params)
         self.register_buffer("credit", torch.zeros_like(self.anchor.position))
 
     def observe(self, batch: Batch) -> Losses:
@@ -59,3 +60,6 @@ class SI(Learner):
         self.anchor.importance += self.credit / ((weights - self.anchor.position).square() + self.params.damping)
         self.anchor.position.copy_(weights)
         self.credit.zero_()
+
+    def mechanism(self) -> Report | None:
+        return self.anchor.report(self.working)

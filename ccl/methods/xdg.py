@@ -2,9 +2,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ccl.mechanisms import Report
 from ccl.methods.base import Learner, Losses
 from ccl.methods.paper import MNIST, Published
 from ccl.methods.params import Params, param
+from ccl.methods.parts import reports
 from ccl.methods.parts.batch import Batch
 from ccl.methods.setup import Setup
 from ccl.randomness import stream
@@ -65,3 +67,7 @@ class XdG(Learner):
     def predict(self, batch: Batch, network: str, task: int | None) -> Tensor:
         assert task is not None
         return self.working.head(self.working.features(batch.inputs, self.gates[task].split(self.widths)))
+
+    def mechanism(self) -> Report:
+        layers = self.gates[: self.clock.task + 1].bool().split(self.widths, 1)
+        return reports.ownership("units", layers[-1:] if self.setup.architecture.convolutional else layers)

@@ -157,6 +157,8 @@ def _resolve(keywords: dict[str, Any]) -> Settings:
         values["buffer_size"] = 0
     params = _parameters(method, {key: value for key, value in values.items() if key in parameters}, asked)
     settings = _checked(Settings, {key: value for key, value in values.items() if key in fields} | {"params": params})
+    if reason := method.refused_backbones.get(settings.backbone):
+        raise UserError(f"{method.title} cannot use the backbone {settings.backbone}: {reason}. Choose another.")
     _check_against_data(settings, source)
     if source.name not in catalog.SOURCES and settings.preset == "lecture" and "epochs" not in asked:
         return settings.model_copy(update={"epochs": _enough_epochs(settings, source)})

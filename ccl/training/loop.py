@@ -53,6 +53,7 @@ class Trainer:
             yield self._loss()
             if probe:
                 yield self._probe(self.clock.task)
+                yield from self._mechanism()
 
     def _train(self, stage: Stage) -> Iterator[Event | None]:
         method, clock = self.method, self.clock
@@ -70,6 +71,9 @@ class Trainer:
             self._step(batch, stage, samples.get(clock.task_steps, 0))
             if clock.task_steps == stage.steps:
                 self._begin_phases(phases, data)  # those of no epochs that come last
+            if self.watched and clock.task_steps in probes:
+                yield from self._mechanism()
+            if clock.task_steps == stage.steps:
                 with self._acting("end", counted=1):
                     method.end_task(data)
             if clock.task_steps == stage.steps or clock.task_steps % math.ceil(stage.steps / LOSS_POINTS) == 0:
@@ -137,6 +141,12 @@ class Trainer:
     def _probe(self, task: int) -> Probe:
         sets = [self.probe_set(seen) for seen in range(task + 1)]
         return {"event": "probe", **self.position(), **score(self.method, self.method.predictor, self.scenario, sets)}
+
+    def _mechanism(self) -> Iterator[Event]:
+        with evaluating(self.method):
+            report = self.method.mechanism()
+        if report:
+            yield {"event": "mechanism", **self.position(), "report": report}
 
     def _result(self, stage: Stage, data: Examples) -> Result:
         method, following = self.method, stage.task + 1

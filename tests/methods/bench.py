@@ -12,12 +12,22 @@ from ccl.data.scenario import Scenario, Task
 from ccl.methods import METHODS
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.setup import Setup
+from ccl.training.evaluation import evaluating
 from ccl.training.loop import Trainer
 from ccl.vision.augment import Augmentation
 
 CLASSES, PER_CLASS = 6, 6
 TASK_CLASSES = ((0, 1), (2, 3), (4, 5))
-QUICK = {"fisher_samples": 3, "probe_epochs": 3, "replay_batch_size": 8, "samples": 3, "hidden": 16, "latents": 3}
+QUICK = {
+    "fisher_samples": 3,
+    "importance_samples": 3,
+    "trial_steps": 2,
+    "probe_epochs": 3,
+    "replay_batch_size": 8,
+    "samples": 3,
+    "hidden": 16,
+    "latents": 3,
+}
 
 
 def scenario_of(kind, shape=(10, 10, 1)):
@@ -134,3 +144,15 @@ def differences(first, second):
     """The names under which two states differ by so much as a bit."""
     assert first.keys() == second.keys()
     return [name for name in first if not torch.equal(torch.as_tensor(first[name]), torch.as_tensor(second[name]))]
+
+
+def logits_when_learned_and_last(trainer):
+    """Each task's own logits just after it was learned, and after the last task."""
+    method = trainer.method
+
+    def logits(task):
+        with evaluating(method):
+            return method.predict(batch_of(method, task), "working", task)[:, list(TASK_CLASSES[task])]
+
+    learned = [logits(event["task"]) for event in trainer.run() if event and event["event"] == "task"]
+    return torch.stack(learned), torch.stack([logits(task) for task in range(3)])

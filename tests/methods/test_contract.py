@@ -30,7 +30,9 @@ def answers(trainer):
 
 def quick(name):
     return {
-        key: QUICK[key] for key in ("fisher_samples", "probe_epochs") if key in declared(METHODS[name].parameters_type)
+        key: QUICK[key]
+        for key in ("fisher_samples", "importance_samples", "probe_epochs")
+        if key in declared(METHODS[name].parameters_type)
     }
 
 
@@ -73,12 +75,14 @@ def test_watching_and_the_global_seed_change_nothing(name):
 @every_method
 def test_every_number_changes_the_result(name):
     params = METHODS[name].parameters_type
-    long_enough = {"plastic_horizon": 0.5, "warm_up": 0.5}  # their defaults are under one step of these tasks
-    common = {"epochs": 3, "batch_size": 6} | {key: long_enough[key] for key in long_enough.keys() & declared(params)}
+    fitting = {"plastic_horizon": 0.5, "warm_up": 0.5, "trial_steps": 1}  # their defaults suit longer tasks
+    common = {"epochs": 3, "batch_size": 6} | {key: fitting[key] for key in fitting.keys() & declared(params)}
     usual, idle = trainer_of(name, **common), []
     expected, values = answers(usual), usual.method.params.model_dump()
     for key, declaration in declared(params).items():
         if key == "momentum" and values["optimiser"] != "sgd":
+            continue
+        if key.endswith("_threshold"):  # it changes nothing until it is crossed
             continue
         if declaration.type == "integer":
             change = {key: values[key] // 2 or 2}
@@ -116,11 +120,14 @@ def test_every_declared_scenario_learns_something(name, scenario):
 @pytest.mark.parametrize("name", [name for name in METHODS if name != "joint"])
 def test_one_seed_gives_every_method_the_same_batches(name):
     stream, expected = (batches_seen(trainer_of(n, augmentation=CROPS)) for n in (name, "sgd"))
-    shared = 3 if METHODS[name].buffer_use == "merged" else 9  # a merged buffer joins the stream in task 2
+    # A merged buffer joins the stream in task 2, and a further phase adds epochs.
+    shared = 3 if METHODS[name].buffer_use == "merged" or len(stream) > 9 else 9
     assert torch.equal(*(vector(batch.inputs for batch in batches[:shared]) for batches in (stream, expected)))
 
 
-@pytest.mark.parametrize("name", [name for name in METHODS if name not in ("separate", "generative-classifier")])
+@pytest.mark.parametrize(
+    "name", [name for name in METHODS if name not in ("separate", "pathnet", "generative-classifier")]
+)
 def test_one_seed_gives_every_method_with_the_backbone_the_same_first_weights(name):
     working = learner(name, backbone="cnn").working
     first = vector((working[0] if name == "pnn" else working).parameters())

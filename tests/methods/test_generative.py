@@ -1,6 +1,10 @@
+import base64
+import io
+
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from torch.distributions import Normal, kl_divergence
 from torch.testing import assert_close
 
@@ -114,15 +118,9 @@ def test_the_class_scores_are_importance_sampled_likelihoods():
 def test_the_generative_classifier_tells_all_tasks_apart_and_imagines_each_class():
     trainer = trainer_of("generative-classifier", shape=(6, 8, 3), epochs=15, lr=0.02)
     assert finish(trainer)[-1]["networks"]["working"]["accuracy"] == [100] * 3
-    samples, real = trainer.method.imagine(8, np.random.default_rng(0)), trainer.scenario.train
+    trainer.clock.task_steps = trainer.clock.task_length
+    with evaluating(trainer.method):
+        dreams, real = trainer.method.mechanism()["classes"], trainer.scenario.train
+    samples = np.stack([Image.open(io.BytesIO(base64.b64decode(dream["picture"]))) for dream in dreams])
     distances = np.square(samples[:, None].astype(float) - real.images).sum((2, 3, 4))
-    assert real.labels[distances.argmin(1)].tolist() == [0, 0, 1, 1, 2, 3, 4, 5]
-
-
-@pytest.mark.parametrize("count", [1, 7])
-@pytest.mark.parametrize("name", ["dgr", "generative-classifier"])
-def test_imagined_images_depend_on_the_given_generator_alone(name, count):
-    method = learner(name, shape=(9, 11, 3))
-    first, again, other = (method.imagine(count, np.random.default_rng(seed)) for seed in (0, 0, 1))
-    assert (first.shape, first.dtype) == ((count, 9, 11, 3), np.uint8)
-    assert np.array_equal(first, again) and not np.array_equal(first, other)
+    assert real.labels[distances.argmin(1)].tolist() == [dream["output"] for dream in dreams] == [0, 1, 2, 3, 4, 5]

@@ -3,6 +3,7 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
+from ccl.methods.params import Params
 from ccl.methods.parts.anchor import Anchor
 from tests.methods.bench import (
     advance,
@@ -113,7 +114,7 @@ def test_si_follows_its_path_integral_over_three_tasks():
 
 def test_a_stiff_weight_is_pulled_back_exactly_and_a_negative_importance_does_not_push():
     layer = nn.Linear(3, 1, bias=False)
-    anchor = Anchor(layer, strength=2, lr=0.1)
+    anchor = Anchor(layer, strength=2, params=Params(lr=0.1))
     anchor.importance.copy_(torch.tensor([0.5, 1e9, -1]))
     layer.weight.data += 1
     assert_close(0.1 * gradient(anchor(layer), layer.parameters()), torch.tensor([0.2, 1, 0]))

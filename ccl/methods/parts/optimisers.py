@@ -15,6 +15,12 @@ def flat(tensors: Iterable[Tensor]) -> Tensor:
     return torch.cat([tensor.reshape(-1) for tensor in tensors])
 
 
+def unflat(vector: Tensor, like: Sequence[Tensor]) -> list[Tensor]:
+    """Undoes `flat`. The parts are views of the vector."""
+    parts = vector.split([tensor.numel() for tensor in like])
+    return [part.view(tensor.shape) for part, tensor in zip(parts, like, strict=True)]
+
+
 def learning(network: nn.Module) -> list[Tensor]:
     """The weights that are not frozen."""
     return [weight for weight in network.parameters() if weight.requires_grad]

@@ -1,0 +1,47 @@
+import torch
+from torch.testing import assert_close
+
+from tests.methods.bench import advance, assert_step, batch_of, ce, data_of, pixels, trainer_of, twin, vector
+
+
+def solutions(trainer, read=lambda method: vector(method.working.parameters())):
+    return torch.stack([read(trainer.method) for event in trainer.run() if event and event["event"] == "task"])
+
+
+def test_every_weight_is_pulled_to_the_last_solution():
+    trainer = trainer_of("imm-mean", "class", transfer=2)
+    ended = vector(advance(trainer, task=2, steps=0).working.parameters())
+    method = advance(trainer, task=2, steps=2)
+    before, new = twin(method), batch_of(method, 2)
+    moved = torch.cat([weight.flatten() for weight in before.working.parameters()]) - ended
+    expected = {"new images": ce(before.working(pixels(new.examples.images)), new.labels), "penalty": 2 * moved @ moved}
+    assert_step(method, before, method.observe(new), expected)
+
+
+def test_mean_imm_answers_with_the_mean_of_the_solutions_and_of_their_statistics():
+    def state(network):
+        return vector(tensor for tensor in network.state_dict().values() if tensor.is_floating_point())
+
+    trainer = trainer_of("imm-mean", "class", backbone="cnn")
+    each = solutions(trainer, lambda method: state(method.working))
+    assert_close(state(trainer.method.get_submodule(trainer.method.predictor)), each.mean(0))
+
+
+def test_in_task_il_the_heads_are_not_merged():
+    trainer = trainer_of("imm-mean", "task")
+    each, merged = solutions(trainer), vector(trainer.method.merged.parameters())
+    assert_close(merged, torch.cat([each.mean(0)[:-606], each[-1, -606:]]))
+
+
+def test_mode_imm_weighs_each_solution_by_its_fisher_information():
+    """In the bias of output k, the Fisher information of one image is p_k (1 − p_k)."""
+
+    def bias_and_fisher(method):
+        logits = method.working(pixels(data_of(method, method.clock.task).images)).detach()
+        p = logits.softmax(1)
+        return torch.stack([method.working.head.bias.detach().clone(), (p * (1 - p)).mean(0)])
+
+    trainer = trainer_of("imm-mode", "domain", fisher_samples=100, lr=0.2)
+    biases, fishers = solutions(trainer, bias_and_fisher).unbind(1)
+    assert_close(trainer.method.merged.head.bias, (fishers * biases).sum(0) / fishers.sum(0))
+    assert not torch.allclose(trainer.method.merged.head.bias, biases.mean(0))
