@@ -1,4 +1,7 @@
+import json
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,6 +9,7 @@ import torch
 from hypothesis import settings
 
 from ccl import RunConfig
+from ccl.cli import main
 from ccl.jobs.queue import JobQueue
 
 torch.set_num_threads(1)
@@ -68,3 +72,39 @@ def queue():
 @pytest.fixture
 def small():
     return {"tasks": 2, "train_per_class": 8, "batch_size": 8, "epochs": 1, "backbone": "mlp", "device": "cpu"}
+
+
+@pytest.fixture
+def visit():
+    """Draw a page without a browser."""
+    from streamlit.testing.v1 import AppTest
+
+    from app.memory import PAGE_ON_SHOW
+    from ccl.hosting.desk import QUEUE
+
+    def draw(page, **query):
+        app = AppTest.from_file(str(Path(__file__).parents[1] / "app" / "main.py"), default_timeout=90).run()
+        del app.session_state[PAGE_ON_SHOW]  # the link is opened afresh, even if it leads to Home
+        app.switch_page(f"../pages/{page}.py")
+        app.query_params.update(query)
+        assert not app.run().exception
+        return app
+
+    yield draw
+    QUEUE.shut_down()
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Run `ccl` in this process."""
+    monkeypatch.setattr("signal.signal", lambda *arguments: None)
+
+    def run(*words, code=0):
+        monkeypatch.setattr(sys, "argv", ["ccl", *words])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        output = capsys.readouterr()
+        assert ending.value.code == code, output.err
+        return json.loads(output.out) if "--json" in words else output
+
+    return run

@@ -5,35 +5,13 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from streamlit.testing.v1 import AppTest
 
-from app.memory import PAGE_ON_SHOW
-from ccl.hosting.desk import QUEUE
-
-ROOT = Path(__file__).parents[2]
 PATIENCE = 90  # seconds; a limit on hanging, not a test of speed
 QUIET_BROWSER = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
-
-
-@pytest.fixture
-def visit():
-    """Draw a page without a browser."""
-
-    def draw(page, **query):
-        app = AppTest.from_file(str(ROOT / "app" / "main.py"), default_timeout=PATIENCE).run()
-        del app.session_state[PAGE_ON_SHOW]  # the link is opened afresh, even if it leads to Home
-        app.switch_page(f"../pages/{page}.py")
-        app.query_params.update(query)
-        assert not app.run().exception
-        return app
-
-    yield draw
-    QUEUE.shut_down()
 
 
 @pytest.fixture

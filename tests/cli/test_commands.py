@@ -1,28 +1,16 @@
-import json
 import shlex
 import subprocess
 import sys
 
 import pytest
 
-from ccl.cli import main
 from ccl.methods import METHODS
 
 TINY = ["--tasks", "2", "--train-per-class", "8", "--epochs", "1", "--backbone", "mlp"]
 
 
 @pytest.fixture
-def ccl(monkeypatch, capsys):
-    monkeypatch.setattr("signal.signal", lambda *arguments: None)
-
-    def command(*words, code=0):
-        monkeypatch.setattr(sys, "argv", ["ccl", *words])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        output = capsys.readouterr()
-        assert ending.value.code == code, output.err
-        return json.loads(output.out) if "--json" in words else output
-
+def ccl(command):
     return command
 
 

@@ -15,7 +15,7 @@ from ccl.methods.parts.buffers import BalancedBuffer, Reservoir
 from ccl.methods.parts.dice import Dice
 from ccl.methods.parts.optimisers import Descent
 from ccl.methods.setup import Clock
-from tests.methods.bench import learner
+from tests.methods.bench import learner, twin
 
 CPU = torch.device("cpu")
 
@@ -89,6 +89,25 @@ def test_descent_matches_torch(lr, momentum, decay, scale):
             lambda optimiser, gradients: optimiser.step(gradients, scale and torch.tensor(scale)),
         )
     )
+
+
+@pytest.mark.parametrize("rule", ["adam", "adamw"])
+def test_adam_matches_torch_on_channels_last_weights_and_leaves_frozen_ones(rule):
+    ours = nn.Sequential(nn.Conv2d(3, 4, 3), nn.Tanh(), nn.Conv2d(4, 2, 2)).to(memory_format=torch.channels_last)
+    ours[0].bias.requires_grad_(False)
+    theirs, images = twin(ours), torch.rand(5, 3, 6, 6)
+    optimiser = Descent(ours.parameters(), 0.01, weight_decay=0.1, rule=rule)
+    reference = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[rule](
+        theirs.parameters(), 0.01, weight_decay=0.1
+    )
+    for step in range(6):
+        for network in (ours, theirs):
+            network[2].bias.requires_grad_(step < 3)
+        optimiser.minimise(ours(images).square().sum())
+        reference.zero_grad()
+        theirs(images).square().sum().backward()
+        reference.step()
+    assert_close(ours.state_dict(), theirs.state_dict())
 
 
 @given(st.floats(0.01, 100), st.floats(0.001, 1), st.integers(1, 20_000))

@@ -76,10 +76,21 @@ def test_a_changed_dataset_is_refused_and_the_run_stays_readable(tmp_path, queue
     assert ccl.open_run(run.id).as_json()["accuracy"][0][0] is not None
 
 
-def test_a_diverged_loss_fails_with_advice(tiny):
+@pytest.mark.parametrize("where", ["loss", "probe"])
+def test_a_diverged_run_fails_with_advice_and_is_not_resumed(tiny, monkeypatch, visit, where):
+    def spoil(method, data):
+        method.working.head.bias.data[0] = torch.nan  # after the last loss, so only scoring can notice
+
+    if where == "probe":
+        monkeypatch.setattr(ER, "end_task", spoil)
     with pytest.raises(ccl.UserError, match=r"diverged in task 1.*Lower the learning rate"):
-        ccl.train(tiny("der", lr=10, alpha=1e9))
-    assert [run.status for run in ccl.list_runs()] == ["failed"]
+        ccl.train(tiny("der", lr=10, alpha=1e9) if where == "loss" else tiny())
+    (run,) = ccl.list_runs()
+    events = run.events_file.read_bytes()
+    with pytest.raises(ccl.UserError, match="diverged"):
+        ccl.resume(run)
+    assert (run.status, run.events_file.read_bytes()) == ("failed", events)
+    assert "Resume" not in [button.label for page in ("runs", "train") for button in visit(page, run=run.id).button]
 
 
 @pytest.mark.parametrize(

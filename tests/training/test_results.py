@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 import ccl
+from ccl import store
 from ccl.inspection import robustness
 
 
@@ -78,3 +79,17 @@ def test_robustness_starts_from_the_runs_own_accuracy(separable):
     assert [len(scores) for scores in result["corruptions"].values()] == [5] * 19
     assert result["corruptions"]["glass_blur"][4] < 100
     assert robustness.kept(run) == result
+
+
+def test_omega_keeps_the_reference_that_it_first_had(tiny):
+    before = ccl.train(tiny())
+    assert before.metrics["omega_base"] is before.as_json()["omega_reference"] is None
+    joint = ccl.train(tiny("joint", lr=0.01))
+    after = ccl.train(tiny("sgd"))
+    scores = [run.metrics["omega_base"] for run in (before, after)]
+
+    better = ccl.train(tiny("joint", lr=0.1))
+    store.delete(joint)
+    assert None not in scores and [run.metrics["omega_base"] for run in (before, after)] == scores
+    assert before.as_json()["omega_reference"]["run"] == joint.id
+    assert ccl.train(tiny("der")).reference.run == better.id
