@@ -36,7 +36,7 @@ def resident_megabytes(field: str) -> float:
 def measure(root: Path) -> str:
     Image.init()  # Pillow's decoders are a fixed cost, not one of the import
     before, start = resident_megabytes("VmRSS"), time.process_time()
-    data = own.read(root, IMAGE_SIZE).dataset
+    data = own.read(root, own.Reading(IMAGE_SIZE)).dataset
     seconds, peak = time.process_time() - start, resident_megabytes("VmHWM") - before
     result = (data.train.images.nbytes + data.test.images.nbytes) / 1e6
     return f"| {len(data.train) + len(data.test):,} | {seconds:.2f} | {result:.0f} | {peak:.0f} |"

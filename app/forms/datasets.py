@@ -24,7 +24,7 @@ def pick(memory: Memory, clears: Sequence[str] = (), default: str = DEFAULT) -> 
     options = list(dict.fromkeys([*user.datasets(), *opened, memory.get("dataset", default)]))
     titles: dict[str, str] = {}
     for name in options:  # a selectbox tells options apart by their titles
-        title = catalog.title(name) + " (download)" * (not catalog.is_ready(name))
+        title = catalog.title(name) if catalog.is_ready(name) else f"{catalog.title(name)} (download)"
         titles[name] = f"{title} ({options.index(name) + 1})" if title in titles.values() else title
     return memory.choose(st.selectbox, "Dataset", "dataset", options, default, format_func=titles.get, clears=clears)
 
@@ -39,7 +39,6 @@ def offer_download(name: str) -> None:
     size = f"{download.size_bytes / 1e6:,.0f} MB"
     notice(f"{catalog.title(name)} is not on this machine yet. The download is about {size}, and survives a break.")
     if not follow([key], "Downloading"):
-        work = lambda control: download.fetch(control.report)  # noqa: E731
-        st.button(f"Download {size}", icon=":material/download:", on_click=desk().submit, args=[key, work])
+        st.button(f"Download {size}", icon=":material/download:", on_click=desk().submit, args=[key, download.fetch])
     with st.expander("No network?"):
         st.code(download.instructions(), None, wrap_lines=True)

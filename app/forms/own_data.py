@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from html import escape
 from pathlib import Path
@@ -20,8 +20,6 @@ from app.text import counted, notice, sentence, table
 from ccl.data import catalog, own, uploads
 from ccl.data.dataset import Dataset
 from ccl.errors import UserError
-from ccl.jobs.control import Control, Stopped
-from ccl.jobs.threads import QUEUE
 from ccl.training.evaluation import spread_rows
 
 SAMPLES, MAX_LISTED = 12, 100
@@ -50,7 +48,7 @@ def bring(memory: Memory) -> None:
     name = st.session_state.get("reading")
     if name and not follow([f"read {name}"], "Reading"):
         del st.session_state["reading"]
-        if not QUEUE.failure(f"read {name}"):
+        if not desk().failure(f"read {name}"):
             memory.set("dataset", name)
             if not uploads.location(name):
                 st.session_state.setdefault("opened paths", []).append(name)
@@ -71,14 +69,12 @@ def _take(widget: str) -> None:
         st.session_state["reading"] = name
 
 
-def _read(name: str, control: Control) -> None:
+def _read(name: str, progress: Callable[[int, int], None]) -> None:
     try:
-        catalog.imported(name, progress=control.report)
+        catalog.imported(name, progress=progress)
     except UserError:
         uploads.remove(name)
         raise
-    except Stopped:
-        raise UserError("Reading was stopped.") from None
 
 
 def _zipped(files: Sequence[UploadedFile]) -> tuple[str, bytes]:
@@ -105,7 +101,7 @@ def show_classes(dataset: Dataset) -> None:
         name: np.bincount(split.labels, minlength=len(dataset.classes)) for name, split in splits.items() if split
     }
     height, width, channels = dataset.train.images.shape[1:]
-    domains = f" Domains: {', '.join(dataset.domains)}." * bool(dataset.domains)
+    domains = f" Domains: {', '.join(dataset.domains)}." if dataset.domains else ""
     kind = "grey" if channels == 1 else "colour"
     sentence(f"{len(dataset.classes)} classes, shown as the networks get them: {width}×{height}, {kind}.{domains}")
     rows = []

@@ -1,13 +1,20 @@
 """`ccl data`: listing, checking and fetching datasets."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+from typer import Argument, Option
 
-from ccl.cli.options import AsJson
+from ccl.cli.options import AsJson, parse_assignments
 from ccl.cli.output import notify, print_json, print_table, progress_bar, say
 from ccl.errors import unknown
+from ccl.paths import atomic_write, home
+
+if TYPE_CHECKING:
+    from ccl.data.own import Import, Reading
+
+MOST_SKIPPED = 20
 
 commands = typer.Typer(help="List, check and fetch datasets.", no_args_is_help=True)
 
@@ -29,30 +36,73 @@ def list_datasets(as_json: AsJson = False) -> None:
 
 @commands.command()
 def check(
-    path: Annotated[Path, typer.Argument(help="A folder, .zip or .npz.")],
-    image_size: Annotated[int | None, typer.Option(min=8, max=128, help="The side to resize to.")] = None,
+    path: Annotated[Path, Argument(help="A folder, a zip or tar archive, a Parquet file or an .npz.")],
+    layout: Annotated[str | None, Option(help="A word for each folder level, such as split/class/*.")] = None,
+    labels: Annotated[str | None, Option(metavar="FILE.csv", help="A table of files and their classes.")] = None,
+    encoding: Annotated[str | None, Option(help="Of names and tables that are not UTF-8, such as gbk.")] = None,
+    image_size: Annotated[int | None, Option(help="The side to resize to.")] = None,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting that a warning suggests.")
+    ] = None,
+    sheet: Annotated[Path | None, Option(metavar="FILE.png", help="Where to write the contact sheet.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Read your own images as training would, and report what was found and skipped."""
-    from ccl.data import own
+    """Read your own images as training would, and say what was understood."""
+    from ccl.data import catalog, own
 
+    name = catalog.canonical(str(path.expanduser().absolute()))
+    asked = {"layout": layout, "labels": labels, "encoding": encoding, "image_size": image_size}
+    asked |= parse_assignments(assignments)
+    if asked["labels"]:
+        asked["labels"] = catalog.canonical_labels(name, str(asked["labels"]))
     with progress_bar("Reading") as advance:
-        report = own.read(path.expanduser(), own.Reading(image_size), advance).as_json()
+        found = catalog.imported(name, own.Reading.typed(asked), advance)
+    report = found.as_json() | {"contact_sheet": str(_write_sheet(found, sheet))}
     if as_json:
         return print_json(report)
+    say(f"Read as: {found.sentence}")
     print_table(["Class", "Images"], ([name, str(count)] for name, count in report["counts"].items()))
     splits = ", ".join(f"{count} {name}" for name, count in report["splits"].items())
     say(f"Images: {splits}. Training size: {'×'.join(map(str, report['image_shape']))}.")
     if report["domains"]:
         say(f"Domains: {', '.join(report['domains'])}.")
-    for skipped in report["skipped"]:
-        say(f"Skipped {skipped['path']}: {skipped['reason']}")
-    for warning in report["warnings"]:
+    say(f"Each class as the networks will see it: {report['contact_sheet']}")
+    for skipped in found.skipped:
+        say(f"Skipped {skipped.path}: {skipped.reason}")
+    for pair in found.near_copies:
+        say(f"Copy in {pair.split}: {found.origins[pair.split][pair.row]} of {found.origins['train'][pair.trained]}")
+    for warning in found.warnings:
         say(f"Warning: {warning}")
 
 
+def mention_reading(dataset: str, reading: "Reading") -> None:
+    """Before training on own images, say how they were understood."""
+    from ccl.data import catalog
+
+    if dataset in catalog.SOURCES:
+        return
+    found = catalog.imported(dataset, reading)
+    notify(f"{catalog.title(dataset)} is read as: {found.sentence}")
+    for skipped in found.skipped[:MOST_SKIPPED]:
+        notify(f"Skipped {skipped.path}: {skipped.reason}")
+    if len(found.skipped) > MOST_SKIPPED:
+        notify(f"Skipped {len(found.skipped) - MOST_SKIPPED:,} more. `ccl data check` names them.")
+    for warning in found.warnings:
+        notify(f"Warning: {warning}")
+
+
+def _write_sheet(found: "Import", path: Path | None) -> Path:
+    from ccl.data.own import contact_sheet
+
+    path = path.expanduser() if path else home() / "contact-sheet.png"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(path) as file:
+        contact_sheet.draw(found).save(file, "PNG")
+    return path
+
+
 @commands.command()
-def fetch(name: Annotated[str, typer.Argument(help="A name from `ccl data list`.")]) -> None:
+def fetch(name: Annotated[str, Argument(help="A name from `ccl data list`.")]) -> None:
     """Download a public dataset. Run it again to go on after a break."""
     from ccl.data import catalog
     from ccl.data.public import DOWNLOADS

@@ -1,10 +1,12 @@
 """Finding a dataset by its name or its path."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from ccl.data import bundled, own, public, uploads
 from ccl.data.dataset import Dataset
+from ccl.data.kept_reads import read_once
 from ccl.data.own import GUESSED, Reading
 from ccl.data.scenario import Kind
 from ccl.data.shelf import Shelf
@@ -29,7 +31,7 @@ def canonical(name: str) -> str:
         return str(path.resolve())
     if path.name != name or path.suffix:
         raise UserError(f"There is no file or folder at '{name}'. Check the path.")
-    raise UserError(f"{unknown('dataset', name, SOURCES)} Or give the path of a folder, .zip or .npz.")
+    raise UserError(f"{unknown('dataset', name, SOURCES)} Or give the path of a folder, an archive or an .npz.")
 
 
 def canonical_labels(name: str, labels: str) -> str:
@@ -67,11 +69,10 @@ def load(name: str, reading: Reading = GUESSED, tint_strength: float | None = No
     if name not in SOURCES:
         return imported(name, reading).dataset
 
-    def read() -> own.Import:
-        dataset = SOURCES[name].load() if tint_strength is None else bundled.fashion_colour(tint_strength)
-        return own.Import(dataset, skipped=(), warnings=())
+    def read() -> Dataset:
+        return SOURCES[name].load() if tint_strength is None else bundled.fashion_colour(tint_strength)
 
-    return _shelf.get((name, tint_strength, home() if name in public.DOWNLOADS else None), read).dataset
+    return _shelf.get((name, tint_strength, home() if name in public.DOWNLOADS else None), read)
 
 
 def location(name: str) -> Path:
@@ -80,8 +81,22 @@ def location(name: str) -> Path:
 
 
 def imported(name: str, reading: Reading = GUESSED, progress: Callable[[int, int], None] | None = None) -> own.Import:
-    path = location(name)
-    return _shelf.get((path, reading, own.signature(path)), lambda: own.read(path, reading, progress))
+    path, table = location(name), _outside_table(name, reading.labels)
+    state = own.signature(path), table and own.signature(table)
+    read = partial(own.read, path, reading, progress, table)
+    kept = read if uploads.location(name) else partial(read_once, (path, reading), state, read)
+    return _shelf.get((path, reading, state), kept)
+
+
+def _outside_table(name: str, labels: str | None) -> Path | None:
+    """The label table, unless it lies inside the dataset. An upload may only have another upload of its owner's."""
+    if labels and (upload := uploads.location(labels)):
+        if uploads.owner(name) not in (None, uploads.owner(labels)) or not upload.is_file():
+            raise own.Unclear(f"The label table {upload.name} is not here. Upload it on the Data page.")
+        return upload
+    if labels and not uploads.location(name) and Path(labels).is_absolute() and Path(labels).is_file():
+        return Path(labels)
+    return None
 
 
 def scenarios(source: Source) -> tuple[Kind, ...]:

@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 from ccl.paths import atomic_write, home
 
 NAME = re.compile(r"upload:(\w+-([0-9a-f]{12})/[^/\\.][^/\\]*)")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 LOCAL = "local"  # the owner of everything on a user's own machine
 
 
@@ -21,6 +22,16 @@ def location(name: str) -> Path | None:
     return _folder() / match[1] if match else None
 
 
+def owner(name: str) -> str | None:
+    match = NAME.fullmatch(name)
+    return match[1].partition("-")[0] if match else None
+
+
+def is_table(name: str) -> bool:
+    """A label table is stored like a dataset, but is none."""
+    return name.lower().endswith(TABLE_SUFFIXES)
+
+
 def stored(owner: str) -> list[str]:
     """Newest first."""
     paths = sorted(_folder().glob(f"{owner}-*/[!.]*"), key=lambda path: path.stat().st_mtime, reverse=True)
@@ -28,7 +39,7 @@ def stored(owner: str) -> list[str]:
 
 
 def keep(owner: str, file_name: str, content: bytes | memoryview) -> str:
-    """Store a .zip or .npz. The same file always gets the same name, so its runs stay valid."""
+    """Store a dataset or a label table. The same file always gets the same name, so its runs stay valid."""
     path = _folder() / f"{owner}-{hashlib.sha256(content).hexdigest()[:12]}" / _safe(file_name)
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)

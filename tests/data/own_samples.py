@@ -1,12 +1,15 @@
 """Small folders, zips and arrays for the tests of own data."""
 
 import io
+import re
 import struct
 import zipfile
 import zlib
 
 import numpy as np
 from PIL import Image
+
+from ccl.data import own
 
 
 def noise(seed, shape=(8, 8, 3)):
@@ -49,6 +52,23 @@ def png_claiming(width, height):
     content = encoded(noise(0))
     header = b"IHDR" + struct.pack(">II", width, height) + content[24:29]
     return content[:12] + header + struct.pack(">I", zlib.crc32(header)) + content[33:]
+
+
+def read(path, table=None, **how):
+    return own.read(path, own.Reading(**how), table=table)
+
+
+def counts(result):
+    return result.as_json()["counts"]
+
+
+def sizes(result):
+    return tuple(result.as_json()["splits"].values())
+
+
+def offers(key, *messages):
+    """The values that messages suggest for a setting."""
+    return re.findall(rf"\b{key}=(\S+)", " ".join(messages))
 
 
 def warned(result, text):

@@ -14,17 +14,13 @@ from hypothesis import strategies as st
 from ccl.data import own
 from ccl.data.own import limits, pictures
 from ccl.errors import UserError
-from tests.data.own_samples import as_folder, as_npz, as_zip, encoded, filled, noise, png_claiming, warned
+from tests.data.own_samples import as_folder, as_npz, as_zip, encoded, filled, noise, png_claiming, sizes, warned
 
 
 @pytest.fixture(params=["folder", "zip"])
 def read(request, tmp_path):
     write = as_folder if request.param == "folder" else as_zip
     return lambda files, progress=None, **how: own.read(write(tmp_path / "data", files), own.Reading(**how), progress)
-
-
-def sizes(result):
-    return tuple(result.as_json()["splits"].values())
 
 
 def reasons(result):
@@ -216,7 +212,7 @@ def test_folder_zip_and_npz_give_one_stratified_dataset(counts, shape, size):
             as_zip(root / "a.zip", dict(reversed(files.items()))),
             as_npz(root / "a.npz", x_train=images, y_train=8 + labels),
         ]
-        first, *others = (own.read(path, own.Reading(size)).dataset for path in paths)
+        first, *others = (own.read(path, own.Reading(size, fourth_band="opacity")).dataset for path in paths)
     assert all(other.fingerprint == first.fingerprint for other in others)
     assert np.bincount(first.test.labels).tolist() == [max(1, round(count / 5)) for count in counts]
     assert len({image.tobytes() for s in (first.train, first.test) for image in s.images}) == sum(counts)
@@ -240,7 +236,7 @@ def test_unusable_data_is_explained(read, files, message):
 
 def test_wrong_paths_and_sizes(tmp_path):
     path = as_zip(tmp_path / "a.zip", filled(*PETS))
-    with pytest.raises(UserError, match="8 to 128"):
+    with pytest.raises(UserError, match="8 to 224"):
         own.read(path, own.Reading(0))
     with pytest.raises(UserError, match="no file or folder"):
         own.read(tmp_path / "absent")

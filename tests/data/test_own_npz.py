@@ -31,6 +31,8 @@ def read(tmp_path):
         (X / 255, X),
         ((X / 255).astype(np.float16), X),
         (X.astype(np.float32), X),
+        (X / 127.5 - 1, X),
+        (X / 100, X),
         (X.astype(">i8"), X),
         (X.astype(np.uint16) * 257, X),
         (np.concatenate([X, np.full_like(GREY, 255)], axis=3), X),
@@ -75,6 +77,11 @@ def test_labels_keep_their_images(read, y, classes, expected):
     assert len(data.classes) == 3
 
 
+def test_labels_from_one_beside_as_many_names_are_said_back(read):
+    assert warned(read(y=Y + 1, classes=["0", "1", "2"]), "label 1 is named '0'")
+    assert not warned(read(classes=NAMES), "is named")
+
+
 def test_other_key_spellings_and_a_validation_split(tmp_path):
     arrays = {"train_images": X, "train_labels": Y, "X_val": X[:2], "Y_val": Y[:2], "testX": X, "testY": Y}
     result = own.read(as_npz(tmp_path / "a.npz", notes=np.array([{}]), **arrays))
@@ -86,8 +93,6 @@ def test_other_key_spellings_and_a_validation_split(tmp_path):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"x": X / 127.5 - 1}, "from -1 to 1"),
-        ({"x": X / 100}, "normalisation"),
         ({"x": X * np.nan}, "NaN"),
         ({"x": X.reshape(6, -1)}, "Reshape"),
         ({"x": X[:, :3]}, "Reshape"),

@@ -1,9 +1,20 @@
-"""The user's own images: a folder or zip of class folders, or an .npz file."""
+"""The user's own images: pictures in a folder, an archive or Parquet files, or the arrays of an .npz."""
 
-from ccl.data.own.files import signature
+from ccl.data.own.containers.folders import signature
 from ccl.data.own.pictures import decode_picture
 from ccl.data.own.reader import read
 from ccl.data.own.reading import GUESSED, READING_SETTINGS, Reading
-from ccl.data.own.report import Import, Skipped
+from ccl.data.own.report import Choices, Import, Skipped, Unclear
 
-__all__ = ["GUESSED", "READING_SETTINGS", "Import", "Reading", "Skipped", "decode_picture", "read", "signature"]
+__all__ = [
+    "GUESSED",
+    "READING_SETTINGS",
+    "Choices",
+    "Import",
+    "Reading",
+    "Skipped",
+    "Unclear",
+    "decode_picture",
+    "read",
+    "signature",
+]

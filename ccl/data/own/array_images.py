@@ -1,6 +1,7 @@
 """Works out the axes and the value range of an array of images."""
 
 import math
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,13 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ccl.data.dataset import Images
-from ccl.data.own import limits, pictures
+from ccl.data.own import depth, limits, pictures
+from ccl.data.own.names import some
 from ccl.data.own.pool import Progress
-from ccl.data.own.report import Notes
+from ccl.data.own.report import Notes, Span
 from ccl.errors import UserError
 
 CHANNELS = (1, 3, 4)
-OVERSHOOT = 0.01  # of white; resampling leaves floats a little outside their range
-DIMMEST_WHITE = 8  # floats that end above 1 and below this were scaled in some other way
 VALUES_AT_A_TIME = 1_000_000
 
 
@@ -49,46 +49,48 @@ def _channels_last(array: NDArray[Any]) -> NDArray[Any] | None:
     return None
 
 
-def fill(images: Images, stacks: dict[str, NDArray[Any]], progress: Progress, notes: Notes) -> None:
-    """Convert the stacks into `images`, a few at a time, so that no second float copy is made."""
-    whites = {key: _white(key, stack) for key, stack in stacks.items()}
-    if len(set(whites.values())) > 1 or 65535 in whites.values():
-        ranges = ", ".join(f"{key} as 0 to {white}" for key, white in whites.items())
+def spans_of(
+    stacks: dict[str, NDArray[Any]], is_training: NDArray[np.bool_], asked: str | None, notes: Notes
+) -> dict[str, Span]:
+    """Black and white in each stack. `is_training` has an entry for every image of all stacks."""
+    spans: dict[str, Span] = {}
+    extremes: dict[str, list[depth.Extremes]] = {}
+    training = []
+    starts = np.cumsum([len(stack) for stack in stacks.values()])
+    for (key, stack), trained in zip(stacks.items(), np.split(is_training, starts), strict=False):
+        if not math.isfinite(float(stack.min()) + float(stack.max())):
+            raise UserError(f"{key} holds NaN or infinite values. Replace them, or leave those images out.")
+        if stack.dtype in (np.uint8, np.bool_) and not asked:
+            spans[key] = 0, 1 if stack[..., :3].max() == 1 else 255
+        else:
+            extremes[key] = [depth.extremes(image) for image in stack]
+            training += compress(extremes[key], trained)
+    # Dividing only one of the splits by 255 is a common slip.
+    own = {key: depth.find_span(found) for key, found in extremes.items()} | spans
+    if not asked and set(own.values()) == {(0, 1), (0, 255)}:
+        ranges = ", ".join(f"{key} as {depth.show(own[key])}" for key in stacks)
         notes.warn(f"Pixel values are read in these ranges: {ranges}.")
+        return own
+    if extremes:
+        everything = [each for found in extremes.values() for each in found]
+        shared = depth.choose_span(asked, training, everything, notes)
+        if set(spans.values()) - {shared}:
+            notes.warn(f"{some(list(spans))} has 8 bits, and is not scaled like {some(list(extremes))}.")
+        spans |= dict.fromkeys(extremes, shared)
+    return spans
+
+
+def fill(images: Images, stacks: dict[str, NDArray[Any]], spans: dict[str, Span], progress: Progress) -> None:
+    """Convert the stacks into `images`, a few at a time, so that no second float copy is made."""
     height, width = images.shape[1:3]
     done = 0
     for key, stack in stacks.items():
         step = max(1, VALUES_AT_A_TIME // stack[0].size)
         for start in range(0, len(stack), step):
-            chunk = _eight_bit(stack[start : start + step], whites[key])
+            chunk = depth.eight_bit(stack[start : start + step], spans[key])
             if chunk.shape[1:] not in ((height, width, 1), (height, width, 3)):
                 planes = chunk[..., 0] if chunk.shape[3] == 1 else chunk
                 chunk = np.stack([pictures.render(Image.fromarray(one), (width, height)) for one in planes])
             images[done : done + len(chunk)] = chunk
             done += len(chunk)
             progress(done, len(images))
-
-
-def _white(key: str, stack: NDArray[Any]) -> int:
-    """The value that stands for full brightness."""
-    low, high = float(stack.min()), float(stack.max())
-    if not math.isfinite(low + high):
-        raise UserError(f"{key} holds NaN or infinite values. Replace them, or leave those images out.")
-    if stack.dtype.kind == "f":
-        for white in (1, 255) if high >= DIMMEST_WHITE else (1,):
-            if low >= -OVERSHOOT * white and high <= (1 + OVERSHOOT) * white:
-                return white
-    elif low >= 0 and high <= 255:
-        return 1 if high == 1 else 255
-    elif stack.dtype.kind == "u" and stack.dtype.itemsize == 2:
-        return 65535
-    raise UserError(
-        f"{key} has values from {low:g} to {high:g}, so black and white are unknown. "
-        "Save the images before any normalisation, from 0 to 255 or from 0 to 1."
-    )
-
-
-def _eight_bit(chunk: NDArray[Any], white: int) -> Images:
-    if chunk.dtype == np.uint8 and white == 255:
-        return chunk
-    return (chunk.astype(np.float32) * (255 / white)).round().clip(0, 255).astype(np.uint8)

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from ccl.data.dataset import Indices
 from ccl.data.own import limits
-from ccl.data.own.names import composed, natural
-from ccl.data.own.report import Notes, some
+from ccl.data.own.names import composed, natural, some
+from ccl.data.own.report import Notes
 from ccl.errors import UserError
 
 
@@ -81,6 +81,11 @@ def _names_of_numbers(found: list[int], names: list[str] | None, notes: Notes) -
     if names is None:
         return {label: str(label) for label in found}
     if len(names) == len(found):
+        if found != list(range(len(found))) and names != list(map(str, found)):
+            notes.warn(
+                f"The labels run from {low} to {high}, and get the {len(names)} names in order: label {low} is named "
+                f"'{names[0]}', and label {high} is named '{names[-1]}'. If that is wrong, reorder classes."
+            )
         return dict(zip(found, names, strict=True))
     if low == 0 and high < len(names):
         return dict(enumerate(names))

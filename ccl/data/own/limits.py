@@ -9,9 +9,11 @@ MAX_TOTAL_BYTES = 20_000_000_000  # unpacked
 MAX_PICTURE_PIXELS = 60_000_000
 MAX_TOTAL_PIXELS = 100_000_000_000
 MAX_ARRAY_BYTES = 2_000_000_000  # the arrays of an .npz, unpacked
-MAX_RESULT_BYTES = 2_000_000_000
+MAX_RESULT_BYTES = 200_000_000_000  # a large result lies on disk
 MAX_CLASSES = 1_000
-IMAGE_SIZES = range(8, 129)
+MAX_TABLE_BYTES = 50_000_000
+MAX_PIXELS_AT_ONCE = 200_000_000  # in the pictures that the cores decode side by side
+IMAGE_SIZES = range(8, 225)
 
 # Plain drawings pack very well, so the ratio counts only for archives that unpack to much.
 MAX_PACKING_RATIO = 200
@@ -30,6 +32,7 @@ def require_room(count: int, height: int, width: int) -> None:
 
 def fit_to_uploads_of(size: int) -> None:
     """Lower the limits for a server that many people share, so that no upload can take its memory."""
-    global MAX_TOTAL_BYTES, MAX_ARRAY_BYTES, MAX_RESULT_BYTES, MAX_TOTAL_PIXELS, MAX_PICTURE_PIXELS
-    MAX_TOTAL_BYTES = MAX_ARRAY_BYTES = MAX_RESULT_BYTES = min(4 * size, MAX_RESULT_BYTES)
+    global MAX_TOTAL_BYTES, MAX_ARRAY_BYTES, MAX_RESULT_BYTES, MAX_TOTAL_PIXELS, MAX_PICTURE_PIXELS, MAX_PIXELS_AT_ONCE
+    MAX_TOTAL_BYTES = MAX_ARRAY_BYTES = MAX_RESULT_BYTES = min(4 * size, MAX_ARRAY_BYTES)
     MAX_TOTAL_PIXELS, MAX_PICTURE_PIXELS = 40 * size, 25_000_000
+    MAX_PIXELS_AT_ONCE = MAX_PICTURE_PIXELS

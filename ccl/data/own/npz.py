@@ -4,7 +4,7 @@ import math
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
@@ -13,13 +13,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ccl.data.own import limits, pictures
-from ccl.data.own.array_images import as_pictures, fill
+from ccl.data.own import depth, limits, pictures, splitting
+from ccl.data.own.array_images import as_pictures, fill, spans_of
 from ccl.data.own.array_labels import number_labels
-from ccl.data.own.files import open_archive
+from ccl.data.own.containers.zips import open_zip
+from ccl.data.own.names import some
 from ccl.data.own.pictures import Size
 from ccl.data.own.pool import Pool, Progress, Role
-from ccl.data.own.report import Notes, some
+from ccl.data.own.reading import Reading
+from ccl.data.own.report import Notes, Span
+from ccl.data.storage import allocate
 from ccl.errors import UserError
 
 CONTENTS = {"x": ("x", "images", "data"), "y": ("y", "labels", "targets")}
@@ -32,8 +35,18 @@ CLASS_NAMES = ("classes", "classnames", "labelnames", "targetnames")
 EXPECTED = "Save it with numpy.savez(file, x_train=…, y_train=…, x_test=…, y_test=…); classes=… is optional."
 
 
-def read_npz(path: Path, size: Size | None, progress: Progress, notes: Notes) -> Pool:
-    with open_archive(path) as archive:
+def is_npz(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() == ".npz"
+
+
+def read_npz(
+    path: Path,
+    reading: Reading,
+    progress: Progress,
+    notes: Notes,
+    fixed_spans: Callable[[dict[str, NDArray[Any]]], dict[str, Span]] | None = None,
+) -> Pool:
+    with open_zip(path) as archive:
         keys = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
         pairs = _pairs(keys, path)
         names_key = _find(keys, CLASS_NAMES)
@@ -56,13 +69,21 @@ def read_npz(path: Path, size: Size | None, progress: Progress, notes: Notes) ->
     labels, classes = number_labels(
         {y: arrays[y] for _, y in pairs.values()}, arrays[names_key] if names_key else None, notes
     )
-    width, height = size or _training_size(list(stacks.values()))
+    width, height = reading.size or _own_size(list(stacks.values())) or reading.common_size
     limits.require_room(len(labels), height, width)
-    images = np.empty((len(labels), height, width, 3), dtype=np.uint8)
-    fill(images, stacks, progress, notes)
     origins = [f"{key}[{i}]" for key, stack in stacks.items() for i in range(len(stack))]
     roles = np.repeat(np.array(list(pairs), dtype=np.int64), [len(stack) for stack in stacks.values()])
-    return Pool(images, origins, roles, labels, classes, np.zeros_like(labels))
+    pool = Pool(allocate((len(labels), height, width, 3)), origins, roles, labels, classes, np.zeros_like(labels))
+    notes.classes_from = f"the array {next(iter(pairs.values()))[1]}"
+
+    if any(stack.shape[3] == 4 for stack in stacks.values()):
+        depth.mention_fourth_band(reading.fourth_band, notes)
+    if reading.fourth_band != "opacity":
+        stacks = {key: stack[..., :3] for key, stack in stacks.items()}
+    is_training = splitting.complete_roles(pool, Notes()) == Role.TRAIN
+    spans = fixed_spans(stacks) if fixed_spans else spans_of(stacks, is_training, reading.pixel_range, notes)
+    fill(pool.images, stacks, spans, progress)
+    return pool
 
 
 def _find(keys: list[str], spellings: tuple[str, ...]) -> str | None:
@@ -123,6 +144,6 @@ def _load(archive: zipfile.ZipFile, key: str) -> NDArray[Any]:
         return np.lib.format.read_array(file, allow_pickle=False)
 
 
-def _training_size(stacks: list[NDArray[Any]]) -> Size:
+def _own_size(stacks: list[NDArray[Any]]) -> Size | None:
     (height, width), *others = {stack.shape[1:3] for stack in stacks}
-    return pictures.DEFAULT_SIZE if others or max(height, width) > pictures.KEPT_SIDE else (width, height)
+    return None if others or max(height, width) > pictures.KEPT_SIDE else (width, height)

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import BinaryIO
 
 import numpy as np
@@ -16,9 +16,8 @@ from ccl.errors import UserError
 Size = tuple[int, int]  # width, height
 
 # Pillow knows more formats, but some of them start outside programs.
-FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000")
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000", "HEIF")
 KEPT_SIDE = 64
-DEFAULT_SIZE = (32, 32)
 LIGHT_OBJECT = 200  # mean brightness from which an object would vanish on white
 
 
@@ -54,18 +53,35 @@ def explained() -> Iterator[None]:
         raise Unreadable(f"damaged: {error}") from error
 
 
-def read_header(file: BinaryIO) -> Image.Image:
-    Image.init()
-    image = Image.open(file, formats=[name for name in FORMATS if name in Image.OPEN])
-    if image.width * image.height > limits.MAX_PICTURE_PIXELS:
-        raise Unreadable(f"{image.width}×{image.height} is over the limit of {limits.MAX_PICTURE_PIXELS:,} pixels")
+def read_header(file: BinaryIO, formats: tuple[str, ...] = FORMATS) -> Image.Image:
+    image = Image.open(file, formats=_installed(formats))
+    require_moderate(image.size)
     return image
+
+
+@cache
+def _installed(formats: tuple[str, ...]) -> list[str]:
+    from pillow_heif import register_heif_opener
+
+    Image.init()
+    register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+    return [name for name in formats if name in Image.OPEN]
+
+
+def require_moderate(size: Size) -> None:
+    width, height = size
+    if width * height > limits.MAX_PICTURE_PIXELS:
+        raise Unreadable(f"{width}×{height} is over the limit of {limits.MAX_PICTURE_PIXELS:,} pixels")
 
 
 def decode(file: BinaryIO, needed_side: int) -> Image.Image:
     """The picture, upright. A large JPEG is decoded at a fraction of its size, which is much faster."""
     image = read_header(file)
     image.draft(None, (2 * needed_side, 2 * needed_side))
+    return upright(image)
+
+
+def upright(image: Image.Image) -> Image.Image:
     image.load()
     with suppress(Exception):  # viewers show a picture whose metadata is damaged
         ImageOps.exif_transpose(image, in_place=True)
@@ -90,7 +106,7 @@ def render(image: Image.Image, size: Size) -> Images:
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips deep greys at 255, which would turn most of them white."""
+    """For a picture that stands alone. Pillow's own conversion would clip deep greys at 255, to white."""
     if not image.mode.startswith(("I", "F")):
         return image
     values = np.nan_to_num(np.array(image, dtype=np.float32), copy=False, posinf=0, neginf=0)

@@ -1,4 +1,4 @@
-"""What both readers deliver: all images at training size, before they are split."""
+"""What every reader delivers: all images at training size, before they are split."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,6 +13,13 @@ class Role(IntEnum):
     TRAIN = 0
     VALIDATION = 1
     TEST = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    role: Role
+    domain: str  # empty without domains
+    label: str
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,16 @@
 """The user's word on how their images are read. Whatever it leaves open is guessed, and said back."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import TypeAdapter, ValidationError
+
+from ccl.errors import UserError, unknown
 
 FourthBand = Literal["ignore", "opacity"]
 FIRST_READER, READER = 1, 2
+COMMON_SIDE = 32
 
 
 @dataclass(frozen=True)
@@ -19,7 +25,28 @@ class Reading:
     pixel_range: str | None = None
     fourth_band: FourthBand | None = None
     reader: int = READER
+    input_size: int | None = None
+
+    @staticmethod
+    def typed(asked: Mapping[str, Any]) -> "Reading":
+        """From settings as they were typed, without the rest of a run's."""
+        for key in asked.keys() - set(READING_SETTINGS):
+            raise unknown("setting of a reading", key, READING_SETTINGS)
+        try:
+            return TypeAdapter(Reading).validate_python({k: v for k, v in asked.items() if v is not None})
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise UserError(f"{problem['loc'][0]} cannot be {problem['input']!r}. {problem['msg']}.") from None
+
+    @property
+    def size(self) -> tuple[int, int] | None:
+        return None if self.image_size is None else (self.image_size, self.image_size)
+
+    @property
+    def common_size(self) -> tuple[int, int]:
+        """For pictures that are large or differ in size."""
+        return self.input_size or COMMON_SIDE, self.input_size or COMMON_SIDE
 
 
 GUESSED = Reading()
-READING_SETTINGS = tuple(field.name for field in fields(Reading))
+READING_SETTINGS = tuple(field.name for field in fields(Reading) if field.name != "input_size")

@@ -5,9 +5,11 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
+from ccl.data import storage
 from ccl.data.dataset import Dataset, Images, Indices, Split
+from ccl.data.own.names import some
 from ccl.data.own.pool import Pool, Role
-from ccl.data.own.report import Notes, some
+from ccl.data.own.report import Notes
 from ccl.errors import UserError
 from ccl.randomness import stream
 
@@ -15,26 +17,33 @@ TEST_SHARE = 0.2
 SPLIT_SEED = 0  # not the run's seed: all runs on the same data must be scored on the same images
 
 
-def split(pool: Pool, notes: Notes) -> Dataset:
-    roles = _complete_roles(pool, notes)
+def split(pool: Pool, notes: Notes) -> tuple[Dataset, dict[str, list[str]]]:
+    """The dataset, and the origins of each split's images."""
+    roles = complete_roles(pool, notes)
     usable = _usable_classes(pool, roles, notes)
     kept = usable[pool.labels]
     present, domain_names = _usable_domains(pool, roles, kept, notes)
     labels = (np.cumsum(usable) - 1)[pool.labels]
     domains = (np.cumsum(present) - 1)[pool.domains]
-    images = pool.images[..., :1] if _is_grey(pool.images, kept) else pool.images
+    channels = 1 if _is_grey(pool.images, kept) else 3
     # One order for every kind of input, so that the same images give the same run.
     order = np.lexsort((pool.labels, pool.domains))
 
+    rows_of = {role: order[(kept & (roles == role))[order]] for role in Role}
+
     def take(role: Role) -> Split:
-        rows = order[(kept & (roles == role))[order]]
-        return Split(images[rows], labels[rows], domains[rows] if domain_names else None)
+        rows = rows_of[role]
+        taken = storage.allocate((len(rows), *pool.images.shape[1:3], channels))
+        for chunk in storage.chunks(pool.images, len(rows)):
+            taken[chunk] = pool.images[rows[chunk]][..., :channels]
+        return Split(taken, labels[rows], domains[rows] if domain_names else None)
 
     classes = tuple(compress(pool.classes, usable))
-    return Dataset(classes, take(Role.TRAIN), take(Role.TEST), take(Role.VALIDATION) or None, domain_names)
+    dataset = Dataset(classes, take(Role.TRAIN), take(Role.TEST), take(Role.VALIDATION) or None, domain_names)
+    return dataset, {role.name.lower(): [pool.origins[row] for row in rows] for role, rows in rows_of.items()}
 
 
-def _complete_roles(pool: Pool, notes: Notes) -> Indices:
+def complete_roles(pool: Pool, notes: Notes) -> Indices:
     """The given roles, with test images held out wherever there are none."""
     roles = pool.roles.copy()
     if Role.TEST not in roles and Role.VALIDATION in roles:

@@ -1,0 +1,92 @@
+"""One scale from 16-bit or float values to 8 bits, for a whole dataset."""
+
+import math
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ccl.data.dataset import Images
+from ccl.data.own.report import Notes, Span
+from ccl.errors import UserError
+
+Values = NDArray[np.generic]  # (…, H, W, C)
+Extremes = tuple[float, float, float, float]  # lowest, low but for lone pixels, high but for lone pixels, highest
+
+USUAL_WHITES = (1, 255, 65535)
+OVERSHOOT = 0.01  # of white; resampling leaves floats a little outside their range
+LONE_SHARE, LONE_PIXELS = 0.01, 4  # more pixels than both of these are signal, even if they lie apart
+ODD_IMAGES = 0.02  # the share of images that may be saturated or blank
+
+
+def parse(text: str) -> Span:
+    try:
+        low, high = map(float, re.split(r"\s*[,:;]\s*|\s+to\s+|\s+", text.strip("[]() ")))
+    except ValueError:
+        low = high = math.nan
+    if not (low < high and math.isfinite(high - low)):
+        raise UserError(f"pixel_range cannot be '{text}'. Give the values of black and white, such as 0,4095.")
+    return low, high
+
+
+def show(span: Span) -> str:
+    return "{:.7g} to {:.7g}".format(*span)
+
+
+def extremes(image: Values) -> Extremes:
+    """Of an image's colour bands. A median of 3×3 pixels removes hot ones, and keeps any small object."""
+    import cv2
+
+    values = np.ascontiguousarray(image[..., :3], dtype=np.float32)
+    known = np.isfinite(values)
+    if not (ordered := np.sort(values[known])).size:
+        return math.nan, math.nan, math.nan, math.nan
+    smooth = cv2.medianBlur(np.where(known, values, ordered[len(ordered) // 2]), 3)
+    lone = min(max(LONE_PIXELS * values.shape[2], int(LONE_SHARE * len(ordered))), len(ordered) // 4)
+    return ordered[0], min(ordered[lone], smooth.min()), max(ordered[-1 - lone], smooth.max()), ordered[-1]
+
+
+def find_span(of_images: list[Extremes]) -> Span:
+    """The range of the bulk, widened to every value that lies no further from it than it is wide."""
+    found = np.array([each for each in of_images if math.isfinite(each[0])] or [(0, 0, 1, 1)], dtype=np.float64)
+    odd = math.ceil(ODD_IMAGES * len(found)) if len(found) >= 10 else 0
+    low, high = np.sort(found[:, 1])[odd], np.sort(found[:, 2])[-1 - odd]
+    reach = (high - low) or math.inf  # lone dots on an even ground are the signal
+    near = found[(found >= low - reach) & (found <= high + reach)]
+    low, high = float(near.min()), float(near.max())
+    for white in USUAL_WHITES:
+        if low >= -OVERSHOOT * white and high <= (1 + OVERSHOOT) * white and high - low >= white / 2:
+            return 0, white
+    return (low, high) if low < high else (min(low, 0), max(high, 1))
+
+
+def choose_span(asked: str | None, training: list[Extremes], everything: list[Extremes], notes: Notes) -> Span:
+    low, high = span = parse(asked) if asked else find_span(training or everything)
+    notes.choices.pixel_range = span
+    if not asked and span not in ((0, 1), (0, 255)):
+        notes.warn(
+            f"Pixel values are stretched from the training images' range, {show(span)}, to black and white. "
+            "Set pixel_range=LOW,HIGH for another."
+        )
+    margin = (high - low) / 4
+    if outside := sum(each[1] < low - margin or each[2] > high + margin for each in everything):
+        notes.warn(f"Images with values well outside {show(span)}, which are cut off: {outside:,}.")
+    return span
+
+
+def eight_bit(values: Values, span: Span) -> Images:
+    """A missing value becomes black."""
+    low, high = span
+    if values.dtype == np.uint8 and span == (0, 255):
+        return values.astype(np.uint8, copy=False)
+    scaled = np.nan_to_num(values.astype(np.float32), copy=False, nan=low, posinf=high, neginf=low)
+    if values.shape[-1] == 4 and not (low == 0 and high in USUAL_WHITES):  # stretching is for colours, not opacity
+        opaque = next((white for white in USUAL_WHITES if scaled[..., 3].max() <= white), USUAL_WHITES[-1])
+        scaled[..., 3] = low + scaled[..., 3] * ((high - low) / opaque)
+    return ((scaled.clip(low, high) - low) * (255 / (high - low))).round().astype(np.uint8)
+
+
+def mention_fourth_band(asked: str | None, notes: Notes) -> None:
+    notes.choices.has_fourth_band = True
+    if not asked:
+        notes.warn("The fourth band is dropped, and the first three are kept. Set fourth_band=opacity if it is that.")

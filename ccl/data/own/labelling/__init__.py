@@ -1,0 +1,1 @@
+"""Gives each picture its split, domain and class: from its folders, its name or a label table."""

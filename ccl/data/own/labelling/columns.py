@@ -1,0 +1,65 @@
+"""Which column of a table holds what, going by its name."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from ccl.data.own.names import composed, some
+from ccl.data.own.report import Notes
+from ccl.errors import UserError
+
+# The likeliest come first.
+FILE = (
+    *("filepath", "filepaths", "imagepath", "imgpath", "path", "filename", "filenames", "file", "fname", "imagefile"),
+    *("imagename", "imgname", "image", "images", "img", "picture", "photo", "imageid", "imgid", "id", "idcode", "name"),
+)
+LABEL = (
+    *("label", "labels", "class", "classname", "labelname", "category", "finelabel", "species", "breed", "diagnosis"),
+    *("dx", "target", "classid", "labelid", "categoryid", "coarselabel", "y"),
+)
+SPLIT = ("split", "splits", "datasplit", "partition")
+DOMAIN = ("domain", "domains", "domainname")
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", "?", "-"}
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def all_named(header: Sequence[str], names: Sequence[str]) -> list[str]:
+    return sorted((column for column in header if plain(column) in names), key=lambda c: names.index(plain(c)))
+
+
+def named(header: Sequence[str], names: Sequence[str]) -> str | None:
+    return next(iter(all_named(header, names)), None)
+
+
+def is_counter(column: str) -> bool:
+    """The row numbers that pandas and spreadsheets add."""
+    return re.fullmatch(r"|unnamed\d*|index|id|no|nr|row", plain(column)) is not None
+
+
+def tidy(cell: str) -> str:
+    """pandas writes the whole numbers of a column that has a gap as 1.0."""
+    text = " ".join(composed(cell).split())
+    return re.sub(r"^(-?\d+)[.,]00?$", r"\1", text)
+
+
+def label_column(
+    header: Sequence[str], taken: Collection[str | None], asked: str | None, table: str, notes: Notes
+) -> str:
+    free = [column for column in header if column not in taken and not is_counter(column)]
+    notes.choices.columns = list(dict.fromkeys([*notes.choices.columns, *free]))
+    if asked:
+        if chosen := asked if asked in header else named(header, [plain(asked)]):
+            return chosen
+        raise UserError(f"{table} has no column '{asked}'. Set label_column to one of: {some(free, 12)}.")
+    known = all_named(free, LABEL)
+    if len(known) > 1:
+        notes.warn(f"The classes are taken from the column '{known[0]}'. Set label_column={known[1]} to use that one.")
+    if known or len(free) == 1:
+        return (known or free)[0]
+    if not free:
+        raise UserError(f"{table} has no column of labels. Give each row a picture and its class.")
+    raise UserError(
+        f"It is unclear which column of {table} holds the class. Set label_column to one of: {some(free, 12)}."
+    )

@@ -1,0 +1,129 @@
+"""Parquet files as Hugging Face writes them: a column of encoded pictures, and one of labels."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ccl.data.own import limits
+from ccl.data.own.containers.files import File, Spool, require_modest
+from ccl.data.own.labelling import columns, split_names
+from ccl.data.own.pool import Place, Role
+from ccl.data.own.report import Notes
+from ccl.errors import UserError
+
+BATCH_BYTES, BATCH_ROWS = 256_000_000, 256
+
+
+@dataclass
+class Rows:
+    """Each row's picture, as if it were a file."""
+
+    files: list[File] = field(default_factory=list)
+    places: dict[str, Place] = field(default_factory=dict)
+    class_order: list[str] = field(default_factory=list)
+
+
+def holds_pictures(file: File) -> bool:
+    with _opened(file) as table:
+        return _picture_column(table.schema_arrow) is not None
+
+
+def unpack(shards: list[File], label_column: str | None, spool: Spool, notes: Notes) -> Rows:
+    _require_within_limits(shards)
+    rows, unlabelled = Rows(), []
+    packed = sum(shard.size for shard in shards)
+    roles = {shard.path: split_names.role_in(shard.path) or Role.TRAIN for shard in shards}
+    if Role.TRAIN not in roles.values() or len(shards) == 1:
+        if len(shards) == 1 and split_names.role_in(shards[0].path) is not None:
+            notes.warn(f"{shards[0].path} is read by itself. To use your other splits too, give the folder of all.")
+        roles = dict.fromkeys(roles, Role.TRAIN)
+    for shard in shards:
+        for number, (content, place) in enumerate(_read(shard, roles[shard.path], label_column, rows, notes)):
+            path = f"{shard.path}[{number}]"
+            if not content or len(content) > limits.MAX_FILE_BYTES:
+                notes.skip(path, "over the limit for a file" if content else "the row holds no picture")
+            elif not place.label:
+                unlabelled.append(path)
+            else:
+                rows.files.append(File(path, len(content), partial(spool.open, spool.add(content), len(content))))
+                rows.places[path] = place
+                # A picture that many rows repeat is stored once, so the file's own figures do not show this.
+                require_modest(spool.size, shard.path, packed)
+    notes.leave_out(unlabelled, "Rows without a label", "it has no label")
+    return rows
+
+
+@contextmanager
+def _opened(file: File) -> Iterator[Any]:
+    with file.open() as stream:
+        try:
+            yield pq.ParquetFile(stream)
+        except (pa.ArrowException, OSError) as error:
+            raise UserError(f"'{file.path}' is not a Parquet file, or it is cut off. Download it again.") from error
+
+
+def _require_within_limits(shards: list[File]) -> None:
+    count = unpacked = 0
+    for shard in shards:
+        with _opened(shard) as table:
+            count += table.metadata.num_rows
+            size = sum(_group_bytes(table))
+        require_modest(size, shard.path, shard.size)
+        unpacked += size
+    limits.require_within(count, limits.MAX_FILES, "rows")
+    limits.require_within(unpacked, limits.MAX_TOTAL_BYTES, "bytes")
+
+
+def _group_bytes(table: Any) -> list[int]:
+    return [table.metadata.row_group(group).total_byte_size for group in range(table.num_row_groups)]
+
+
+def _picture_column(schema: Any) -> str | None:
+    for column in schema:
+        kind = column.type
+        if pa.types.is_struct(kind) and kind.get_field_index("bytes") >= 0:
+            kind = kind.field("bytes").type
+        if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+            return str(column.name)
+    return None
+
+
+def _class_names(schema: Any) -> dict[str, list[str]]:
+    """For each column of class numbers, the names that Hugging Face keeps in the file's metadata."""
+    with suppress(KeyError, TypeError, ValueError, AttributeError):
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        return {column: list(map(str, about["names"])) for column, about in features.items() if "names" in about}
+    return {}
+
+
+def _read(
+    shard: File, role: Role, label_column: str | None, rows: Rows, notes: Notes
+) -> Iterator[tuple[bytes | None, Place]]:
+    with _opened(shard) as table:
+        schema = table.schema_arrow
+        picture, names = _picture_column(schema), _class_names(schema)
+        plain = [column.name for column in schema if column.name != picture and not pa.types.is_nested(column.type)]
+        split, domain = columns.named(plain, columns.SPLIT), columns.named(plain, columns.DOMAIN)
+        label = columns.label_column(plain, {split, domain}, label_column, shard.path, notes)
+        notes.classes_from, notes.domains_from = f"the column '{label}'", f"the column '{domain}'"
+        rows.class_order = names.get(label, rows.class_order)
+
+        def text(row: dict[str, Any], column: str | None) -> str:
+            value, known = row.get(column or ""), names.get(column or "", [])
+            is_numbered = isinstance(value, int) and 0 <= value < len(known)
+            return known[value] if is_numbered else columns.tidy(str(value if value is not None else ""))  # type: ignore[index]
+
+        batch_rows = min(max(BATCH_BYTES // max([1, *_group_bytes(table)]), 1), BATCH_ROWS)
+        wanted = list(dict.fromkeys(filter(None, (picture, label, split, domain))))
+        for batch in table.iter_batches(batch_rows, columns=wanted, use_threads=False):
+            for row in batch.to_pylist():
+                content = row[picture]["bytes"] if isinstance(row[picture], dict) else row[picture]
+                own_role = split_names.role_of(text(row, split), f"In {shard.path}") if split else role
+                name = text(row, label)
+                yield content, Place(own_role, text(row, domain), "" if name == "-1" else name)

@@ -1,0 +1,144 @@
+import io
+import json
+import tarfile
+import zipfile
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from PIL import Image
+from pillow_heif import from_pillow
+
+from ccl.data.own import limits
+from ccl.errors import UserError
+from tests.data.own_samples import as_folder, as_zip, counts, encoded, filled, noise, offers, read, sizes, warned
+
+FILES = filled("ash", "elm")
+
+
+def as_tar(path, files, mode="w:gz", links=(), **options):
+    with tarfile.open(path, mode, **options) as archive:
+        for name, content in files.items():
+            header = tarfile.TarInfo(name)
+            header.size = len(content)
+            archive.addfile(header, io.BytesIO(content))
+        for name, target in links:
+            header = tarfile.TarInfo(name)
+            header.type, header.linkname = tarfile.SYMTYPE, target
+            archive.addfile(header)
+    return path
+
+
+def as_parquet(path, labels, names=None, first=0, **more):
+    images = [{"bytes": encoded(noise(first + i)), "path": None} for i in range(len(labels))]
+    table = pa.table({"img": images, "label": labels, **more})
+    if names:
+        features = {"img": {"_type": "Image"}, "label": {"names": names, "_type": "ClassLabel"}}
+        table = table.replace_schema_metadata({"huggingface": json.dumps({"info": {"features": features}})})
+    path.parent.mkdir(exist_ok=True)
+    pq.write_table(table, path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"), [("a.tar", "w"), ("a.tar.gz", "w:gz"), ("a.TBZ2", "w:bz2"), ("a.tar.xz", "w:xz")]
+)
+def test_a_tar_is_read_as_its_folder(tmp_path, name, mode):
+    path = as_tar(tmp_path / name, {f"./{name}": content for name, content in FILES.items()}, mode)
+    assert read(path).dataset.fingerprint == read(as_folder(tmp_path / "data", FILES)).dataset.fingerprint
+
+
+def test_links_in_a_tar_stay_inside_it(tmp_path):
+    (tmp_path / "outside.png").write_bytes(encoded(noise(50)))
+    links = [("elm/in.png", "../ash/0.png"), ("elm/out.png", str(tmp_path / "outside.png"))]
+    result = read(as_tar(tmp_path / "a.tgz", FILES, links=links))
+    assert counts(result) == {"ash": 5, "elm": 6} and [skipped.path for skipped in result.skipped] == ["elm/out.png"]
+
+
+@pytest.mark.parametrize(("mode", "kept"), [("w:gz", 1500), ("w", 7 * 1024), ("w", 7 * 1024 + 600), ("w", 0)])
+def test_a_cut_tar_is_refused(tmp_path, mode, kept):
+    path = as_tar(tmp_path / "a.tar", FILES, mode)
+    path.write_bytes(path.read_bytes()[:kept])
+    with pytest.raises(UserError, match="cut off"):
+        read(path)
+
+
+@pytest.mark.parametrize("limit", ["MAX_FILES", "MAX_TOTAL_BYTES", "MAX_TOTAL_PIXELS", "MAX_CLASSES"])
+def test_the_limits_hold_for_every_container(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(limits, limit, 1)
+    for path in (as_tar(tmp_path / "a.tgz", FILES), as_parquet(tmp_path / "a.parquet", [0, 1] * 3)):
+        with pytest.raises(UserError, match="the limit is 1"):
+            read(path)
+
+
+def test_what_unpacks_to_too_much_or_lies_too_deep_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "RATIO_COUNTS_FROM_BYTES", 1_000_000)
+    pq.write_table(pa.table({"image": [bytes(100_000)] * 200, "label": [0, 1] * 100}), tmp_path / "a.parquet")
+    for path, message in (
+        (tmp_path / "a.parquet", "unpacks to"),
+        (as_tar(tmp_path / "a.tgz", {"ash/1.png": bytes(2_000_000)}), "unpacks to"),
+        (as_tar(tmp_path / "b.tgz", filled("/".join("d" * 13))), "levels of folders"),
+        (as_tar(tmp_path / "c.tgz", {"a" * 100_000: b""}), "damaged"),
+    ):
+        with pytest.raises(UserError, match=message):
+            read(path)
+
+
+def test_one_parquet_file(tmp_path):
+    result = read(as_parquet(tmp_path / "a.parquet", [0, 1, 2] * 5))
+    assert counts(result) == {"0": 5, "1": 5, "2": 5}
+    assert np.array_equal(result.dataset.test.images[0], noise(int(result.origins["test"][0][10:-1])))
+
+
+def test_a_hugging_face_repository(tmp_path):
+    for first, (name, labels) in enumerate(
+        [
+            ("train-00000-of-00002", [0] * 4),
+            ("train-00001-of-00002", [1] * 4),
+            ("validation-0", [1, 0]),
+            ("test-0", [-1] * 3),
+        ]
+    ):
+        as_parquet(tmp_path / "data" / f"{name}.parquet", labels, ["yew", "ash"], 10 * first)
+    result = read(tmp_path)
+    assert (result.dataset.classes, sizes(result)) == (("yew", "ash"), (8, 0, 2))
+    assert warned(result, "without a label are left out: data/test-0.parquet[0]")
+
+
+def test_the_columns_of_a_parquet_file(tmp_path):
+    path = as_parquet(
+        tmp_path / "a.parquet", [0, 1, 2, 3] * 2, coarse_label=list("abab") * 2, split=["train"] * 4 + ["test"] * 4
+    )
+    assert sizes(read(path)) == (4, 0, 4)
+    assert counts(read(path, label_column=offers("label_column", *read(path).warnings)[0])) == {"a": 4, "b": 4}
+    pq.write_table(pa.table({"image": ["1.png"], "label": [0]}), path)
+    with pytest.raises(UserError, match="no column of pictures"):
+        read(path)
+
+
+def test_heic_photos(tmp_path):
+    files = {}
+    for name, colour in (("red", (200, 30, 30)), ("blue", (30, 30, 200))):
+        from_pillow(Image.new("RGB", (64, 64), colour)).save(photo := io.BytesIO())
+        files |= {f"{name}/IMG_{i}.HEIC": photo.getvalue() for i in range(2)}
+    images = read(as_zip(tmp_path / "a.zip", files)).dataset.train.images
+    assert np.abs(images[:, 9, 9].astype(int) - [(30, 30, 200), (200, 30, 30)]).max() < 6
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"), [("gbk", ("松树", "模模")), ("cp932", ("さく", "表示")), ("cp866", ("клен", "липа"))]
+)
+def test_names_in_another_encoding(tmp_path, encoding, names):
+    path = as_zip(tmp_path / "a.zip", filled("AAAA", "BBBB"), zipfile.ZIP_STORED)
+    for old, new in zip((b"AAAA/", b"BBBB/"), names, strict=True):
+        path.write_bytes(path.read_bytes().replace(old, f"{new}/".encode(encoding)))
+    for archive in (
+        path,
+        as_tar(tmp_path / "a.tar", filled(*names), "w", format=tarfile.GNU_FORMAT, encoding=encoding),
+    ):
+        assert encoding in offers("encoding", *read(archive).warnings)
+        result = read(archive, encoding=encoding)
+        assert result.dataset.classes == names and not warned(result, "encoding")
+    with pytest.raises(UserError, match="Unknown encoding"):
+        read(path, encoding="base64")

@@ -1,0 +1,162 @@
+import pytest
+
+from ccl import RunConfig, UserError
+from ccl.data import catalog, own, uploads
+from ccl.research import plans
+from tests.data.own_samples import as_folder, as_zip, counts, encoded, filled, noise, offers, read, sizes, warned
+
+PICTURES = {f"images/{i:03}.png": encoded(noise(i)) for i in range(12)}
+TREES = ["ash", "érable", "oak"] * 4
+
+
+def rows(pattern, header="", end="\n"):
+    lines = [pattern.format(i=i, file=f"{i:03}.png", tree=tree, upper=tree.upper()) for i, tree in enumerate(TREES)]
+    return end.join([*filter(None, [header]), *lines, ""]).encode()
+
+
+CLEAN = rows("{file},{tree}", "filename,label")
+
+
+@pytest.fixture
+def with_table(tmp_path):
+    return lambda table, **how: read(as_zip(tmp_path / "a.zip", PICTURES | {"labels.csv": table}), **how)
+
+
+def labelled(result):
+    data = result.dataset
+    return {
+        origin: data.classes[label]
+        for split in ("train", "test")
+        for origin, label in zip(result.origins[split], getattr(data, split).labels, strict=True)
+    }
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        CLEAN,
+        b"\xef\xbb\xbf" + rows("{file};{tree};;", "sep=;\r\nMy trees, 2024;;;\r\n;;;\r\nFile name;Class;;", "\r\n"),
+        rows("{tree}\t{file}"),
+        rows("images/{file} {tree}"),
+        rows('{i}, "{file}" , "{tree}"', ",Bild,Art"),
+        rows("{i},{tree},1.5", "image_id,species,height"),
+        rows("C:\\Users\\me\\photos\\{file},{tree}", "path,category"),
+        rows("./IMAGES/{i:03}.JPG,{tree}", "file_name,label"),
+        CLEAN.replace("é".encode(), "e\u0301".encode()).replace(b"009.png,ash", b"009.png,Ash "),
+        CLEAN + b"\n,\n" + CLEAN,
+    ],
+)
+def test_tables_as_people_save_them(with_table, table):
+    result = with_table(table)
+    assert labelled(result) == dict(zip(PICTURES, TREES, strict=True))
+    assert not result.skipped and "labels.csv" in result.sentence
+
+
+def test_rows_without_a_picture_and_pictures_without_a_label_are_named(with_table):
+    table = CLEAN.replace(b"000.png", b"lost.png").replace(b"001.png,\xc3\xa9rable", b"001.png,N/A") + b"002.png,ash\n"
+    result = with_table(table)
+    assert counts(result) == {"ash": 3, "oak": 3, "érable": 3}
+    assert warned(result, "lost.png (line 2)") and warned(result, "count as unlabelled: images/002.png")
+    assert warned(result, "left out: images/000.png, images/001.png, images/002.png")
+
+
+@pytest.mark.parametrize(
+    ("column", "values"), [("split", "Train test"), ("data set", "train valid"), ("is_valid", "False True")]
+)
+def test_split_and_domain_columns(with_table, column, values):
+    lines = [f"{i:03}.png,{tree},{values.split()[i // 6]},{'ab'[i // 3 % 2]}" for i, tree in enumerate(TREES)]
+    result = with_table("\n".join([f"file,label,{column},domain", *lines]).encode())
+    assert result.dataset.domains == ("a", "b") and sorted(result.origins["test"]) == list(PICTURES)[6:]
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (CLEAN.decode().encode("cp1252"), "Save it as 'CSV UTF-8'"),
+        (CLEAN.decode().encode("utf-16"), "Save it as 'CSV UTF-8'"),
+        (CLEAN.replace(b"003.png,ash", b"003.png,ash, tall"), "Line 5 of labels.csv has more cells"),
+        (CLEAN.replace(b"003.png,ash", b'003.png,"ash'), "line 5 of labels.csv, a value runs over"),
+        (rows("{file},{tree},0", "file,label,split"), "line 2 of labels.csv, the split is '0'"),
+        (rows("{file},{tree},x", "file,kind,site"), "label_column to one of: kind, site"),
+        (rows("{file},{tree},x", "file,label,label"), "two columns called 'label'"),
+        (rows("other{file},{tree}", "file,label"), "No row of labels.csv names"),
+    ],
+)
+def test_what_is_ambiguous_is_explained(with_table, table, message):
+    with pytest.raises(own.Unclear, match=message):
+        with_table(table)
+
+
+def test_the_users_word_on_encoding_and_column(with_table):
+    table = rows("{file},{upper},{tree}", "file,code,kind").decode().encode("cp1252")
+    assert with_table(table, encoding="cp1252", label_column="Kind").dataset.classes == ("ash", "oak", "érable")
+
+
+def test_roboflow(tmp_path):
+    table = b"filename, ash, elm\n0.png, 1, 0\n1.png, 0, 1\n2.png, 1, 0\n3.png, 0, 1\n4.png, 1, 1\n"
+    splits = ("train", "valid", "test")
+    result = read(as_zip(tmp_path / "a.zip", filled(*splits) | {f"{split}/_classes.csv": table for split in splits}))
+    assert (counts(result), sizes(result)) == ({"ash": 6, "elm": 6}, (4, 4, 4))
+    assert warned(result, "several classes")
+
+
+def test_kaggle(tmp_path):
+    tables = {
+        "train.csv": rows("{i},{tree}", "id,label"),
+        "test.csv": rows("{i},north", "id,site"),
+        "sample_submission.csv": rows("{i},ash", "id,label"),
+    }
+    result = read(as_zip(tmp_path / "a.zip", filled("train_images", "test_images", count=12) | tables))
+    assert labelled(result) == {f"train_images/{i}.png": tree for i, tree in enumerate(TREES)}
+
+
+def test_the_names_of_two_tables_give_the_split(tmp_path):
+    lines = CLEAN.splitlines(keepends=True)
+    tables = {"train.csv": b"".join(lines[:10]), "test.csv": b"".join(lines[:1] + lines[10:])}
+    assert sorted(read(as_zip(tmp_path / "a.zip", PICTURES | tables)).origins["test"]) == list(PICTURES)[9:]
+
+
+@pytest.mark.parametrize("how", [{}, {"layout": "split/class/*"}, {"labels": "val_annotations.txt"}])
+def test_tiny_imagenet(tmp_path, how):
+    files = filled("t/train/n7/images", "t/train/n8/images", "t/val/images", "t/test/images") | {
+        "t/train/n7/n7_boxes.txt": b"0.png\t0\t0\t7\t7\n",
+        "t/val/val_annotations.txt": "".join(f"{i}.png\tn{7 + i % 2}\t0\t1\t7\t7\n" for i in range(5)).encode(),
+    }
+    result = read(as_zip(tmp_path / "a.zip", files), **how)
+    assert (counts(result), sizes(result)) == ({"n7": 8, "n8": 7}, (10, 0, 5))
+    assert labelled(result)["t/val/images/1.png"] == "n8"
+
+
+def test_a_table_that_contradicts_the_folders_is_offered(tmp_path):
+    table = "".join(f"{site}/{i}.png,{TREES[i % 2]}\n" for site in ("north", "south") for i in range(5)).encode()
+    path = as_zip(tmp_path / "a.zip", filled("north", "south") | {"trees.csv": table})
+    assert counts(read(path)) == {"north": 5, "south": 5}
+    assert counts(read(path, labels=offers("labels", *read(path).warnings)[0])) == {"ash": 6, "érable": 4}
+
+
+def test_a_row_never_takes_the_picture_of_another_folder(tmp_path):
+    table = b"a/0.png,x\na/1.png,x\na/2.png,y\na/3.png,y\nb/4.png,y\n"
+    files = filled("a") | filled("b", count=1) | {"t.csv": table}
+    assert warned(read(as_zip(tmp_path / "a.zip", files), labels="t.csv"), "b/4.png (line 5)")
+    with pytest.raises(UserError, match=r"'0\.png' fits a/0\.png, b/0\.png"):
+        read(as_zip(tmp_path / "a.zip", files | {"t.csv": table.replace(b"a/", b"")}), labels="t.csv")
+
+
+def test_a_table_beside_a_plan_and_a_change_to_it(tmp_path):
+    as_folder(tmp_path, PICTURES | {"trees.csv": CLEAN, "plan.toml": b"dataset = 'images'\nlabels = '.\\trees.csv'"})
+    (config,) = plans.read(tmp_path / "plan.toml").configs
+    assert config.labels == str(tmp_path / "trees.csv")
+    assert len(catalog.load(config.dataset, config.reading).classes) == 3
+    (tmp_path / "trees.csv").write_bytes(CLEAN.replace(b"oak", b"ash").replace(b"filename", b"file"))
+    assert catalog.load(config.dataset, config.reading).classes == ("ash", "érable")
+
+
+def test_an_upload_reaches_no_table_but_its_owners(tmp_path):
+    (tmp_path / "secret.csv").write_bytes(CLEAN)
+    dataset = uploads.keep("anna", "a.zip", as_zip(tmp_path / "a.zip", PICTURES).read_bytes())
+    assert RunConfig(dataset=dataset, labels=uploads.keep("anna", "t.csv", CLEAN)).tasks == 1
+    for labels in (str(tmp_path / "secret.csv"), "../../../secret.csv", uploads.keep("ben", "t.csv", CLEAN)):
+        with pytest.raises(UserError, match=r"was not found|is not here"):
+            RunConfig(dataset=dataset, labels=labels)
+    with pytest.raises(UserError, match="applies to your own images"):
+        RunConfig(dataset="fashion", labels=str(tmp_path / "secret.csv"))
