@@ -1,5 +1,6 @@
 """A run's networks at one moment, loaded to be questioned. Nothing here can change the run."""
 
+import threading
 from dataclasses import replace
 from functools import lru_cache
 from statistics import fmean
@@ -73,7 +74,8 @@ def snapshot(run: Run, after_task: int | None = None) -> Snapshot | None:
     """The state after a task or, without one, the latest. None while there is no such state."""
     for path in run.checkpoints.newest_first() if after_task is None else [run.checkpoints.after(after_task)]:
         try:
-            return _load(run, path.name, path.stat().st_mtime_ns)
+            with _loading(run):  # those who ask together get one copy
+                return _load(run, path.name, path.stat().st_mtime_ns)
         except FileNotFoundError:  # the running checkpoint goes when a task ends
             continue
     return None
@@ -84,6 +86,11 @@ def final_snapshot(run: Run) -> Snapshot:
     if final is None:
         raise UserError(f"Run {run.id} has no final weights: it is {run.status}. `ccl resume {run.id}` finishes it.")
     return final
+
+
+@lru_cache(maxsize=64)
+def _loading(run: Run) -> threading.Lock:
+    return threading.Lock()
 
 
 @lru_cache(maxsize=8)
