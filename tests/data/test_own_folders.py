@@ -295,3 +295,10 @@ def test_an_upload_keeps_its_proportions():
     for content, message in ((b"text", "not a picture"), (png_claiming(8000, 8000), "8000×8000")):
         with pytest.raises(UserError, match=message):
             own.decode_picture(io.BytesIO(content), 100)
+
+
+@pytest.mark.parametrize(("sides", "kept"), [((32, 32), 32), ((96, 96), 96), ((32, 40), 112), ((150, 150), 112)])
+def test_a_pretrained_backbone_gets_pictures_at_their_own_size_up_to_its_input(tmp_path, sides, kept):
+    files = {f"{i % 2}/{i}.png": encoded(noise(i, (sides[i % 2], sides[i % 2], 3))) for i in range(4)}
+    found = own.read(as_zip(tmp_path / "a.zip", files), own.Reading(input_size=112))
+    assert found.dataset.train.images.shape[1:] == (kept, kept, 3)

@@ -66,9 +66,9 @@ def with_headers(
 def decode(found: list[Picture], reading: Reading, progress: Progress) -> Decoded:
     """Unless a size is asked for, small pictures that share one keep it."""
     try:
-        return _decode(found, reading.size, reading.fourth_band, progress)
+        return _decode(found, reading.size, reading, progress)
     except _SizesDiffer:
-        return _decode(found, reading.common_size, reading.fourth_band, progress)
+        return _decode(found, reading.common_size, reading, progress)
 
 
 def scale(decoded: Decoded, span: Span, fourth_band: FourthBand | None, progress: Progress, notes: Notes) -> None:
@@ -94,16 +94,16 @@ def scale(decoded: Decoded, span: Span, fourth_band: FourthBand | None, progress
         progress(done, len(rows))
 
 
-def _decode(found: list[Picture], size: Size | None, fourth_band: FourthBand | None, progress: Progress) -> Decoded:
+def _decode(found: list[Picture], size: Size | None, reading: Reading, progress: Progress) -> Decoded:
     def render(picture: Picture, stream: BinaryIO) -> tuple[Size, Images | depth.Extremes | None, bool]:
         if picture.is_deep:
             values, _ = deep_pictures.values(stream)
             return size or (values.shape[1], values.shape[0]), depth.extremes(values), False
-        image = pictures.decode(stream, max(size or (pictures.KEPT_SIDE,)))
+        image = pictures.decode(stream, max(size or (reading.kept_side,)))
         veiled = image.mode == "RGBA" and (image.format == "TIFF" or np.max(image.getchannel("A").getextrema()) < 255)
-        if fourth_band == "ignore" and image.mode == "RGBA":
+        if reading.fourth_band == "ignore" and image.mode == "RGBA":
             image = image.convert("RGB")
-        can_stay = size or max(image.size) <= pictures.KEPT_SIDE
+        can_stay = size or max(image.size) <= reading.kept_side
         return size or image.size, pictures.render(image, size or image.size) if can_stay else None, veiled
 
     decoded = Decoded(_allocate(len(found) if size else 0, size or (1, 1)))
@@ -112,7 +112,7 @@ def _decode(found: list[Picture], size: Size | None, fourth_band: FourthBand | N
             decoded.broken[picture.file.path] = str(result)
         else:
             (width, height), content, veiled = result
-            if not size and max(width, height) > pictures.KEPT_SIDE:
+            if not size and max(width, height) > reading.kept_side:
                 raise _SizesDiffer
             if not len(decoded.images):
                 decoded.images = _allocate(len(found), (width, height))

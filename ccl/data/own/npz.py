@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ccl.data.own import depth, limits, pictures, splitting
+from ccl.data.own import depth, limits, splitting
 from ccl.data.own.array_images import as_pictures, fill, spans_of
 from ccl.data.own.array_labels import number_labels
 from ccl.data.own.containers.zips import open_zip
@@ -69,7 +69,7 @@ def read_npz(
     labels, classes = number_labels(
         {y: arrays[y] for _, y in pairs.values()}, arrays[names_key] if names_key else None, notes
     )
-    width, height = reading.size or _own_size(list(stacks.values())) or reading.common_size
+    width, height = reading.size or _own_size(list(stacks.values()), reading.kept_side) or reading.common_size
     limits.require_room(len(labels), height, width)
     origins = [f"{key}[{i}]" for key, stack in stacks.items() for i in range(len(stack))]
     roles = np.repeat(np.array(list(pairs), dtype=np.int64), [len(stack) for stack in stacks.values()])
@@ -144,6 +144,6 @@ def _load(archive: zipfile.ZipFile, key: str) -> NDArray[Any]:
         return np.lib.format.read_array(file, allow_pickle=False)
 
 
-def _own_size(stacks: list[NDArray[Any]]) -> Size | None:
+def _own_size(stacks: list[NDArray[Any]], kept_side: int) -> Size | None:
     (height, width), *others = {stack.shape[1:3] for stack in stacks}
-    return None if others or max(height, width) > pictures.KEPT_SIDE else (width, height)
+    return None if others or max(height, width) > kept_side else (width, height)

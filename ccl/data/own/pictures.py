@@ -17,7 +17,6 @@ Size = tuple[int, int]  # width, height
 
 # Pillow knows more formats, but some of them start outside programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000", "HEIF")
-KEPT_SIDE = 64
 LIGHT_OBJECT = 200  # mean brightness from which an object would vanish on white
 
 

@@ -10,7 +10,7 @@ from ccl.errors import UserError, unknown
 
 FourthBand = Literal["ignore", "opacity"]
 FIRST_READER, READER = 1, 2
-COMMON_SIDE = 32
+COMMON_SIDE, KEPT_SIDE = 32, 64
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Reading:
     pixel_range: str | None = None
     fourth_band: FourthBand | None = None
     reader: int = READER
-    input_size: int | None = None
+    input_size: int | None = None  # no setting: the side that a pretrained backbone wants
 
     @staticmethod
     def typed(asked: Mapping[str, Any]) -> "Reading":
@@ -41,6 +41,11 @@ class Reading:
     @property
     def size(self) -> tuple[int, int] | None:
         return None if self.image_size is None else (self.image_size, self.image_size)
+
+    @property
+    def kept_side(self) -> int:
+        """Pictures that share one size keep it, up to this side."""
+        return max(self.input_size or 0, KEPT_SIDE)
 
     @property
     def common_size(self) -> tuple[int, int]:
