@@ -37,7 +37,7 @@ def reading(memory: Memory) -> dict[str, str]:
 def offer_download(name: str) -> None:
     download, key = DOWNLOADS[name], f"download {name}"
     size = f"{download.size_bytes / 1e6:,.0f} MB"
-    notice(f"{catalog.title(name)} is not on this machine yet. The download is about {size}, and survives a break.")
+    notice(f"{catalog.title(name)} {download.lack()}. The download is about {size}, and survives a break.")
     if not follow([key], "Downloading"):
         st.button(f"Download {size}", icon=":material/download:", on_click=desk().submit, args=[key, download.fetch])
     with st.expander("No network?"):

@@ -12,6 +12,7 @@ import sys
 import tarfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPSConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -19,7 +20,7 @@ import pytest
 from filelock import FileLock
 from torchvision import datasets
 
-from ccl.data.public import DOWNLOADS, SOURCES, dn4il
+from ccl.data.public import DOWNLOADS, SOURCES, classics, dn4il, transfer
 from ccl.data.public.dn4il_files import DOMAINS, Domain
 from ccl.errors import UserError
 from tests.data.own_samples import as_folder, as_zip, encoded, noise
@@ -127,8 +128,10 @@ def test_fashion_supplied_by_hand(mnist, server):
     assert server.requests == []
 
 
-@pytest.mark.parametrize(("name", "key"), [("cifar10", "labels"), ("cifar100", "fine_labels")])
-def test_cifar(server, monkeypatch, name, key):
+@pytest.mark.parametrize(
+    ("name", "key", "mirror_is_sound"), [("cifar10", "labels", True), ("cifar100", "fine_labels", False)]
+)
+def test_cifar_from_the_mirror_or_else_the_original(server, monkeypatch, name, key, mirror_is_sound):
     reader, images = getattr(datasets, name.upper()), noise(0, (2, 32, 32, 3))
     batch = pickle.dumps({"data": images.transpose(0, 3, 1, 2).reshape(2, -1), key: [1, 0]})
     meta = pickle.dumps({reader.meta["key"]: ["a", "b"]})
@@ -144,7 +147,10 @@ def test_cifar(server, monkeypatch, name, key):
     facts |= dict.fromkeys(("train_list", "test_list"), (("batch", md5(batch)),))
     for attribute, value in facts.items():
         monkeypatch.setattr(reader, attribute, value)
+    monkeypatch.setattr(classics, "CIFAR_MIRROR", server.url + "mirror/")
+    server.files[mirrored := f"mirror/{reader.filename}"] = packed.getvalue() if mirror_is_sound else b"another file"
     DOWNLOADS[name].fetch(ignore)
+    assert [asked for asked, _ in server.requests] == ([mirrored] if mirror_is_sound else [mirrored, "cifar"])
     data = LOAD[name]()
     assert np.array_equal(data.test.images, images)
     assert (data.classes, data.train.labels.tolist()) == (("a", "b"), [1, 0])
@@ -223,6 +229,37 @@ def test_a_damaged_cache_is_built_again(mnist):
     (built,) = mnist.folder.glob("*.npz")
     built.write_bytes(built.read_bytes().replace(DIGITS[3].tobytes(), DIGITS[4].tobytes()))
     assert_digits()
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda whole: whole[: len(whole) // 2], lambda whole: whole[:999] + b"?" * 9 + whole[1008:]]
+)
+def test_a_damaged_cache_without_its_downloads_is_named_and_fetched_again(mnist, damage):
+    mnist.fetch(ignore)
+    (built,) = mnist.folder.glob("*.npz")
+    built.write_bytes(damage(built.read_bytes()))
+    for downloaded in mnist.folder.glob("*.gz"):
+        downloaded.unlink()
+    assert not mnist.is_ready()
+    with pytest.raises(UserError, match=f"cut off or fail their checksum: {built.name}"):
+        LOAD["mnist"]()
+    mnist.fetch(ignore)
+    assert_digits()
+
+
+def test_a_python_without_root_certificates_still_has_some_to_trust(mnist, server, monkeypatch, tmp_path):
+    def connect(connection):
+        roots.append(connection._context.cert_store_stats()["x509_ca"])
+        raise ConnectionRefusedError
+
+    roots = []
+    transfer._trusted_roots.cache_clear()
+    for variable in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
+        monkeypatch.setenv(variable, str(tmp_path / "absent"))
+    monkeypatch.setattr(HTTPSConnection, "connect", connect)
+    monkeypatch.setattr(datasets.MNIST, "mirrors", [server.url.replace("http", "https"), server.url])
+    mnist.fetch(ignore)
+    assert roots and min(roots) > 50
 
 
 def domain_pictures(index):

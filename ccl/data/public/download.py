@@ -44,11 +44,22 @@ class Download:
         """Whether the dataset loads without a download."""
         return self.folder.is_dir() and not any(self._missing(part) for part in self.parts)
 
+    def lack(self) -> str:
+        """Why the dataset is not ready, as the end of a sentence about it."""
+        needed = [
+            path
+            for part in self.parts
+            for file in self._missing(part)
+            for path in (self._cache(part), self.folder / file.name)
+        ]
+        damaged = ", ".join(dict.fromkeys(path.name for path in needed if path.exists()))
+        return f"has files that are cut off or fail their checksum: {damaged}" if damaged else "is not downloaded yet"
+
     def instructions(self) -> str:
         """Which file to put where, in place of a download."""
         missing = [file for part in self.parts for file in self._missing(part)]
         files = missing or [file for part in self.parts for file in part.files()]
-        lines = [f"  {file.name} from {file.urls[0]}" for file in files]
+        lines = [f"  {file.name} from {' or '.join(file.urls)}" for file in files]
         return "\n".join(
             [f"To supply the data by hand, put these files into {self.folder}:", *lines, self.note]
         ).strip()
@@ -64,7 +75,7 @@ class Download:
 
         with self._locked(lambda: report(0)):
             for part in self.parts:
-                if not self._cache(part).exists():
+                if not self._is_built(part):
                     self._fetch_part(part, report)
                 finished += part.size_bytes
                 report(0)
@@ -74,19 +85,20 @@ class Download:
         if not self.is_ready():
             raise self._not_here()
         for part in self.parts:
-            yield cache.load(self._cache(part)) or self._load_unbuilt(part)
+            yield cache.load(self._cache(part)) if self._is_built(part) else self._load_unbuilt(part)
 
     def _cache(self, part: Part) -> Path:
         return cache.location(self.folder, part.name)
 
+    def _is_built(self, part: Part) -> bool:
+        return cache.is_whole(self._cache(part))
+
     def _missing(self, part: Part) -> list[Remote]:
-        return [] if self._cache(part).exists() else [f for f in part.files() if not f.is_in(self.folder)]
+        return [] if self._is_built(part) else [f for f in part.files() if not f.is_in(self.folder)]
 
     def _not_here(self) -> UserError:
-        damaged = [f.name for part in self.parts for f in self._missing(part) if (self.folder / f.name).exists()]
-        cause = f"has files that are cut off or fail their checksum: {', '.join(damaged)}"
         return UserError(
-            f"The dataset {self.name} {cause if damaged else 'is not downloaded yet'}. "
+            f"The dataset {self.name} {self.lack()}. "
             f"Run `ccl data fetch {self.name}` ({self.size_bytes / 1e6:,.0f} MB). {self.instructions()}"
         )
 
@@ -110,9 +122,8 @@ class Download:
 
     def _load_unbuilt(self, part: Part) -> Dataset:
         with self._locked(lambda: None):
-            if built_meanwhile := cache.load(self._cache(part)):
-                return built_meanwhile
-            self._cache(part).unlink(missing_ok=True)
+            if self._is_built(part):  # by another process, meanwhile
+                return cache.load(self._cache(part))
             if self._missing(part):
                 raise self._not_here()
             data = part.build(self.folder, lambda share: None)

@@ -1,14 +1,17 @@
 """Fetches one file: resumed where it was cut off, and verified before it gets its name."""
 
 import hashlib
+import ssl
 import urllib.request
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from http import HTTPStatus
 from http.client import HTTPException
 from pathlib import Path
 from urllib.error import HTTPError, URLError
+
+import certifi
 
 TIMEOUT_SECONDS = 30
 CHUNK_BYTES = 1 << 20
@@ -70,11 +73,19 @@ def _append(url: str, draft: Path, report: Callable[[int], None]) -> None:
             report(position + len(chunk))
 
 
+@cache
+def _trusted_roots() -> ssl.SSLContext:
+    """The system's, which a university's proxy needs, and certifi's, since python.org's Python for macOS has none."""
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())
+    return context
+
+
 def _chunks(url: str, position: int) -> Iterator[tuple[int, bytes]]:
     """As a generator, this takes no error of the disk or of the caller for one of the network."""
     request = urllib.request.Request(url, headers={"Range": f"bytes={position}-"} if position else {})
     try:
-        with urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS) as response:
+        with urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS, context=_trusted_roots()) as response:
             if response.status != HTTPStatus.PARTIAL_CONTENT:
                 position = 0
             while chunk := response.read1(CHUNK_BYTES):
