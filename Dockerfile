@@ -13,6 +13,12 @@ COPY . .
 RUN pip install --no-deps .
 
 FROM python:3.11-slim-bookworm
+ARG TORCH=cpu
+# On a GPU, Triton compiles some of PyTorch's kernels at their first use.
+# hadolint ignore=DL3008
+RUN if [ "$TORCH" != cpu ]; then \
+        apt-get update && apt-get install -y --no-install-recommends gcc g++ libc6-dev && rm -rf /var/lib/apt/lists/*; \
+    fi
 RUN useradd --uid 10001 --no-create-home --home-dir /data ccl && install -d -o ccl /data
 COPY --from=build /opt/ccl /opt/ccl
 ENV PATH=/opt/ccl/bin:$PATH CCL_HOME=/data CCL_ADDRESS=0.0.0.0 CCL_PORT=8501 CCL_BASE_PATH=""

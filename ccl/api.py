@@ -3,14 +3,18 @@
 import time
 from collections.abc import Callable
 
+import torch
+
 from ccl import store
 from ccl.errors import UserError
 from ccl.events import Event
+from ccl.inspection.restore import restore, scenario_again
 from ccl.jobs.backend import claim
 from ccl.jobs.control import Control
 from ccl.jobs.threads import Threads
 from ccl.settings.config import RunConfig
-from ccl.store.run import Run
+from ccl.store import damage
+from ccl.store.run import Run, Standing
 
 Callback = Callable[[Event], object]
 
@@ -20,12 +24,27 @@ def train(config: RunConfig, *, again: bool = False, callback: Callback | None =
 
     A run with the same configuration and data is reused, joined or resumed, unless `again` is set.
     """
-    return resume(store.find_or_create(config, again)[0], callback=callback)
+    return _finish(store.find_or_create(config, again)[0], callback)
 
 
 def resume(run: Run | str, *, callback: Callback | None = None) -> Run:
-    """Train a run on from its last saved state. The result is that of an unbroken run."""
-    run = store.open_run(run) if isinstance(run, str) else run
+    """Train a run on from its last whole state, which also repairs damage. The result is that of an unbroken run."""
+    return _finish(reopen(run), callback)
+
+
+def reopen(run: Run | str) -> Run:
+    """The run, no longer marked as finished if it has lost files that training can make again."""
+    if isinstance(run, str):
+        damage.restore_manifest(run)
+        run = store.open_run(run)
+    last = run.checkpoints.after(len(run.manifest.tasks) - 1)
+    if run.status == "finished" and (not last.exists() or damage.survey(run).damage):
+        restore(run, scenario_again(run), None, torch.device("cpu"))  # if it cannot be trained, it keeps its results
+        run.set_standing(Standing(status="interrupted"))
+    return run
+
+
+def _finish(run: Run, callback: Callback | None) -> Run:
     while not run.standing().is_final:
         if lock := claim(run):
             Threads().train(run, lock, Control(listener=callback))

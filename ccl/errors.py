@@ -16,6 +16,10 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     return UserError(f"Unknown {kind} '{name}'.{hint} Choose from: {', '.join(choices)}.")
 
 
+class Damaged(UserError):
+    """A stored file is cut short, or is no longer what was written."""
+
+
 class Diverged(UserError):
     """A network's numbers have become infinite or undefined. Resuming would only repeat that."""
 

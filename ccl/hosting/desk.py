@@ -3,11 +3,12 @@
 import atexit
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, BinaryIO, Literal
+from typing import BinaryIO, Literal
 
 from ccl import store
 from ccl.data import catalog, uploads
 from ccl.export import archive
+from ccl.jobs.control import Progress
 from ccl.jobs.queue import JobQueue
 from ccl.settings.config import RunConfig
 from ccl.store.run import Run
@@ -16,7 +17,7 @@ from ccl.store.run import Run
 QUEUE = JobQueue()
 atexit.register(QUEUE.shut_down)
 
-Work = Callable[[Any], object]  # its progress callback ends it once it is asked to stop
+Work = Callable[[Progress], object]  # its progress callback ends it once it is asked to stop
 Command = Literal["pause", "play", "step"]
 
 
@@ -69,7 +70,7 @@ class Desk:
             QUEUE.train(run, pace, self.owner)
 
     def submit(self, key: str, work: Work, seconds: float = 0) -> None:
-        QUEUE.submit(key, work, owner=self.owner, seconds=seconds)
+        QUEUE.submit(key, lambda control: work(control.report), owner=self.owner, seconds=seconds)
 
     def status(self, key: str) -> JobStatus | None:
         """None once the job has ended."""

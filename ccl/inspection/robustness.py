@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ccl.inspection.snapshot import corrupted, final_snapshot
-from ccl.paths import atomic_write
+from ccl.paths import write_whole
 from ccl.store.run import FORMAT, Run
 from ccl.training import devices
 from ccl.vision.corruptions import CORRUPTIONS, SEVERITIES
@@ -44,6 +44,5 @@ def evaluate(run: Run, images: int | None, progress: Callable[[int, int], None])
             "clean": final.accuracy(clean, network),
             "corruptions": scores,
         }
-    with atomic_write(_file(run, images)) as file:
-        file.write(json.dumps(result).encode())
+    write_whole(_file(run, images), json.dumps(result).encode())
     return result

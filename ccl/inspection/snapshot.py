@@ -13,7 +13,6 @@ from ccl.data.scenario import Scenario
 from ccl.errors import UserError
 from ccl.inspection.restore import restore, scenario_again
 from ccl.methods.parts.batch import Examples
-from ccl.networks.catalog import is_large
 from ccl.store import checkpoints
 from ccl.store.run import Run
 from ccl.training import devices
@@ -26,8 +25,7 @@ class Snapshot:
     def __init__(self, run: Run, state: State) -> None:
         config = run.config
         self.scenario: Scenario = scenario_again(run)
-        on_gpu = config.device != "cpu" and is_large(config.backbone)
-        self.device = devices.pick("auto" if on_gpu else "cpu")
+        self.device = devices.for_viewing(config.device, config.backbone)
         self.method = restore(run, self.scenario, state, self.device).eval()
         self.step: int = state["clock"]["total_steps"]
         self.task: int = state["clock"]["task"]

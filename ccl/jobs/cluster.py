@@ -22,7 +22,7 @@ from ccl.jobs.sitting import sit
 from ccl.methods import plugins
 from ccl.methods.plugins import Plugin
 from ccl.networks.catalog import is_large
-from ccl.paths import atomic_write
+from ccl.paths import patiently, write_whole
 from ccl.settings import assembly
 from ccl.settings.config import RunConfig
 from ccl.store.run import Run, Standing
@@ -153,7 +153,7 @@ def _receive(run: Run, answer: Any) -> Standing:
         return Standing(status="failed", error=f"Ray could not train it: {cause} Every node needs this CCL Lab.")
     _unpack(files, run.path)
     if run.checkpoints.running.name not in files:
-        run.checkpoints.running.unlink(missing_ok=True)
+        patiently(lambda: run.checkpoints.running.unlink(missing_ok=True))
     return standing
 
 
@@ -186,5 +186,4 @@ def _pack(paths: Iterable[Path]) -> Files:
 
 def _unpack(files: Files, folder: Path) -> None:
     for name, content in files.items():
-        with atomic_write(folder / Path(name).name) as file:
-            file.write(content)
+        write_whole(folder / Path(name).name, content)

@@ -53,8 +53,6 @@ class Control:
         if self.stopping:
             raise Stopped
 
-    __call__ = report
-
 
 class Stopped(Exception):
     """The work was asked to stop."""

@@ -17,6 +17,7 @@ from ccl.events import Event
 from ccl.inspection.restore import restore, scenario_again
 from ccl.jobs.control import Control
 from ccl.methods.plugins import Plugin, describe_fault, install
+from ccl.store import damage
 from ccl.store.event_file import EventWriter
 from ccl.store.run import Run, Standing
 from ccl.training import devices
@@ -59,10 +60,12 @@ def _explain(error: Exception) -> str:
 
 def _train(run: Run, control: Control, dataset: Dataset | None) -> Standing:
     config = run.config
-    device = devices.pick(config.device, control.gpu)
+    device = devices.pick(config.device, control.gpu, config.backbone)
     run.set_standing(Standing(status="running"))
     with devices.using(device, config.threads or devices.default_threads(config.backbone)):
-        scenario, state = scenario_again(run, dataset), run.checkpoints.latest()
+        scenario, (state, fault) = scenario_again(run, dataset), damage.survey(run)
+        if fault:
+            logging.getLogger("ccl").warning("%s Training goes back to before the damage.", fault)
         trainer = Trainer(restore(run, scenario, state, device), scenario, config.capture)
         if state:
             trainer.take_up(state)
@@ -106,7 +109,8 @@ class _Sitting:
                 self.record(event)
         if control.paused or self.seconds >= self.save_at:
             self.save()
-        self.wait()
+        with devices.giving_way():
+            self.wait()
         if control.stopping:
             for event in trainer.glance(probe=False):
                 self.record(event)
@@ -139,7 +143,8 @@ class _Sitting:
     def save(self, finished_task: int | None = None) -> None:
         began = self.seconds
         self.writer.sync()  # a state must never be ahead of the events
-        self.run.checkpoints.save({**self.trainer.state_dict(), "seconds": began}, finished_task)
+        state = self.trainer.state_dict() | damage.signature(self.run) | {"seconds": began}
+        self.run.checkpoints.save(state, finished_task)
         self.save_at = self.seconds + max(SAVE_INTERVAL, (self.seconds - began) / SAVE_SHARE)
 
     def environment(self) -> dict[str, Any]:

@@ -1,8 +1,6 @@
 """The back end of the app and of a single run: training in the job's own thread."""
 
 from collections.abc import Sequence
-from importlib import import_module
-from typing import Any
 
 import torch
 
@@ -21,9 +19,3 @@ class Threads(Backend):
 
     def sit(self, run: Run, control: Control) -> Standing:
         return sitting.sit(run, control)
-
-
-def __getattr__(name: str) -> Any:
-    if name != "QUEUE":
-        raise AttributeError(name)
-    return import_module("ccl.hosting.desk").QUEUE

@@ -1,13 +1,14 @@
 """A run's saved states: one after each task, and the latest within a task."""
 
-import logging
+import io
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import torch
 
-from ccl.errors import UserError
-from ccl.paths import atomic_write
+from ccl.errors import Damaged
+from ccl.paths import patiently, write_whole
 from ccl.training.states import State
 
 
@@ -23,27 +24,25 @@ class Checkpoints:
         return [*self.folder.glob(self.running.name), *sorted(self.folder.glob("task-*.pt"), reverse=True)]
 
     def save(self, state: State, finished_task: int | None = None) -> None:
-        with atomic_write(self.running if finished_task is None else self.after(finished_task)) as file:
-            torch.save(state, file)
+        content = io.BytesIO()
+        torch.save(state, content)  # given the file, torch would hide a full disk behind an error of its own
         if finished_task is not None:
-            self.running.unlink(missing_ok=True)
-
-    def latest(self) -> State | None:
-        """The newest state that is whole. Training on from an older one gives the same result."""
-        for path in self.newest_first():
-            try:
-                return load(path)
-            except UserError as damage:
-                logging.getLogger("ccl").warning("%s Going back to an earlier state.", damage)
-        return None
+            write_whole(self.after(finished_task), content.getbuffer())
+        # If another program will not let go of the running state, an older one stays. That only costs time.
+        with suppress(PermissionError):
+            if finished_task is None:
+                write_whole(self.running, content.getbuffer())
+            else:
+                patiently(lambda: self.running.unlink(missing_ok=True))
 
 
 def load(path: Path) -> State:
-    with path.open("rb") as file:
-        try:
-            if zipfile.ZipFile(file).testzip():  # torch.load does not check the sums
-                raise zipfile.BadZipFile
-            file.seek(0)
-            return torch.load(file, map_location="cpu", weights_only=True)
-        except Exception as error:  # damaged bytes can fail in any layer
-            raise UserError(f"The saved state {path.name} of run {path.parent.name} is damaged.") from error
+    content = io.BytesIO(patiently(path.read_bytes))  # at once, since on Windows an open file holds up its writer
+    try:
+        if zipfile.ZipFile(content).testzip():  # torch.load does not check the sums
+            raise zipfile.BadZipFile
+        content.seek(0)
+        return torch.load(content, map_location="cpu", weights_only=True)
+    except Exception as error:  # damaged bytes can fail in any layer
+        run = path.parent.name
+        raise Damaged(f"The saved state {path.name} of run {run} is damaged. `ccl resume {run}` repairs it.") from error

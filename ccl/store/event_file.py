@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from ccl.events import Event
+from ccl.paths import patiently
 
 
 def read(path: Path) -> list[Event]:
@@ -32,7 +33,7 @@ class _Reader:
 
     def _catch_up(self) -> bytes:
         """Take in the whole lines that are new, and give what follows them."""
-        with self.path.open("rb") as file:
+        with patiently(lambda: self.path.open("rb")) as file:
             # Every line has its own step and time, so a file that was cut or replaced has another one here.
             file.seek(self._offset - len(self._last_line))
             if file.read(len(self._last_line)) != self._last_line:
@@ -62,7 +63,7 @@ def _parse(lines: bytes) -> Iterator[Event]:
 class EventWriter:
     def __init__(self, path: Path) -> None:
         cut_off = path.exists() and path.read_bytes()[-1:] not in (b"", b"\n")
-        self._file = path.open("a", encoding="utf-8", buffering=1)
+        self._file = path.open("a", encoding="utf-8", newline="\n", buffering=1)
         if cut_off:
             self._file.write("\n")
 

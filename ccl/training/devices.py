@@ -4,7 +4,7 @@ import ctypes
 import os
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Literal
 
@@ -12,9 +12,12 @@ import torch
 
 from ccl.errors import UserError
 from ccl.networks.catalog import is_large
+from ccl.training.turns import Turns
 
 DeviceName = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "fp32", "bf16"]
+
+_MPS = Turns()  # two threads on it at once can crash the process: pytorch/pytorch#197805
 
 
 def available() -> list[str]:
@@ -23,11 +26,19 @@ def available() -> list[str]:
     return [name for name, present in found.items() if present]
 
 
-def pick(name: DeviceName, gpu: int = 0) -> torch.device:
+def pick(name: DeviceName, gpu: int = 0, backbone: str | None = None) -> torch.device:
+    """For a small `backbone`, "auto" passes over Apple's GPU, on which runs cannot train side by side."""
     kind = available()[0] if name == "auto" else name
+    if name == "auto" and kind == "mps" and backbone and not is_large(backbone):
+        kind = "cpu"
     if kind not in available():
         raise UserError(f"This machine has no '{kind}' device that PyTorch can use. Use --device auto or cpu.")
     return torch.device(kind, gpu) if kind == "cuda" else torch.device(kind)
+
+
+def for_viewing(name: DeviceName, backbone: str) -> torch.device:
+    """Where to question a run's networks. Any thread may do that, which rules out Apple's GPU."""
+    return pick("cuda" if name != "cpu" and is_large(backbone) and "cuda" in available() else "cpu")
 
 
 def uses_bf16(precision: Precision, backbone: str, device: torch.device) -> bool:
@@ -66,9 +77,15 @@ def using(device: torch.device, threads: int) -> Iterator[None]:
         torch.cuda.set_device(device)
         torch.backends.cudnn.deterministic = True
     try:
-        yield
+        with _MPS.taken() if device.type == "mps" else nullcontext():
+            yield
     finally:
         torch.set_num_threads(before)
+
+
+def giving_way() -> AbstractContextManager[None]:
+    """Within `using`, a stretch that leaves the device alone. A thread that waits for it gets its turn."""
+    return _MPS.lent()
 
 
 @cache

@@ -1,6 +1,7 @@
 """The strong augmentation of contrastive learning: resized crop, flip, colour jitter and greyscale."""
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
@@ -47,5 +48,7 @@ def distort(inputs: Tensor, crops: Tensor, colours: Tensor) -> Tensor:
     cropped = F.grid_sample(inputs, grid, padding_mode="border", align_corners=False)
     pixels = cropped.flatten(2).mT
     own, mean = colours.mT.chunk(2, dim=1)
-    jittered = (pixels @ own + pixels.mean(1, keepdim=True) @ mean).clamp_(0, 1)
+    # For one channel the two are equal, but on CUDA that matrix product would need a C compiler, for Triton.
+    times = torch.mul if inputs.shape[1] == 1 else torch.matmul
+    jittered = (times(pixels, own) + times(pixels.mean(1, keepdim=True), mean)).clamp_(0, 1)
     return jittered.unflatten(1, inputs.shape[2:]).permute(0, 3, 1, 2)

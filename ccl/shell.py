@@ -1,0 +1,31 @@
+"""Commands for the user to copy into a terminal."""
+
+import re
+import shlex
+import sys
+from collections.abc import Iterable
+
+WINDOWS = sys.platform == "win32"
+
+
+def command_line(words: Iterable[object]) -> str:
+    """Written, where the words allow it, to mean the same in sh, PowerShell and cmd.exe.
+
+    A student on Windows can then copy a command from a server on Linux. Other words follow this machine's rules.
+    """
+    return " ".join(_quoted(str(word)) for word in words)
+
+
+def _quoted(word: str) -> str:
+    if re.fullmatch(r"[\w+=:./-]+", word, re.ASCII):
+        return word
+    if not re.search(r'["“”„$`!%\n]|\\\\|\\$', word):  # some shell acts on these even between double quotes
+        return f'"{word}"'
+    return _for_cmd(word) if WINDOWS else shlex.quote(word)
+
+
+def _for_cmd(word: str) -> str:
+    """cmd.exe expands %NAME% between quotes, so each % stands outside them, escaped."""
+    # Programs take backslashes before a quote in pairs, and two quotes for one.
+    parts = (re.sub(r'(\\+)(?="|$)', r"\1\1", part).replace('"', '""') for part in word.split("%"))
+    return "^%".join(f'"{part}"' if part else "" for part in parts)
