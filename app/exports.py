@@ -11,11 +11,12 @@ from app import navigation
 from app.desk import desk, refusable
 from app.text import notice, sentence
 from ccl.errors import UserError
-from ccl.export import archive, network, report
+from ccl.export import archive, network, paper, report
 from ccl.export.drawing import FORMATS
 from ccl.export.figures import figures
 from ccl.inspection.classifier import classifier_of
 from ccl.research.compare import Group
+from ccl.research.layout import PLAIN, Layout
 from ccl.research.study import Study
 from ccl.store.run import Run
 
@@ -26,25 +27,27 @@ def download(label: str, file_name: str, make: Callable[[], str | bytes]) -> Non
     )
 
 
-def of_groups(groups: Sequence[Group], study: Study | None = None) -> None:
+def of_groups(groups: Sequence[Group], study: Study | None = None, layout: Layout = PLAIN) -> None:
     def everything() -> bytes:
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as folder:
-            for name, content in report.files([run for group in groups for run in group.runs], study, networks=False):
+            runs = [run for group in groups for run in group.runs]
+            for name, content in report.files(runs, study, networks=False, layout=layout):
                 folder.writestr(name, content)
         return packed.getvalue()
 
-    latex = (study.table() if study else report.summary(groups)).latex
+    table, drawings = paper.table(groups, layout), figures(groups, study)
+    latex = (study.table() if study else table).latex
     with st.container(horizontal=True):
         download("CSV", "summary.csv", lambda: report.summary_csv(groups).encode("utf-8-sig"))
         download("LaTeX table", "table.tex", latex)
         with st.popover("Figures", icon=":material/download:", key="figures"):
-            for name, drawing in figures(groups, study).items():
+            for name, drawing in drawings.items():
                 with st.container(horizontal=True, vertical_alignment="center", width=460):
                     st.text(drawing.title, width="stretch")
                     for kind in FORMATS:
                         download(kind.upper(), f"{name}.{kind}", partial(drawing.render, kind))
-        download("HTML report", "report.html", lambda: report.html(groups, study))
+        download("HTML report", "report.html", lambda: report.html(groups, table, drawings, study))
         download("All, with commands", "report.zip", everything)
     with st.expander("The table in LaTeX"):
         st.code(latex(), "latex")

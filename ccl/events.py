@@ -1,6 +1,6 @@
 """What a run reports as it trains. The limits on each field are checked when a run is imported."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NotRequired
 
 from pydantic import Field, with_config
 from typing_extensions import TypedDict  # pydantic takes the standard one only from Python 3.12
@@ -22,6 +22,8 @@ class Score(TypedDict):
     task_il: list[Percent] | None  # the same logits, restricted to the true task's outputs
     task_probabilities: list[Share] | None
     pooled_accuracy: Percent  # over all the images, whatever their task
+    # At the end of the run: for each bin of confidence, its images, their summed confidence and the right answers.
+    reliability: NotRequired[list[list[Annotated[float, Field(ge=0, le=1e12)]]]]
 
 
 @with_config(STRICT)
@@ -54,6 +56,12 @@ class Probe(Position, Score):
     event: Literal["probe"]
 
 
+class Evaluation(Position, Score):
+    """The same after every `eval_every` steps, on `eval_images` test images. Unlike probes, these enter metrics."""
+
+    event: Literal["evaluation"]
+
+
 class Result(Position):
     """Every network on all test images, at the end of a task."""
 
@@ -71,4 +79,4 @@ class Mechanism(Position):
     report: Annotated[Report, Field(discriminator="kind")]
 
 
-Event = Environment | Untrained | Loss | Probe | Result | Mechanism
+Event = Environment | Untrained | Loss | Probe | Evaluation | Result | Mechanism

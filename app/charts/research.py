@@ -57,6 +57,33 @@ def lines(series: Sequence[Series], x_title: str, y_title: str, x_axis: Mapping[
     return {"data": traces, "layout": layout}
 
 
+def over_time(series: Sequence[Series], y_title: str, switches: Sequence[int]) -> Figure:
+    figure = lines(series, "training step", y_title, {"showgrid": False})
+    for trace in figure["data"]:
+        trace["mode"] = "lines" if len(trace["x"]) > 1 else "markers"
+    figure["layout"]["yaxis"]["range"] = [-2, 102]
+    figure["layout"]["shapes"] = [_guide(step, 0, step, 100) for step in switches]
+    return figure
+
+
+def reliability(series: Sequence[Series]) -> Figure:
+    figure = lines(series, "confidence (%)", "accuracy (%)", {"range": [0, 102]})
+    figure["layout"]["yaxis"]["range"] = [0, 102]
+    figure["layout"]["shapes"] = [_guide(0, 0, 100, 100)]
+    return figure
+
+
+def _guide(x0: float, y0: float, x1: float, y1: float) -> dict[str, Any]:
+    return {
+        "type": "line",
+        "x0": x0,
+        "y0": y0,
+        "x1": x1,
+        "y1": y1,
+        "line": {"color": "#888", "width": 1, "dash": "dot"},
+    }
+
+
 def differences(seeds: Sequence[int], paired: Paired) -> Figure:
     dots = {"x": list(paired.differences), "y": [f"seed {seed}" for seed in seeds], "mode": "markers"}
     mean = {"x": [paired.difference], "y": ["mean, 95%"], "mode": "markers"}

@@ -18,6 +18,7 @@ from ccl.methods import METHODS
 from ccl.methods.params import declared
 from ccl.settings.config import RunConfig, as_text, from_text, reading_from
 from ccl.settings.fields import Settings
+from ccl.settings.protocol import SIZED
 from ccl.store.run import Run
 from ccl.training import devices
 
@@ -26,8 +27,22 @@ MAX_METHODS = 6
 MAIN = ("dataset", "method", "scenario", "buffer_size", "params")
 SET_ON_DATA_PAGE = tuple(key for key in READING_SETTINGS if key != "image_size")
 ADVANCED = tuple(key for key in Settings.model_fields if key not in (*MAIN, *SET_ON_DATA_PAGE))
+PROTOCOL = (
+    *("task_classes", "order_seed", "disjoint_share", "blurry_share", "label_noise", "imbalance"),
+    *("eval_every", "eval_images", "steps_per_task", "flops_per_task"),
+)
+# Choosing the first forgets the others, which would contradict it.
+CLEARS = {
+    "tasks": ("task_classes",),
+    "task_classes": ("tasks",),
+    "order_seed": ("class_order",),
+    "augment": ("crop", "flip"),
+    "steps_per_task": ("flops_per_task",),
+    "flops_per_task": ("steps_per_task",),
+    "eval_every": ("eval_images",),
+}
 # What stops making sense when the dataset, or the scenario, changes.
-SCENARIO_BOUND = ("tasks", "class_order")
+SCENARIO_BOUND = ("tasks", "task_classes", "class_order", "order_seed", "disjoint_share", "blurry_share")
 DATASET_BOUND = ("scenario", "tint_strength", *SCENARIO_BOUND)
 SCENARIO_HELP = """**Class-IL**: new classes arrive, and the network must choose among all of them.
 
@@ -35,7 +50,9 @@ SCENARIO_HELP = """**Class-IL**: new classes arrive, and the network must choose
 
 **Domain-IL**: the answers stay the same while the images change.
 
-**GCIL**: classes come and go in uneven numbers."""
+**GCIL**: classes come and go in uneven numbers.
+
+**Si-Blurry**: tasks of random sizes, and some classes leak into the other tasks."""
 
 
 def pick_scenario(memory: Memory, dataset: str) -> Kind:
@@ -107,9 +124,12 @@ def pick_buffer(memory: Memory, configs: Sequence[RunConfig]) -> None:
 
 
 def advanced(memory: Memory, configs: Sequence[RunConfig]) -> None:
-    shared, *tabs = st.tabs(["Run", *(METHODS[config.method].title for config in configs)])
+    shared, protocol, *tabs = st.tabs(["Run", "Protocol", *(METHODS[config.method].title for config in configs)])
     with shared:
-        _shared_settings(memory, configs[0])
+        _shared_settings(memory, configs[0], "run", [key for key in ADVANCED if key not in PROTOCOL])
+    with protocol:
+        st.caption("For online learning, set Epochs to 1 under Run, and Eval every to a few steps.")
+        _shared_settings(memory, configs[0], "protocol", PROTOCOL)
     for tab, config in zip(tabs, configs, strict=True):
         method = METHODS[config.method]
         pairs = method.parameters_type.ALTERNATIVES
@@ -127,23 +147,29 @@ def reset(memory: Memory) -> None:
     memory.forget(key for key in memory.values if key in (*ADVANCED, "buffer_size") or "." in key)
 
 
-def _shared_settings(memory: Memory, config: RunConfig) -> None:
+def _shared_settings(memory: Memory, config: RunConfig, tab: str, keys: Sequence[str]) -> None:
     source = catalog.describe(config.dataset, config.reading)
+    has_order = not (config.scenario == "domain" and (source.domains or source.shift))
     applies = {
         "tint_strength": config.tint_strength is not None,
         "image_size": config.dataset not in catalog.SOURCES,
-        "class_order": not (config.scenario == "domain" and (source.domains or source.shift)),
+        **dict.fromkeys(["class_order", "order_seed"], has_order),
+        **dict.fromkeys(["disjoint_share", "blurry_share"], config.scenario == "blurry"),
+        **dict.fromkeys(["crop", "flip"], config.augment == "auto"),
+        "task_classes": config.scenario in SIZED,
+        "eval_images": bool(config.eval_every),
         "capture": "cuda" in devices.available(),
     }
     limits: dict[str, dict[str, Any]] = {
         "tasks": {"maximum": catalog.max_tasks(source, config.scenario)},
         "device": {"options": list(dict.fromkeys(["auto", *devices.available(), config.device]))},
     }
-    with st.container(horizontal=True, vertical_alignment="bottom", key="fields-run"):
-        for key in filter(lambda key: applies.get(key, True), ADVANCED):
+    with st.container(horizontal=True, vertical_alignment="bottom", key=f"fields-{tab}"):
+        for key in filter(lambda key: applies.get(key, True), keys):
             about = declared(Settings)[key]
             if key == "class_order":
                 typed = memory.get(key, as_text(config.class_order))
-                st.text_input("Class order", help=about.help, **memory.bind(key, typed))
+                st.text_input("Class order", help=about.help, **memory.bind(key, typed, ("order_seed",)))
             else:
-                field(memory, key, about, getattr(config, key), **limits.get(key, {}))
+                value = memory.get(key) or None if key == "task_classes" else getattr(config, key)
+                field(memory, key, about, value, CLEARS.get(key, ()), **limits.get(key, {}))

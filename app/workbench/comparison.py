@@ -8,23 +8,20 @@ from app.charts import research, training
 from app.charts.plot import plot
 from app.charts.research import Series
 from app.memory import Memory
-from app.text import counted, notice, sentence, table
+from app.text import counted, notice, sentence
 from app.watch import measurements
+from app.workbench import paper_table
 from ccl.analysis.summary import METRICS
-from ccl.export import report
-from ccl.research.compare import Group
+from ccl.research import curves
+from ccl.research.compare import Group, leading_metric
 from ccl.settings import published
 
 COLUMNS = 3
 BARS = "A bar is one standard deviation over seeds."
-ACCURACY = "average accuracy (%)"
 
 
 def summary(groups: Sequence[Group], memory: Memory) -> None:
-    found = report.summary(groups)
-    sentence(f"{found.caption} Runs pool only if they differ in nothing but the seed; other differences are named.")
-    table(list(found.headers), found.texts())
-    st.caption(" ".join(f"**{METRICS[key].title}:** {METRICS[key].meaning}" for key in report.HEADLINE_METRICS))
+    paper_table.show(groups, memory)
     if _shows_published(groups, memory):
         for words in dict.fromkeys(figure.sentence() for group in groups for figure in published.beside(group.config)):
             notice(words)
@@ -53,16 +50,17 @@ def trade_off(groups: Sequence[Group], memory: Memory) -> None:
 
 def compute(groups: Sequence[Group], memory: Memory) -> None:
     words = f"What each method's accuracy costs in arithmetic. The best corner is top left. {BARS}"
-    _scatter(_points(groups, "flops", "average_accuracy"), words, "floating-point operations in training", ACCURACY)
+    lead = leading_metric(groups)
+    _scatter(_points(groups, "flops", lead), words, "floating-point operations in training", _axis(lead))
 
 
 def buffer(groups: Sequence[Group], memory: Memory) -> None:
     lines: dict[str, list[Group]] = {}
     for group in sorted(groups, key=lambda group: group.config.buffer_size):
         lines.setdefault(group.identity("buffer_size"), []).append(group)
-    series = []
+    series, lead = [], leading_metric(groups)
     for line in lines.values():
-        spreads = [group.spread("average_accuracy") for group in line]
+        spreads = [group.spread(lead) for group in line]
         sizes, means = [group.config.buffer_size for group in line], [spread.mean or 0 for spread in spreads]
         series.append(
             Series(line[0].label_without("buffer_size"), line[0].method, sizes, means, [s.std for s in spreads])
@@ -74,7 +72,40 @@ def buffer(groups: Sequence[Group], memory: Memory) -> None:
             series.append(Series(label, method, [figure.buffer], [figure.mean], [figure.std], published=True))
         st.caption("Hollow markers are published: " + "; ".join(dict.fromkeys(figure.source for figure in figures)))
     words = f"A line joins runs that differ only in their buffer. {BARS}"
-    _scatter(series, words, "stored images", ACCURACY)
+    _scatter(series, words, "stored images", _axis(lead))
+
+
+def during_training(groups: Sequence[Group], memory: Memory) -> None:
+    charts = {
+        "dip": (curves.first_task, curves.DIP, "accuracy on task 1 (%)"),
+        "anytime": (curves.all_so_far, curves.ANYTIME, "accuracy on all tasks so far (%)"),
+    }
+    for name, (curve, words, y_title) in charts.items():
+        sentence(words)
+        plot(research.over_time(_curves(groups, curve), y_title, curves.switches(groups)), name, words)
+
+
+def calibration(groups: Sequence[Group], memory: Memory) -> None:
+    sentence(curves.RELIABILITY)
+    plot(research.reliability(_curves(groups, curves.reliability)), "reliability", curves.RELIABILITY)
+
+
+def views(groups: Sequence[Group]) -> dict[str, str]:
+    """The titles of those that these runs have measurements for."""
+    measured = {
+        "during": any(group.histories[0].evaluations for group in groups),
+        "calibration": any(group.reliability for group in groups),
+    }
+    return {name: title for name, (title, _) in VIEWS.items() if measured.get(name, True)}
+
+
+def _curves(groups: Sequence[Group], curve: curves.Of) -> list[Series]:
+    series = (Series(group.label, group.method, *curve(group)) for group in groups)
+    return [one for one in series if one.x]
+
+
+def _axis(metric: str) -> str:
+    return f"{METRICS[metric].title.lower()} (%)"
 
 
 def _shows_published(groups: Sequence[Group], memory: Memory) -> bool:
@@ -98,11 +129,12 @@ def _scatter(series: Sequence[Series], words: str, x_title: str, y_title: str) -
 
 
 def _in_columns(groups: Sequence[Group]) -> Iterator[tuple[int, Group]]:
+    lead = leading_metric(groups)
     for first in range(0, len(groups), COLUMNS):
         for column, place in zip(st.columns(COLUMNS, gap="medium"), range(first, len(groups)), strict=False):
             with column:
                 group = groups[place]
-                score = group.spread("average_accuracy").show()
+                score = group.spread(lead).show()
                 sentence(f"{group.label}: {score}%, {counted(len(group.runs), 'seed')}", strong=True)
                 yield place, group
 
@@ -114,4 +146,6 @@ VIEWS = {
     "recency": ("Recency", recency),
     "buffer": ("Buffer", buffer),
     "compute": ("Compute", compute),
+    "during": ("During training", during_training),
+    "calibration": ("Calibration", calibration),
 }

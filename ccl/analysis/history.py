@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ccl.events import Event, Loss, Measure, Mechanism, Position, Probe, Result
+from ccl.events import Evaluation, Event, Loss, Measure, Mechanism, Position, Probe, Result
 
 Matrix = list[list[float | None]]
 
@@ -19,6 +19,7 @@ class History:
     untrained: list[float | None] | None = None
     losses: list[Loss] = field(default_factory=list)
     probes: list[Probe] = field(default_factory=list)
+    evaluations: list[Evaluation] = field(default_factory=list)
     mechanisms: list[Mechanism] = field(default_factory=list)
     results: dict[int, Result] = field(default_factory=dict)  # by the task after which they were measured
 
@@ -41,6 +42,8 @@ class History:
                     history.losses.append(event)
                 case "probe":
                     history.probes.append(event)
+                case "evaluation":
+                    history.evaluations.append(event)
                 case "mechanism":
                     history.mechanisms.append(event)
                 case "task":
@@ -58,7 +61,8 @@ class History:
         losses, probes = list(filter(known, self.losses)), list(filter(known, self.probes))
         results = {done: result for done, result in self.results.items() if known(result)}
         mechanisms = list(filter(known, self.mechanisms))
-        return replace(self, step=step, task=task, losses=losses, probes=probes, mechanisms=mechanisms, results=results)
+        earlier = replace(self, step=step, task=task, losses=losses, probes=probes, results=results)
+        return replace(earlier, mechanisms=mechanisms, evaluations=list(filter(known, self.evaluations)))
 
     def angles(self) -> dict[int, int]:
         """By step, the degrees between the new gradient and the remembered one, for a method that reports them."""

@@ -105,12 +105,15 @@ def omega_all(pooled: Sequence[Value], ideal: Value) -> Value:
     return _over(mean(pooled[1:]), ideal)
 
 
-def compute_score(single_pass: Sequence[int], spent: Sequence[int], epsilon: float) -> float:
-    return min(1, fmean(epsilon * once / total for once, total in zip(single_pass, spent, strict=True)))
+def compute_score(single_pass: Sequence[int], spent: Sequence[int], epsilon: Value) -> Value:
+    """A task on which nothing was spent is as cheap as can be, and counts as 1."""
+    if epsilon is None:
+        return None
+    return min(1, fmean(epsilon * once / total if total else 1 for once, total in zip(single_pass, spent, strict=True)))
 
 
 def model_size_score(parameters: Sequence[int]) -> float:
-    return min(1, fmean(parameters[0] / count for count in parameters))
+    return min(1, fmean(parameters[0] / count if count else 1 for count in parameters))
 
 
 def storage_score(stored_bytes: Sequence[int], stream_bytes: int) -> float:

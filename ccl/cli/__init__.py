@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from ccl.cli import data, inspect, methods, research, serve, train
+from ccl.cli import data, inspect, methods, research, results, serve, train
 from ccl.cli.output import notify
 from ccl.errors import UserError
 
@@ -25,11 +25,11 @@ for command in (
     inspect.robustness,
     research.study,
     research.sweep,
-    research.report,
-    research.export,
+    results.report,
+    results.export,
 ):
     cli.command()(command)
-cli.command("import")(research.import_)
+cli.command("import")(results.import_)
 cli.add_typer(data.commands, name="data")
 
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from ccl.cli.options import AsJson, Plugins, RunId
-from ccl.cli.output import number, print_json, print_table, progress_bar, say
+from ccl.cli.options import AsJson, Moved, Plugins, RunId
+from ccl.cli.output import number, print_json, print_matrix, print_table, progress_bar, say
 
 if TYPE_CHECKING:
     from ccl.store.run import Run
@@ -29,12 +29,8 @@ def print_run(run: "Run", as_json: bool) -> None:
     say("{run}: {status}, {steps} of {total_steps} steps in {train_seconds:.1f} s".format_map(facts))
     if facts["error"]:
         say(facts["error"])
-    names = [f"{task} {name}" for task, name in enumerate(facts["task_names"], 1)]
-    print_table(
-        ["After task", *map(str, range(1, len(names) + 1))],
-        ([name, *(number(cell, "") for cell in row)] for name, row in zip(names, facts["accuracy"], strict=True)),
-        f"{run.config.split.capitalize()} accuracy on each task (%)",
-    )
+    say(f"{run.config.split.capitalize()} accuracy on each task (%)")
+    print_matrix(facts["task_names"], facts["accuracy"])
     rows = [[metric.title, metric.show(facts["metrics"][key])] for key, metric in METRICS.items()]
     if len(facts["networks"]) > 1:
         rows += [[f"Network: {name}", number(net["average_accuracy"])] for name, net in facts["networks"].items()]
@@ -66,15 +62,17 @@ def runs(as_json: AsJson = False) -> None:
 def robustness(
     run: RunId,
     images: Annotated[int | None, Option(min=1, help="Score about this many test images, not all.")] = None,
+    dataset: Moved = None,
     plugins: Plugins = None,
     as_json: AsJson = False,
 ) -> None:
     """A finished run's accuracy under the 19 corruptions, at five severities."""
     from ccl import store
+    from ccl.inspection.restore import relocate
     from ccl.inspection.robustness import evaluate
     from ccl.vision.corruptions import CORRUPTIONS
 
-    opened = store.open_run(run)
+    opened = relocate(store.open_run(run), dataset)
     with progress_bar("Corruptions") as advance:
         result = evaluate(opened, images, advance)
     if as_json:

@@ -12,14 +12,16 @@ RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of
 
 Dataset = Annotated[str, Option(help="A name from `ccl data list`, or a folder, .zip or .npz.")]
 BufferSize = Annotated[int | None, Option(help="Past images that a method may keep.")]
-Scenario = Annotated[str | None, Option(help="class, task, domain, gcil-uniform or gcil-longtail.")]
-Tasks = Annotated[int | None, Option(help="How many tasks the data is cut into.")]
+Scenario = Annotated[str | None, Option(help="class, task, domain, blurry, gcil-uniform or gcil-longtail.")]
+Tasks = Annotated[str | None, Option(help="How many tasks, or their classes: 5, or 4,2,2,2, or B50-Inc10.")]
 Preset = Annotated[str, Option(help="lecture (seconds) or paper (the published protocol).")]
 Backbone = Annotated[str | None, Option(help="mlp, cnn or resnet18.")]
 Epochs = Annotated[int | None, Option(help="Passes over each task's images.")]
 TrainPerClass = Annotated[int | None, Option(help="At most this many training images of a class.")]
 Device = Annotated[str | None, Option(help="auto (CUDA, then MPS, then the CPU), cpu, cuda or mps.")]
 Threads = Annotated[int | None, Option(help="CPU threads of a run.")]
+Moved = Annotated[str | None, Option(metavar="PATH", help="Where the run's own images are now, if they have moved.")]
+TensorBoard = Annotated[Path | None, Option(metavar="FOLDER", help="Also write the curves for TensorBoard.")]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any other setting; `ccl methods NAME` lists them.")
 ]

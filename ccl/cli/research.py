@@ -1,24 +1,27 @@
-"""`ccl study`, `sweep`, `report`, `export` and `import`."""
+"""`ccl study` and `ccl sweep`."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from ccl.cli import options as shared
-from ccl.cli.options import AsJson, Plugins, RunId, settings_given
-from ccl.cli.output import notify, number, print_json, print_table, say
+from ccl.cli.data import mention_reading
+from ccl.cli.options import AsJson, Plugins, settings_given
+from ccl.cli.output import duration, notify, number, print_json, print_table, say
+from ccl.cli.results import Columns, Metrics, Rows, export_all, write_report
 from ccl.cli.train import INTERRUPTED
 from ccl.errors import UserError
-from ccl.paths import atomic_write
 
 if TYPE_CHECKING:
     from ccl.analysis.tables import Table
     from ccl.jobs.queue import JobQueue
-    from ccl.research.study import Study
+    from ccl.research.layout import Layout
+    from ccl.research.plans import Plan
+    from ccl.research.sweep import Outcome
     from ccl.settings.config import RunConfig
     from ccl.store.run import Run
 
@@ -50,6 +53,7 @@ def study(
     as_json: AsJson = False,
 ) -> None:
     """Test whether shape helps on a dataset: CCL against its ablations and an RGB control, on paired seeds."""
+    from ccl.research.layout import PLAIN
     from ccl.research.study import by_seed, conclude, plan
     from ccl.research.sweep import train_all
 
@@ -65,7 +69,7 @@ def study(
         runs = train_all(configs, queue, _announce)
     result = conclude({name: runs[place :: len(arms)] for place, name in enumerate(arms)})
     if out:
-        _write_report(runs, result, out, networks=False)
+        write_report(runs, out, PLAIN, result)
     if as_json:
         return print_json(result.as_json())
     _print(result.table())
@@ -74,6 +78,14 @@ def study(
 
 def sweep(
     plan: Annotated[Path, Argument(metavar="PLAN.toml", help="The options of `ccl train`, each a value or a list.")],
+    out: Annotated[Path | None, Option(metavar="FOLDER", help="End with the report, without networks.")] = None,
+    rows: Rows = None,
+    columns: Columns = None,
+    metrics: Metrics = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="List the runs and their time, and train nothing.")] = False,
+    shard: Annotated[str | None, Option(metavar="I/N", help="Train only the I-th of N parts, counting from 1.")] = None,
+    export: Annotated[Path | None, Option(metavar="FOLDER", help="Pack the finished runs, for `ccl import`.")] = None,
+    tensorboard: shared.TensorBoard = None,
     plugins: Plugins = None,
     ray: Ray = None,
     workers: Workers = None,
@@ -81,67 +93,83 @@ def sweep(
     as_json: AsJson = False,
 ) -> None:
     """Train every combination in a plan, up to 1,000 runs. Finished runs are kept, and broken ones go on."""
-    from ccl.export.report import summary
+    from ccl.export import tensorboard as board
     from ccl.research import plans
-    from ccl.research.compare import pool
-    from ccl.research.sweep import sweep as carry_out
+    from ccl.research import sweep as sweeps
 
     planned = plans.read(plan.expanduser())
+    layout = planned.layout.changed(rows=rows, columns=columns, metrics=metrics)
+    layout.check(plans.keys_of(planned.configs))
+    planned = sweeps.shard(planned, shard) if shard is not None else planned
     _mention_data(planned.configs)
     then = ", on validation data; the winners are then run on test data" if planned.select else ""
-    notify(f"Runs in the plan: {len(planned.configs)}{then}. Those already finished are kept.")
+    part = f"part {shard} of " if shard else ""
+    notify(f"Runs in {part}the plan: {len(planned.configs)}{then}. Those already finished are kept.")
+    if dry_run:
+        return _preview(planned, as_json)
+    if tensorboard:
+        board.prepare(tensorboard)
+    for folder in filter(None, (out, export)):
+        folder.expanduser().mkdir(parents=True, exist_ok=True)  # a bad path should fail before the training
+
     with _queue(ray, workers, gpu_share) as queue:
-        outcome = carry_out(planned, queue, _announce)
+        outcome = sweeps.sweep(planned, queue, _announce)
+    everything = [*outcome.runs, *outcome.trials]
     if as_json:
-        print_json([run.as_json() for run in (*outcome.runs, *outcome.trials)])
+        print_json([run.as_json() for run in everything])
     else:
-        for groups in filter(None, (pool(outcome.trials), pool(outcome.runs))):
-            _print(table := summary(groups))
-            say(table.caption)
+        _print_outcome(outcome, layout, warn=not out)
+    if tensorboard:
+        board.write(everything, tensorboard)
+    if export:
+        export_all(everything, export)
+    if out and any(run.status == "finished" for run in outcome.runs):
+        write_report(outcome.runs, out, layout)
     if not outcome.complete:
-        failed = sum(run.status != "finished" for run in (*outcome.runs, *outcome.trials))
+        failed = sum(run.status != "finished" for run in everything)
         notify(f"Runs that did not finish: {failed}. The same command tries again those that did not diverge.")
         raise typer.Exit(SOME_FAILED)
 
 
-def report(
-    runs: Annotated[list[str], Argument(metavar="RUN...", help="Runs' ids, or the start of each.")],
-    out: Annotated[Path, Option(metavar="FOLDER", help="Where to write. Files of the same names are replaced.")],
-    networks: Annotated[bool, Option(help="Also export each run's predicting network.")] = True,
-    plugins: Plugins = None,
-) -> None:
-    """Write CSV, a LaTeX table, SVG figures, an HTML report, the trained networks and the commands to repeat them."""
+def _preview(plan: "Plan", as_json: bool) -> None:
     from ccl import store
+    from ccl.jobs import estimate
+    from ccl.research.sweep import first_round
+    from ccl.settings.config import as_text
 
-    _write_report([store.open_run(name) for name in runs], None, out, networks)
-
-
-def export(
-    run: RunId, file: Annotated[Path, Argument(help="The file to write, such as best.cclrun.")], plugins: Plugins = None
-) -> None:
-    """Pack a finished run into one file, for `ccl import` elsewhere. It holds the images in the run's buffer."""
-    from ccl import store
-    from ccl.export.archive import export_run
-
-    content = export_run(store.open_run(run))
-    file.expanduser().write_bytes(content)
-    say(f"Wrote {file} ({len(content) / 1e6:.1f} MB).")
-
-
-def import_(
-    file: Annotated[Path, Argument(help="A file from `ccl export`.")],
-    dataset: Annotated[str | None, Option(help="For a run on own images: where this machine has them.")] = None,
-    plugins: Plugins = None,
-    as_json: AsJson = False,
-) -> None:
-    """Add an exported run to the store. It is marked as imported, and never stands in for training here."""
-    from ccl.export.archive import import_run
-
-    with file.expanduser().open("rb") as content:
-        run = import_run(content, dataset)
+    entries: list[dict[str, Any]] = []
+    for config in first_round(plan):
+        run = store.find(config)
+        left = 1 - run.history().step / run.manifest.steps if run else 1
+        seconds = left * estimate.seconds(config) if left else 0
+        entries.append(
+            {"config": config.model_dump(mode="json"), "status": run.status if run else "new", "seconds": seconds}
+        )
     if as_json:
-        return print_json(run.as_json())
-    say(f"Imported as {run.id}.")
+        return print_json(entries)
+    flats = [config.flat() for config in plan.configs]
+    keys = ["method", *(key for key in plan.layout.asked if len({as_text(flat.get(key)) for flat in flats}) > 1)]
+    rows = (
+        [*(as_text(flat.get(key, "")) for key in keys), entry["status"], duration(entry["seconds"])]
+        for flat, entry in zip(flats, entries, strict=True)
+    )
+    print_table([*keys, "Status", "Time"], rows)
+    total = duration(sum(entry["seconds"] for entry in entries))
+    say(f"About {total} of training on this machine, one run at a time{', before the winners' if plan.select else ''}.")
+
+
+def _print_outcome(outcome: "Outcome", layout: "Layout", warn: bool) -> None:
+    from ccl.export import paper
+    from ccl.research.compare import pool
+
+    if trials := pool(outcome.trials):
+        _print(candidates := paper.table(trials))
+        say(candidates.caption)
+    if groups := pool(outcome.runs):
+        _print(table := paper.table(groups, layout))
+        say(table.caption)
+        for warning in table.warnings if warn else ():
+            notify(f"Warning: {warning}")
 
 
 @contextmanager
@@ -162,14 +190,8 @@ def _queue(ray: str | None, workers: int | None, gpu_share: float) -> Iterator["
 
 
 def _mention_data(configs: Sequence["RunConfig"]) -> None:
-    from ccl.data import catalog
-
-    for path, reading in dict.fromkeys((c.dataset, c.reading) for c in configs if c.dataset not in catalog.SOURCES):
-        found = catalog.imported(path, reading)
-        if found.skipped:
-            notify(f"Files skipped in {path}: {len(found.skipped)}. `ccl data check` names them.")
-        for warning in found.warnings:
-            notify(f"Warning: {warning}")
+    for path, reading in dict.fromkeys((c.dataset, c.reading) for c in configs):
+        mention_reading(path, reading)
 
 
 def _announce(run: "Run", done: int, total: int) -> None:
@@ -179,15 +201,6 @@ def _announce(run: "Run", done: int, total: int) -> None:
 
 
 def _print(table: "Table") -> None:
-    print_table(table.headers, table.texts())
-
-
-def _write_report(runs: Sequence["Run"], study: "Study | None", folder: Path, networks: bool) -> None:
-    from ccl.export.report import files
-
-    for name, content in files(runs, study, networks, notify):
-        path = folder.expanduser() / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(path) as file:
-            file.write(content)
-    notify(f"Wrote the report. Open {folder / 'report.html'}.")
+    spans = table.spans or [""] * len(table.headers)
+    headers = [f"{span}\n{header}".strip() for span, header in zip(spans, table.headers, strict=True)]
+    print_table(headers, table.texts(), marks=table.marks)

@@ -1,6 +1,8 @@
 """`ccl train` and `ccl resume`."""
 
 import time
+from contextlib import nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -33,6 +35,7 @@ def train(
     threads: shared.Threads = None,
     assignments: shared.Assignments = None,
     plugins: Plugins = None,
+    tensorboard: shared.TensorBoard = None,
     again: Annotated[bool, Option("--again", help="Train anew, even if this very run exists.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -56,29 +59,38 @@ def train(
     run, is_new = store.find_or_create(config, again)
     if not is_new:
         notify(f"Run {run.id} has these very settings ({run.status}), so it is used. --again trains anew.")
-    _finish(run, as_json)
+    _finish(run, tensorboard, as_json)
 
 
-def resume(run: RunId, plugins: Plugins = None, as_json: AsJson = False) -> None:
+def resume(
+    run: RunId,
+    dataset: shared.Moved = None,
+    plugins: Plugins = None,
+    tensorboard: shared.TensorBoard = None,
+    as_json: AsJson = False,
+) -> None:
     """Train a stopped or interrupted run on, to the result of an unbroken one."""
     from ccl import store
+    from ccl.inspection.restore import relocate
 
-    _finish(store.open_run(run), as_json)
+    _finish(relocate(store.open_run(run), dataset), tensorboard, as_json)
 
 
-def _finish(run: "Run", as_json: bool) -> None:
+def _finish(run: "Run", tensorboard: Path | None, as_json: bool) -> None:
+    from ccl.export.tensorboard import logging
     from ccl.jobs.queue import JobQueue
     from ccl.store.run import ACTIVE
 
     # Training in the queue's thread lets Ctrl-C stop it between two steps, with its state saved.
     try:
-        if not run.standing().is_final:
-            with progress_bar(run.id) as advance, JobQueue() as queue:
-                queue.train(run)
-                while run.status in ACTIVE:
+        with logging(run, tensorboard) if tensorboard else nullcontext() as callback:
+            if not run.standing().is_final:
+                with progress_bar(run.id) as advance, JobQueue() as queue:
+                    queue.train(run, listener=callback)
+                    while run.status in ACTIVE:
+                        advance(run.history().step, run.manifest.steps)
+                        time.sleep(0.2)
                     advance(run.history().step, run.manifest.steps)
-                    time.sleep(0.2)
-                advance(run.history().step, run.manifest.steps)
     except KeyboardInterrupt:
         notify(f"Stopped. To go on: ccl resume {run.id}")
         raise typer.Exit(INTERRUPTED) from None

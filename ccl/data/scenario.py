@@ -22,6 +22,7 @@ TITLES: dict[Kind, str] = {
 }
 # Classes recur in these, so a task is scored on all classes so far.
 RECURRING: tuple[Kind, ...] = ("gcil-uniform", "gcil-longtail", "blurry")
+EVAL_IMAGES = 1000
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Scenario:
     classes: tuple[str, ...]
     outputs: tuple[str, ...]  # what the network's outputs stand for
     output_of_class: Indices
+    eval_every: int | None = None  # steps between the evaluations during training
+    eval_images: int = EVAL_IMAGES  # that they use, of all tasks together
 
     @property
     def task_known(self) -> bool:

@@ -3,7 +3,7 @@
 import io
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
@@ -45,8 +45,14 @@ class Drawing:
     title: str
     note: str  # how to read it. A paper has its own captions, so neither is drawn into the figure
     paint: Callable[["Figure"], None]
+    _rendered: dict[Format, bytes] = field(default_factory=dict)
 
     def render(self, kind: Format) -> bytes:
+        if kind not in self._rendered:
+            self._rendered[kind] = self._draw(kind)
+        return self._rendered[kind]
+
+    def _draw(self, kind: Format) -> bytes:
         from matplotlib import style
         from matplotlib.figure import Figure
 

@@ -4,21 +4,24 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ccl.analysis.palette import method_colour
+from ccl.analysis.summary import METRICS
 from ccl.export import plots
 from ccl.export.drawing import Drawing
 from ccl.export.plots import Series
-from ccl.research.compare import Group
+from ccl.research import curves
+from ccl.research.compare import Group, leading_metric
 from ccl.research.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-ACCURACY = "Average accuracy (%)"
 BARS = "Mean over seeds; a bar is one standard deviation to each side."
 
 
 def figures(groups: Sequence[Group], study: Study | None = None) -> dict[str, Drawing]:
     """A figure that has nothing to show for these runs is left out."""
+    lead = leading_metric(groups)
+    accuracy = f"{METRICS[lead].title} (%)"
     drawings = {
         "paired-differences": _paired_differences(study) if study else None,
         "heatmaps": _heatmaps(groups),
@@ -29,13 +32,20 @@ def figures(groups: Sequence[Group], study: Study | None = None) -> dict[str, Dr
             "Plasticity: tasks when new (%)",
         ),
         "recency": _recency(groups),
-        "accuracy-buffer": _lines("Accuracy against buffer size", _by_buffer(groups), "Stored images", ACCURACY),
+        "accuracy-buffer": _lines("Accuracy against buffer size", _by_buffer(groups, lead), "Stored images", accuracy),
         "accuracy-compute": _lines(
             "Accuracy against compute",
-            _points(groups, "flops", "average_accuracy", unit=1e9),
+            _points(groups, "flops", lead, unit=1e9),
             "Floating-point operations in training (billions)",
-            ACCURACY,
+            accuracy,
         ),
+        "stability-gap": _over_time(
+            groups, "The stability gap", curves.DIP, curves.first_task, "Accuracy on task 1 (%)"
+        ),
+        "anytime": _over_time(
+            groups, "Accuracy at any time", curves.ANYTIME, curves.all_so_far, "Accuracy on all tasks so far (%)"
+        ),
+        "reliability": _reliability(groups),
     }
     return {name: drawing for name, drawing in drawings.items() if drawing}
 
@@ -68,6 +78,21 @@ def _recency(groups: Sequence[Group]) -> Drawing | None:
     return Drawing("Recency", note, lambda figure: plots.recency(figure, shares)) if shares else None
 
 
+def _over_time(groups: Sequence[Group], title: str, note: str, curve: curves.Of, y_title: str) -> Drawing | None:
+    series, switches = _curves(groups, curve), curves.switches(groups)
+    return Drawing(title, note, lambda figure: plots.over_time(figure, series, y_title, switches)) if series else None
+
+
+def _reliability(groups: Sequence[Group]) -> Drawing | None:
+    series = _curves(groups, curves.reliability)
+    return Drawing("Reliability", curves.RELIABILITY, lambda fig: plots.reliability(fig, series)) if series else None
+
+
+def _curves(groups: Sequence[Group], curve: curves.Of) -> list[Series]:
+    series = (Series(group.label, _colour(group), *curve(group)) for group in groups)
+    return [one for one in series if one.x]
+
+
 def _lines(title: str, series: Sequence[Series], x_title: str, y_title: str) -> Drawing | None:
     def paint(figure: "Figure") -> None:
         plots.lines(figure, series, x_title, y_title)
@@ -83,7 +108,7 @@ def _points(groups: Sequence[Group], x: str, y: str, unit: float = 1) -> list[Se
     ]
 
 
-def _by_buffer(groups: Sequence[Group]) -> list[Series]:
+def _by_buffer(groups: Sequence[Group], metric: str) -> list[Series]:
     """A line joins the groups that differ only in their buffer."""
     if not any(group.config.buffer_size for group in groups):
         return []
@@ -92,7 +117,7 @@ def _by_buffer(groups: Sequence[Group]) -> list[Series]:
         lines.setdefault(group.identity("buffer_size"), []).append(group)
     series = []
     for line in lines.values():
-        sizes, spreads = [g.config.buffer_size for g in line], [g.spread("average_accuracy") for g in line]
+        sizes, spreads = [g.config.buffer_size for g in line], [g.spread(metric) for g in line]
         means, stds = [spread.mean or 0 for spread in spreads], [spread.std or 0 for spread in spreads]
         series.append(Series(line[0].label_without("buffer_size"), _colour(line[0]), sizes, means, y_std=stds))
     return series

@@ -92,6 +92,20 @@ def lines(figure: "Figure", series: Sequence[Series], x_title: str, y_title: str
     return axes
 
 
+def over_time(figure: "Figure", series: Sequence[Series], y_title: str, switches: Sequence[int]) -> None:
+    axes = lines(figure, series, "Training step", y_title, marked=False)
+    axes.grid(axis="x", visible=False)
+    axes.set_ylim(-2, 102)
+    for step in switches:
+        axes.axvline(step, color=MUTED, lw=0.6, ls=":")
+
+
+def reliability(figure: "Figure", series: Sequence[Series]) -> None:
+    axes = lines(figure, series, "Confidence (%)", "Accuracy (%)")
+    axes.axline((0, 0), slope=1, color=MUTED, lw=0.8, ls="--")
+    axes.set(xlim=(0, 102), ylim=(0, 102))
+
+
 def recency(figure: "Figure", shares: Mapping[str, Sequence[float]]) -> None:
     """`shares` holds, for each label, the probability that goes to each task's classes."""
     labels, tasks = [_wrapped(label, 36) for label in shares], max(map(len, shares.values()))

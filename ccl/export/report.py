@@ -1,21 +1,20 @@
 """What leaves the app: tables, figures and one HTML page, for pooled runs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from ccl.analysis.history import History
 from ccl.analysis.summary import METRICS
 from ccl.analysis.tables import Table, as_markup
-from ccl.data import catalog
-from ccl.data.scenario import TITLES
 from ccl.errors import UserError
-from ccl.export import network
+from ccl.export import network, paper
 from ccl.export.drawing import FORMATS, Drawing
 from ccl.export.figures import figures
 from ccl.research.compare import Group, pool
+from ccl.research.layout import PLAIN, Layout, in_order
 from ccl.research.study import Study
 from ccl.store.run import Run
 from ccl.version import __version__
 
-HEADLINE_METRICS = ("average_accuracy", "task_il_accuracy", "plasticity", "stability", "forgetting")
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 STYLE = """
 body { font: 15px/1.5 Arial, sans-serif; color: #1F2933; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
@@ -27,20 +26,9 @@ th { border-color: #1F2933 } td { white-space: nowrap }
 th:first-child, td:first-child { text-align: left; white-space: normal; overflow-wrap: anywhere }
 figure { margin: 2.5rem 0 } svg { display: block; max-width: 100%; height: auto; margin: .5rem auto }
 pre { background: #F5F7FA; padding: .6rem; font-size: 12px; white-space: pre-wrap; overflow-wrap: anywhere }
+th[colspan] { text-align: center } .warning { background: #FFF4E0; padding: .5rem .8rem }
 summary { cursor: pointer } footer, .caveat { color: #616E7C } footer { margin-top: 2rem }
 """
-
-
-def summary(groups: Sequence[Group]) -> Table:
-    """The table for a paper. Metrics that no group has are left out."""
-    shown = [key for key in HEADLINE_METRICS if any(group.spread(key).n for group in groups)]
-    rows = [[group.label, str(len(group.runs)), *(group.spread(key).show() for key in shown)] for group in groups]
-    protocols = [
-        (catalog.title(c.dataset), TITLES[c.scenario], f"{c.split} images") for c in (g.config for g in groups)
-    ]
-    shared = ", ".join(facts[0] for facts in zip(*protocols, strict=True) if len(set(facts)) == 1)
-    caption = f"{shared}{': m' if shared else 'M'}ean ± sample standard deviation over seeds, in percent."
-    return Table(["Method", "Seeds", *(METRICS[key].title for key in shown)], rows, caption)
 
 
 def summary_csv(groups: Sequence[Group]) -> str:
@@ -55,19 +43,20 @@ def summary_csv(groups: Sequence[Group]) -> str:
 
 def runs_csv(groups: Sequence[Group]) -> str:
     rows = [
-        [run.id, group.label, run.config.seed, *run.metrics.values(), run.history().seconds, run.config.command()]
-        for group, run in _members(groups)
+        [run.id, group.label, run.config.seed, *measures.values(), run.config.command(), order]
+        for group in groups
+        for run, measures, (_, order) in zip(group.runs, group.measures, group.repeats, strict=True)
     ]
-    return Table(["run", "group", "seed", *METRICS, "train_seconds", "command"], rows).csv()
+    return Table(["run", "group", "seed", *METRICS, "train_seconds", "command", "order_seed"], rows).csv()
 
 
 def accuracy_csv(groups: Sequence[Group]) -> str:
     """Every measured cell of every accuracy matrix, one to a row."""
     rows = [
-        (run.id, group.label, run.config.seed, name, after, task, run.manifest.task_names[task - 1], value)
-        for group, run in _members(groups)
+        (run.id, label, run.config.seed, name, after, task, run.manifest.task_names[task - 1], value)
+        for label, run, history in _members(groups)
         for name in run.manifest.networks
-        for after, row in enumerate(run.history().matrix(name), 1)
+        for after, row in enumerate(history.matrix(name), 1)
         for task, value in enumerate(row, 1)
         if value is not None
     ]
@@ -75,23 +64,24 @@ def accuracy_csv(groups: Sequence[Group]) -> str:
 
 
 def commands(groups: Sequence[Group]) -> str:
-    return "".join(f"# {run.id}\n{run.config.command()}\n" for _, run in _members(groups))
+    return "".join(f"# {run.id}\n{run.config.command()}\n" for group in groups for run in group.runs)
 
 
-def html(groups: Sequence[Group], study: Study | None = None) -> str:
+def html(groups: Sequence[Group], table: Table, drawings: Mapping[str, Drawing], study: Study | None = None) -> str:
     """One page that loads nothing from anywhere."""
-    drawn = {name: _captioned(drawing) for name, drawing in figures(groups, study).items()}
+    drawn = {name: _captioned(drawing) for name, drawing in drawings.items()}
     body = ["<h1>CCL Lab report</h1>"]
     if study:
         body += ["<h2>Does shape help?</h2>", f"<p><strong>{as_markup(study.sentence())}</strong></p>"]
         body += [f'<p class="caveat">{as_markup(note)}</p>' for note in study.caveats()]
         body += [drawn.pop("paired-differences"), Table(study.table().headers, study.table().rows).html()]
-    body += ["<h2>Results</h2>", summary(groups).html(), *drawn.values(), "<h2>Runs, and how to repeat them</h2>"]
-    for group, run in _members(groups):
+    body += ["<h2>Results</h2>", *(f'<p class="warning">{as_markup(warning)}</p>' for warning in table.warnings)]
+    body += [table.html(), *drawn.values(), "<h2>Runs, and how to repeat them</h2>"]
+    for label, run, history in _members(groups):
         tasks = "; ".join(f"{task}: {name}" for task, name in enumerate(run.manifest.task_names, 1))
-        machine = ", ".join(f"{key} {value}" for key, value in run.history().environment.items())
+        machine = ", ".join(f"{key} {value}" for key, value in history.environment.items())
         body += [
-            f"<details><summary>{as_markup(f'{group.label}, seed {run.config.seed}: {run.id}')}</summary>",
+            f"<details><summary>{as_markup(f'{label}, seed {run.config.seed}: {run.id}')}</summary>",
             f"<p>Tasks. {as_markup(tasks)}</p><p>Trained with {as_markup(machine)}.</p>",
             f"<pre>{as_markup(run.config.command())}</pre></details>",
         ]
@@ -112,24 +102,32 @@ def files(
     study: Study | None = None,
     networks: bool = True,
     notify: Callable[[str], None] = lambda note: None,
+    layout: Layout = PLAIN,
 ) -> Iterator[tuple[str, bytes]]:
-    """The whole report, as relative paths and their contents. `notify` is told of what is left out."""
-    groups = pool(runs)
+    """The whole report, as relative paths and their contents. `notify` is told of warnings and omissions."""
+    groups = in_order(pool(runs))
     if not groups:
         raise UserError("None of these runs is finished. `ccl resume RUN` finishes one.")
-    kept = [run for _, run in _members(groups)]
+    kept = dict.fromkeys(run for group in groups for run in group.runs)
     for run in (run for run in runs if run not in kept):
         notify(f"Run {run.id} is left out: it {'repeats a seed' if run.status == 'finished' else 'is not finished'}.")
+    table, drawings = paper.table(groups, layout), figures(groups, study)
+    for warning in table.warnings:
+        notify(f"Warning: {warning}")
 
-    for name, table in {"summary": summary_csv, "runs": runs_csv, "accuracy": accuracy_csv}.items():
-        yield f"{name}.csv", table(groups).encode("utf-8-sig")  # without the mark, Excel garbles accents
-    texts = {"table.tex": summary(groups).latex(), "report.html": html(groups, study), "commands.sh": commands(groups)}
+    for name, write in {"summary": summary_csv, "runs": runs_csv, "accuracy": accuracy_csv}.items():
+        yield f"{name}.csv", write(groups).encode("utf-8-sig")  # without the mark, Excel garbles accents
+    texts = {
+        "table.tex": table.latex(),
+        "report.html": html(groups, table, drawings, study),
+        "commands.sh": commands(groups),
+    }
     if study:
         texts["study.tex"] = study.table().latex()
     if networks:
         texts["networks/load_network.py"] = network.EXAMPLE
     yield from ((name, text.encode()) for name, text in texts.items())
-    for name, drawing in figures(groups, study).items():
+    for name, drawing in drawings.items():
         yield from ((f"figures/{name}.{kind}", drawing.render(kind)) for kind in FORMATS)
     for run in kept if networks else ():
         try:
@@ -144,5 +142,5 @@ def _captioned(drawing: Drawing) -> str:
     return f"<figure><figcaption>{caption}</figcaption>{drawing.inline()}</figure>"
 
 
-def _members(groups: Sequence[Group]) -> list[tuple[Group, Run]]:
-    return [(group, run) for group in groups for run in group.runs]
+def _members(groups: Sequence[Group]) -> list[tuple[str, Run, History]]:
+    return [(group.label, *member) for group in groups for member in zip(group.runs, group.histories, strict=True)]

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, FiniteFloat, TypeAdapter
 
+from ccl.analysis.calibration import BINS
 from ccl.analysis.history import History
 from ccl.events import Event, Measure, Name, Score
 from ccl.methods import METHODS
@@ -67,7 +68,7 @@ def vet_events(stored: Sequence[Any], about: Manifest) -> list[Event]:
     events = _EVENTS.validate_python(stored)
     for event in events:
         require(event["task"] < tasks and event["step"] <= about.steps, "an event lies outside the run")
-        scores: list[Score] = [event] if event["event"] == "probe" else []
+        scores: list[Score] = [event] if event["event"] == "probe" or event["event"] == "evaluation" else []
         if event["event"] == "task":
             require(set(event["networks"]) == set(about.networks), "a result lacks a network")
             scores += event["networks"].values()
@@ -77,6 +78,9 @@ def vet_events(stored: Sequence[Any], about: Manifest) -> list[Event]:
             texts = (value for key, value in event["environment"].items() if key != "threads")
             require(all(isinstance(text, str) for text in texts), "its environment is malformed")
         for score in scores:
+            if (bins := score.get("reliability")) is not None:
+                is_sound = all(len(sums) == 3 and max(sums) <= 1.001 * sums[0] for sums in bins)
+                require(is_sound and len(bins) == BINS and any(map(any, bins)), "its calibration is malformed")
             for measure, defined in measures.items():
                 values = score[measure]
                 fits = values is not None and len(values) == event["task"] + 1 if defined else values is None

@@ -15,10 +15,12 @@ from ccl.settings import assembly
 from ccl.settings.config import RunConfig
 from ccl.training import devices
 from ccl.training.costs import counting_flops
+from ccl.training.schedule import MAX_STEPS
 
 # Costs are counted, not timed: timing a huge run would itself be the harm, and would vary with the load.
 NOMINAL_FLOPS_PER_SECOND = {"cpu": 2.5e10, "mps": 5e11, "cuda": 5e12}
 NOMINAL_STEP_SECONDS = 0.001
+REHEARSED_STEPS = 10
 CEILINGS = {"tasks": 20, "batch_size": 512, "buffer_size": 5000, "image_size": 64, "threads": 1}
 MAX_TIMES_DEFAULT = 8  # for a method's whole-number parameters, such as samples and probe epochs
 
@@ -72,9 +74,17 @@ def training_seconds(config: RunConfig) -> float:
 def _count_seconds(settings: str, fingerprint: str) -> float:
     config = RunConfig.stored(json.loads(settings))
     scenario = assembly.scenario_of(config, assembly.dataset_of(config))
+    if config.flops_per_task:  # finding its steps takes a rehearsal, so it is counted as the most that it could buy
+        least = _flops_per_image(config.backbone, scenario.train.images.shape[1:]) * config.batch_size
+        steps = min(REHEARSED_STEPS + int(config.flops_per_task / least / 3), MAX_STEPS // config.tasks)
+        config = config.model_copy(update={"flops_per_task": None, "steps_per_task": steps})
     stages = assembly.stages_of(config, scenario)
     trained = sum(stage.steps * (stage.batch_size + config.params.get("replay_batch_size", 0)) for stage in stages)
     passes = 2 * 3 * trained + len(stages) * len(scenario.test)
+    if config.eval_every:
+        passes += (
+            sum(stage.steps for stage in stages) // config.eval_every * min(config.eval_images, len(scenario.test))
+        )
     if config.method_type.family == "structure":  # these grow with every task
         passes *= max(config.tasks // 2, 1)
     return inference_seconds(config, passes) + NOMINAL_STEP_SECONDS * sum(stage.steps for stage in stages)

@@ -31,6 +31,9 @@ def seconds(config: RunConfig) -> float:
             _timings[key] = time.monotonic(), *_time(config, scenario)
     _, per_step, per_test_image = _timings[key]
     tested = sum(len(task.test_rows) for stage in stages for task in scenario.tasks[: stage.task + 2])
+    if config.eval_every:  # on average, half of the tasks have begun
+        evaluations = sum(stage.steps for stage in stages) // config.eval_every
+        tested += evaluations * min(config.eval_images, len(scenario.test)) // 2
     return per_step * sum(stage.steps for stage in stages) + per_test_image * (tested + len(scenario.test))
 
 

@@ -14,11 +14,13 @@ from typing import Self
 import torch
 
 from ccl.errors import UserError
+from ccl.events import Event
 from ccl.jobs.backend import Backend, claim
 from ccl.jobs.control import Control, Stopped
 from ccl.jobs.threads import Threads
 from ccl.store.run import Run
 
+Listener = Callable[[Event], object]
 Ended = Callable[[Run], None]
 
 
@@ -44,19 +46,32 @@ class JobQueue:
         self._guard = threading.RLock()
 
     def submit(
-        self, key: str, work: Callable[[Control], object], owner: str = "local", seconds: float = 0, pace: float = 0
+        self,
+        key: str,
+        work: Callable[[Control], object],
+        owner: str = "local",
+        seconds: float = 0,
+        pace: float = 0,
+        listener: Listener | None = None,
     ) -> Job:
         """Queue `work`, or join the unfinished job that has this key."""
         with self._guard:
             self._failures.pop(key, None)
             # One job a turn for each owner, so that a long list of one's jobs holds up nobody else.
             turn = max([self._turn, *(job.turn + 1 for job in self._jobs.values() if owner in job.owners)])
-            job = self._jobs.setdefault(key, Job(key, work, Control(pace), turn, seconds))
+            job = self._jobs.setdefault(key, Job(key, work, Control(pace, listener=listener), turn, seconds))
             job.owners.add(owner)
             self._start_waiting()
             return job
 
-    def train(self, run: Run, seconds_per_task: float = 0, owner: str = "local", seconds: float = 0) -> Job | None:
+    def train(
+        self,
+        run: Run,
+        seconds_per_task: float = 0,
+        owner: str = "local",
+        seconds: float = 0,
+        listener: Listener | None = None,
+    ) -> Job | None:
         """Queue a run or join it. None means that it has nothing left to train, or that another process has it."""
         if (ending := self.job(run.id)) and ending.control.stopping:
             ending.done.wait()
@@ -67,7 +82,9 @@ class JobQueue:
             lock = claim(run)
             if lock is None:
                 return None
-            return self.submit(run.id, partial(self.backend.train, run, lock), owner, seconds, seconds_per_task)
+            return self.submit(
+                run.id, partial(self.backend.train, run, lock), owner, seconds, seconds_per_task, listener
+            )
 
     def train_all(self, runs: Sequence[Run], ended: Ended = lambda run: None) -> None:
         """Train the runs and wait for them. They are queued as workers come free, since each holds an open file."""

@@ -28,9 +28,9 @@ from ccl.randomness import stream
 Losses = dict[str, Tensor]
 Family = Literal["baseline", "replay", "regularisation", "structure"]
 
-ALL_SCENARIOS: tuple[Kind, ...] = ("class", "task", "domain", "gcil-uniform", "gcil-longtail")
+ALL_SCENARIOS: tuple[Kind, ...] = ("class", "task", "domain", "gcil-uniform", "gcil-longtail", "blurry")
 CLEAR_TASKS: tuple[Kind, ...] = ("class", "task", "domain")
-NEEDS_BOUNDARIES = "it acts at the boundaries between distinct tasks, which GCIL does not provide"
+NEEDS_BOUNDARIES = "it acts at the boundaries between distinct tasks, which GCIL and blurry tasks do not provide"
 MASKED = -1e9  # added to a logit to rule it out; finite, so that 0 · log p stays 0
 SPARE_COLOURS = ("#B22222", "#2E8B8B", "#8B5A2B", "#9932CC", "#6B8E23", "#C71585")  # for a method that names none
 
@@ -207,7 +207,7 @@ class ReplayLearner(Learner):
     def __init__(self, params: ReplayParams, setup: Setup) -> None:
         super().__init__(params, setup)
         logits = torch.zeros(1, setup.outputs, device=setup.device) if self.stores_logits else None
-        most_offered = sum(
+        most_offered = sum(setup.budget) * (setup.batch_size + 1) or sum(
             size * phase.epochs
             for task, size in enumerate(setup.task_sizes)
             for phase in self.phases(task, setup.epochs, params)

@@ -28,6 +28,7 @@ class Setup:
     seed: int
     device: torch.device
     bf16: bool = False
+    budget: tuple[int, ...] = ()  # the steps of each stage, where they are given in place of the epochs
     # A stored run is finished under the rules that it began with.
     revision: int | None = None  # of the method; None is the latest
     drops_short_batch: bool = False  # as runs of format 1 do
@@ -41,6 +42,8 @@ class Setup:
 
     @property
     def steps_per_task(self) -> float:
+        if self.budget:
+            return sum(self.budget) / len(self.task_sizes)
         return self.epochs * sum(len(self.batch_sizes(size)) for size in self.task_sizes) / len(self.task_sizes)
 
     def batch_sizes(self, images: int) -> tuple[int, ...]:

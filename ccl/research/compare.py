@@ -1,24 +1,35 @@
-"""Pooling runs over seeds. Runs that differ in anything else are kept apart, and the difference is named."""
+"""Pooling runs over seeds and class orders. Runs that differ in anything else are kept apart, and it is named."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ccl.analysis.history import Matrix
-from ccl.analysis.metrics import mean
+from ccl.analysis.calibration import Reliability
+from ccl.analysis.history import History, Matrix
+from ccl.analysis.metrics import Value, mean
+from ccl.analysis.ranking import Repeat
 from ccl.analysis.statistics import Spread
 from ccl.data import catalog
-from ccl.methods import METHODS
+from ccl.data.own import READING_SETTINGS
+from ccl.methods.params import declared
+from ccl.networks.catalog import is_pretrained
 from ccl.settings.config import RunConfig, as_text
 from ccl.store.run import Run
 
+Facts = dict[str, Any]
 
-@dataclass(frozen=True)
+# These say only where the images are and how to read them. What was read has a fingerprint.
+WHEREABOUTS = {"dataset", *READING_SETTINGS} - {"image_size"}
+
+
+@dataclass(frozen=True, eq=False)
 class Group:
-    runs: tuple[Run, ...]  # one for each seed, in the seeds' order
-    differences: dict[str, Any]  # what sets it apart from the other groups, besides the method
+    runs: tuple[Run, ...]  # one for each repeat, in the order of their seeds
+    facts: Facts  # all that its runs share
+    differences: Facts  # what sets it apart from the other groups, besides the method
 
     @property
     def config(self) -> RunConfig:
@@ -29,6 +40,28 @@ class Group:
         return self.config.method
 
     @property
+    def title(self) -> str:
+        return self.config.method_type.title
+
+    @property
+    def is_bound(self) -> bool:
+        """Whether it trains on all tasks at once, and so is no continual learner."""
+        return self.config.method_type.pools_tasks
+
+    @property
+    def is_pretrained(self) -> bool:
+        return is_pretrained(self.config.backbone)
+
+    @property
+    def problem(self) -> Hashable:
+        """Results can be ranked only if they share this."""
+        return tuple(self.facts[key] for key in ("data", "scenario", "tasks", "task_classes", "split"))
+
+    @property
+    def repeats(self) -> list[Repeat]:
+        return [repeat_of(run.config) for run in self.runs]
+
+    @property
     def seeds(self) -> list[int]:
         return [run.config.seed for run in self.runs]
 
@@ -37,81 +70,152 @@ class Group:
         return self.label_without()
 
     def label_without(self, *hidden: str) -> str:
-        title, unsaid = self.config.method_type.title, {*hidden, *self.config.usual_switches()}
+        unsaid = {*hidden, *self.config.usual_switches()}
         named = ", ".join(f"{key}={as_text(value)}" for key, value in self.differences.items() if key not in unsaid)
-        return f"{title} ({named})" if named else title
+        return f"{self.title} ({named})" if named else self.title
+
+    def has(self, key: str) -> bool:
+        """Whether this setting or parameter applies to it."""
+        if key == "epochs":
+            return not self.config.has_budget
+        return bool(self.config.method_type.buffer_use) if key == "buffer_size" else key in self.facts
+
+    def scores(self, metric: str) -> dict[Repeat, float]:
+        """Those that are defined, for a name in METRICS or for "train_seconds"."""
+        values = (measures[metric] for measures in self.measures)
+        return {repeat: value for repeat, value in zip(self.repeats, values, strict=True) if value is not None}
 
     def spread(self, metric: str) -> Spread:
-        """Over the seeds, for a name in METRICS or for "train_seconds"."""
-        return Spread.of(measures[metric] for measures in self._measures)
+        return Spread.of(self.scores(metric).values())
 
     @property
     def accuracy(self) -> Matrix:
         """The mean accuracy matrix."""
-        matrices = [run.accuracy for run in self.runs]
+        matrices = [history.matrix(self.runs[0].manifest.predictor) for history in self.histories]
         return [[mean(cells) for cells in zip(*rows, strict=True)] for rows in zip(*matrices, strict=True)]
 
     @property
     def task_probabilities(self) -> list[float] | None:
         """The mean share of probability that each task gets at the end. Only Class-IL has one."""
-        shares = [run.as_json()["task_probabilities"] for run in self.runs]
+        shares = self._final("task_probabilities")
         return [sum(column) / len(column) for column in zip(*shares, strict=True)] if all(shares) else None
 
+    @property
+    def reliability(self) -> list[Reliability]:
+        """That of each run that has measured it."""
+        return list(filter(None, self._final("reliability")))
+
     def takes(self, run: Run) -> bool:
-        return _identity(run) == self.identity()
+        return run in self.runs or _identity(_facts(run)) == self.identity("order_seed", "run_format")
 
     def identity(self, *ignored: str) -> str:
         """Equal for groups that differ in nothing but the `ignored` settings."""
-        return _identity(self.runs[0], ignored)
+        return _identity(self.facts, ignored)
+
+    @property
+    def histories(self) -> list[History]:
+        return [history for history, _ in self._read]
+
+    @property
+    def measures(self) -> list[dict[str, Value]]:
+        return [metrics | {"train_seconds": history.seconds} for history, metrics in self._read]
 
     @cached_property
-    def _measures(self) -> list[dict[str, float | None]]:
-        return [run.metrics | {"train_seconds": run.history().seconds} for run in self.runs]
+    def _read(self) -> list[tuple[History, dict[str, Value]]]:
+        """Kept here, because a report may have more runs than the store remembers."""
+        return [(run.history(), run.metrics) for run in self.runs]
+
+    def _final(self, measure: str) -> list[Any]:
+        predictor = self.runs[0].manifest.predictor
+        return [history.final["networks"][predictor].get(measure) for history in self.histories if history.final]
 
 
-def pool(runs: Iterable[Run]) -> list[Group]:
-    """The finished runs, grouped, in order of first appearance. Of a repeated seed, the first run counts."""
-    pooled: dict[str, dict[int, Run]] = {}
-    for run in runs:
-        if run.status == "finished":
-            pooled.setdefault(_identity(run), {}).setdefault(run.config.seed, run)
-    members = [tuple(seeds[seed] for seed in sorted(seeds)) for seeds in pooled.values()]
-    facts = [_facts(group[0]) for group in members]
-    return [Group(group, _differences(own, facts)) for group, own in zip(members, facts, strict=True)]
+def pool(runs: Iterable[Run], orders_apart: bool = False) -> list[Group]:
+    """The finished runs, grouped, in order of first appearance. Of a repeat that comes twice, the first counts."""
+    pooled: dict[str, tuple[Facts, dict[Repeat, Run]]] = {}
+    places: dict[str, Facts] = {}  # the same images go by one name, wherever each run found them
+    finished = [run for run in runs if run.status == "finished"]
+    # Format 1 dropped the short last batch. Where that cost it no step, it is as good as a run of today.
+    complete = {_steps(run) for run in finished if run.manifest.format > 1}
+    for run in finished:
+        facts, repeat = _facts(run), repeat_of(run.config)
+        facts["run_format"] = 2 if _steps(run) in complete else 1
+        facts |= places.setdefault(facts["data"], {key: facts[key] for key in WHEREABOUTS})
+        facts |= {"order_seed": repeat[1]} if orders_apart else {}
+        pooled.setdefault(_identity(facts), (facts, {}))[1].setdefault(repeat, run)
+    everyone = [facts for facts, _ in pooled.values()]
+    configs = (run.config for _, repeats in pooled.values() for run in repeats.values())
+    found = _differences(everyone, {config.method for config in configs if config.method_type.buffer_use})
+    return [
+        Group(tuple(repeats[repeat] for repeat in sorted(repeats)), facts, differences)
+        for (facts, repeats), differences in zip(pooled.values(), found, strict=True)
+    ]
 
 
-def _facts(run: Run) -> dict[str, Any]:
-    settings = {key: value for key, value in run.config.flat().items() if key != "seed"}
-    return settings | {"data": run.manifest.fingerprint, "revision": run.manifest.revision}
+def leading_metric(groups: Sequence[Group]) -> str:
+    """A mean over tasks misleads where they differ in size, or are scored on each other's images."""
+    finals = (measures for group in groups for measures in group.measures)
+    even = all(abs((m["average_accuracy"] or 0) - (m["pooled_accuracy"] or 0)) < 1e-6 for m in finals)
+    return "average_accuracy" if even else "pooled_accuracy"
 
 
-def _identity(run: Run, ignored: Sequence[str] = ()) -> str:
-    return json.dumps({key: value for key, value in _facts(run).items() if key not in ignored}, sort_keys=True)
+def repeat_of(config: RunConfig) -> Repeat:
+    return config.seed, config.seed_of_order if config.class_order == "shuffled" else None
 
 
-def _differences(own: dict[str, Any], everyone: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    def alike_in(*keys: str) -> list[dict[str, Any]]:
-        return [other for other in everyone if all(other[key] == own[key] for key in keys)]
+def result_key(config: RunConfig, fingerprint: str, revision: int) -> Hashable:
+    """Equal for runs that stand for one another in a table, on whichever machine each was trained."""
+    return _identity(_facts_of(config, fingerprint, revision)), repeat_of(config)
 
-    def rivals(key: str) -> Sequence[dict[str, Any]]:
-        """The groups against which a difference in `key` is news, and does not follow from another."""
-        if key == "data":
-            return alike_in("dataset", "image_size", "tint_strength")
-        if key == "tint_strength":
-            return alike_in("dataset")
-        if key == "buffer_size":
-            stores = METHODS[own["method"]].buffer_use if own["method"] in METHODS else own[key]
-            return [other for other in everyone if stores and (other[key] or other["method"] == own["method"])]
-        return everyone if key in RunConfig.model_fields else alike_in("method")
 
-    found = {
-        key: value
-        for key, value in own.items()
-        if key != "method" and any(other.get(key) != value for other in rivals(key))
-    }
-    if "dataset" in found and own["dataset"] not in catalog.SOURCES:
-        short = catalog.title(own["dataset"])
-        names = {other["dataset"] for other in everyone}
-        if sum(short in (name, catalog.title(name)) for name in names) == 1:
-            found["dataset"] = short
+def _steps(run: Run) -> Hashable:
+    c, about = run.config, run.manifest
+    return c.method, about.fingerprint, about.stream_bytes, c.epochs, c.batch_size, tuple(about.task_ends)
+
+
+def _facts(run: Run) -> Facts:
+    return _facts_of(run.config, run.manifest.fingerprint, run.manifest.revision)
+
+
+def _facts_of(config: RunConfig, fingerprint: str, revision: int) -> Facts:
+    settings = {key: value for key, value in config.flat().items() if key not in ("seed", "order_seed")}
+    declarations = declared(config.method_type.parameters_type).items()
+    settings |= {key: about.default for key, about in declarations if about.recipe and key not in settings}
+    return settings | {"data": fingerprint, "revision": revision}
+
+
+def _identity(facts: Facts, ignored: Sequence[str] = ()) -> str:
+    return json.dumps({k: v for k, v in facts.items() if k not in ignored and k not in WHEREABOUTS}, sort_keys=True)
+
+
+def _differences(everyone: Sequence[Facts], with_buffer: set[str]) -> list[Facts]:
+    values: defaultdict[Hashable, set[Any]] = defaultdict(set)
+    for facts in everyone:
+        for key, value in facts.items():
+            values[key, _rivals(key, facts)].add(value)
+    buffers = {facts["buffer_size"] for facts in everyone} - {0}
+    paths = {facts["dataset"] for facts in everyone}
+    titles = [catalog.title(path) for path in paths]
+
+    def differs(key: str, facts: Facts) -> bool:
+        seen = values[key, _rivals(key, facts)]
+        if key == "buffer_size":  # against all that store images
+            return facts["method"] in with_buffer and len(seen | buffers) > 1
+        follows = key in ("crop", "flip") and facts["augment"] != "auto" and len(values["augment", None]) > 1
+        return key != "method" and len(seen) > 1 and not follows
+
+    found = [{key: value for key, value in facts.items() if differs(key, facts)} for facts in everyone]
+    for own in found:
+        if "dataset" in own and own["dataset"] not in catalog.SOURCES:
+            short = catalog.title(own["dataset"])
+            own["dataset"] = short if titles.count(short) == 1 and short not in paths else own["dataset"]
     return found
+
+
+def _rivals(key: str, facts: Mapping[str, Any]) -> Hashable:
+    """Names the groups against which a difference in `key` is news, and does not follow from another."""
+    if key == "data":
+        return tuple(facts[setting] for setting in ("dataset", "tint_strength", *READING_SETTINGS))
+    if key == "tint_strength" or key in WHEREABOUTS - {"dataset"}:
+        return str(facts["dataset"])
+    return None if key in RunConfig.model_fields and key != "buffer_size" else str(facts["method"])

@@ -3,7 +3,7 @@
 import itertools
 import math
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -11,11 +11,15 @@ from typing import Any
 from ccl.data import catalog
 from ccl.errors import UserError, unknown
 from ccl.methods import METHODS, plugins
+from ccl.methods.base import Method
+from ccl.research.layout import PLAIN, Layout
 from ccl.settings.config import DOTTED_THOUSANDS, RunConfig, as_text, from_text, method_named
 from ccl.settings.fields import Settings
 
 MAX_RUNS = 1000
 SETTINGS = [key for key in Settings.model_fields if key != "params"]
+SECTIONS = ("select", "plugins", "runs", "table")  # the keys that are no settings
+REPEATS = ("seed", "order_seed")
 BACKSLASHES = "Between double quotes a backslash is an escape: write paths with / or between single quotes."
 
 Axes = dict[str, list[Any]]
@@ -26,6 +30,7 @@ class Plan:
     configs: list[RunConfig]
     select: tuple[str, ...] = ()  # the keys whose values are chosen on validation data
     compared: tuple[str, ...] = ()  # the plan's other keys: each combination of them has a winner of its own
+    layout: Layout = PLAIN
 
 
 def read(path: Path) -> Plan:
@@ -53,29 +58,79 @@ def expand(document: Mapping[str, Any], folder: Path) -> Plan:
     """Every combination of the listed values, once. Relative paths start from `folder`."""
     files = document.get("plugins", [])
     for file in files if isinstance(files, list) else [files]:
-        plugins.load(folder / Path(str(file).replace("\\", "/")).expanduser())
-    axes = _axes({key: value for key, value in document.items() if key not in ("select", "plugins")})
-    methods = [method_named(str(name)) for name in axes.pop("method", [Settings.model_fields["method"].default])]
+        plugins.load(_path(str(file), folder))
+    shared = _axes({key: value for key, value in document.items() if key not in SECTIONS})
+    blocks = [_located(shared | _axes(block), folder) for block in _blocks(document.get("runs", [{}]))]
+    _check_keys(shared, [method for block in blocks for method in _methods(block)])
+    for block in blocks:
+        _check_keys([key for key in block if key not in shared], _methods(block))
+
+    grids = [_grid(method, block) for block in blocks for method in _methods(block)]
+    if (count := sum(math.prod(map(len, grid.values())) for grid in grids)) > MAX_RUNS:
+        raise UserError(f"The plan asks for {count:,} runs; the limit is {MAX_RUNS:,}. Shorten its lists or split it.")
+    configs = list({config.model_dump_json(): config for grid in grids for config in _combinations(grid)}.values())
+
+    axes: Axes = {}  # each key's longest list
+    for key, values in (item for block in blocks for item in block.items() if item[0] != "method"):
+        axes[key] = max(axes.get(key, []), values, key=len)
+    select = _selected(document.get("select", False), axes)
+    compared = ["method", *(key for key in axes if key not in (*select, *REPEATS))]
+    compared += ["task_classes"] if "tasks" in axes else []
+    layout = _layout(document.get("table", {}), asked=tuple(axes))
+    layout.check(keys_of(configs))
+    return Plan(configs, select, tuple(compared), layout)
+
+
+def keys_of(configs: Iterable[RunConfig]) -> list[str]:
+    """Every setting, and the parameters of these runs' methods."""
+    parameters = (key for config in configs for key in config.method_type.parameters_type.model_fields)
+    return list(dict.fromkeys([*SETTINGS, *parameters]))
+
+
+def _blocks(runs: Any) -> list[dict[str, Any]]:
+    if not (runs and isinstance(runs, list) and all(isinstance(block, dict) for block in runs)):
+        raise UserError('In a plan, write [[runs]] with double brackets, and under it lines such as method = "er".')
+    for key in (key for block in runs for key in block if key in SECTIONS):
+        raise UserError(f"'{key}' belongs above the first [[runs]] in the plan. Move it up.")
+    return runs
+
+
+def _methods(axes: Axes) -> list[type[Method]]:
+    return [method_named(str(name)) for name in axes.get("method", [Settings.model_fields["method"].default])]
+
+
+def _check_keys(keys: Iterable[str], methods: Sequence[type[Method]]) -> None:
     parameters = list(dict.fromkeys(key for method in methods for key in method.parameters_type.model_fields))
-    for key in axes:
+    for key in keys:
         if key not in (*SETTINGS, *parameters):
             if owners := [name for name, method in METHODS.items() if key in method.parameters_type.model_fields]:
-                raise UserError(f"No method in the plan has '{key}'. It belongs to: {', '.join(owners)}.")
-            raise unknown("key in the plan", key, [*SETTINGS, *parameters, "set", "select", "plugins"])
-    if "dataset" in axes:
-        axes["dataset"] = [_dataset(str(name), folder) for name in axes["dataset"]]
-    if "labels" in axes:
-        axes["labels"] = [name and _labels(str(name), folder) for name in axes["labels"]]
+                raise UserError(
+                    f"No method in the plan has '{key}' where it is given. It belongs to: {', '.join(owners)}."
+                )
+            raise unknown("key in the plan", key, [*SETTINGS, *parameters, "set", *SECTIONS])
 
-    grids = {}
-    for method in methods:
-        own = {*SETTINGS, *method.parameters_type.model_fields} - (set() if method.buffer_use else {"buffer_size"})
-        grids[method.name] = {"method": [method.name]} | {key: axes[key] for key in axes if key in own}
-    if (count := sum(math.prod(map(len, grid.values())) for grid in grids.values())) > MAX_RUNS:
-        raise UserError(f"The plan asks for {count:,} runs; the limit is {MAX_RUNS:,}. Shorten its lists or split it.")
-    configs = {config.model_dump_json(): config for grid in grids.values() for config in _combinations(grid)}
-    select = _selected(document.get("select", False), axes)
-    return Plan(list(configs.values()), select, ("method", *(key for key in axes if key not in (*select, "seed"))))
+
+def _located(axes: Axes, folder: Path) -> Axes:
+    finders = {"dataset": _dataset, "labels": _labels}
+    return axes | {
+        key: [None if name is None else find(str(name), folder) for name in axes[key]]
+        for key, find in finders.items()
+        if key in axes
+    }
+
+
+def _grid(method: type[Method], axes: Axes) -> Axes:
+    own = {*SETTINGS, *method.parameters_type.model_fields} - (set() if method.buffer_use else {"buffer_size"})
+    return {"method": [method.name]} | {key: axes[key] for key in axes if key in own - {"method"}}
+
+
+def _layout(table: Any, asked: tuple[str, ...]) -> Layout:
+    if not isinstance(table, dict):
+        raise UserError('In a plan, write [table], and under it lines such as columns = ["buffer_size"].')
+    for key in table.keys() - {"rows", "columns", "metrics"}:
+        raise UserError(f"[table] takes rows, columns and metrics, not '{key}'. The plan's settings go above it.")
+    texts = {key: ",".join(map(str, names)) if isinstance(names, list) else str(names) for key, names in table.items()}
+    return Layout(asked=asked).changed(**texts)
 
 
 def _axes(document: Mapping[str, Any]) -> Axes:
@@ -87,15 +142,22 @@ def _axes(document: Mapping[str, Any]) -> Axes:
         if key in axes:
             raise UserError(f"The plan gives '{key}' twice. Keep one.")
         if isinstance(given, dict):
-            raise UserError(f"The plan has a table [{key}], but the only one is [set]. Write key = value lines.")
+            raise UserError(f"The plan has a table [{key}], but it knows only [set], [table] and [[runs]].")
         if given == []:
             raise UserError(f"The list for '{key}' is empty. Give a value, or leave the key out.")
-        if key in ("select", "plugins"):
+        if key in SECTIONS:
             raise UserError(f"'{key}' belongs above [set] in the plan. Move it up.")
+        if key in ("tasks", "task_classes") and _look_like_sizes(key, given):
+            raise UserError(f'{key} = {given} would be one run for each number. For sizes, write {key} = "4,2,2,2".')
         values = given if isinstance(given, list) and not _is_one_order(key, given) else [given]
         values = [from_text(value) if isinstance(value, str) and key != "dataset" else value for value in values]
         axes[key] = list({repr(value): value for value in values}.values())
     return axes
+
+
+def _look_like_sizes(key: str, given: Any) -> bool:
+    numbers = isinstance(given, list) and all(isinstance(entry, int) for entry in given)
+    return numbers and (key == "task_classes" or len(set(given)) < len(given))
 
 
 def _is_one_order(key: str, entries: list[Any]) -> bool:
@@ -141,7 +203,7 @@ def _selected(select: Any, axes: Axes) -> tuple[str, ...]:
         return ()
     if "split" in axes:
         raise UserError("With 'select', the sweep chooses the split itself. Leave 'split' out.")
-    choices = [key for key in axes if key not in ("seed", "dataset", "scenario", "tasks") and len(axes[key]) > 1]
+    choices = [key for key in axes if key not in (*REPEATS, "dataset", "scenario", "tasks") and len(axes[key]) > 1]
     keys = [key for key in choices if key not in SETTINGS] if select is True else select
     keys = keys if isinstance(keys, list) else [keys]
     if not keys or not choices:

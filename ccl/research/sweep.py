@@ -1,17 +1,21 @@
 """Training many runs: each once, and a selection on validation data where the plan asks for one."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 from ccl import store
+from ccl.errors import UserError
 from ccl.jobs.queue import JobQueue
-from ccl.research.compare import pool
-from ccl.research.plans import Plan
+from ccl.methods import METHODS
+from ccl.research.compare import pool, result_key
+from ccl.research.plans import REPEATS, Plan
+from ccl.settings import assembly
 from ccl.settings.config import RunConfig
 from ccl.store.run import Run
 
 # Told of each run that has ended, how many have, and how many there are to train.
 Progress = Callable[[Run, int, int], None]
+Results = dict[str, Run]  # by the configuration, as JSON
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,7 @@ class Outcome:
     runs: list[Run]  # with a selection, the winners on test data
     trials: list[Run] = field(default_factory=list)  # the candidates on validation data
     undecided: int = 0  # selections in which no candidate finished all its seeds
+    missing: int = 0  # runs that were looked for and not found
 
     @property
     def complete(self) -> bool:
@@ -40,25 +45,69 @@ def train_all(configs: Iterable[RunConfig], queue: JobQueue, progress: Progress 
 
 
 def sweep(plan: Plan, queue: JobQueue, progress: Progress | None = None) -> Outcome:
+    return _carry_out(plan, lambda configs: train_all(configs, queue, progress))
+
+
+def collect(plan: Plan) -> Outcome:
+    """The plan's finished runs in the store, imported ones too. Nothing is trained."""
+    finished = (run for run in reversed(store.list_runs()) if run.status == "finished" and run.manifest.format > 1)
+    stored = {result_key(run.config, run.manifest.fingerprint, run.manifest.revision): run for run in finished}
+
+    def find(config: RunConfig) -> Run | None:
+        if (own := store.find(config)) and own.status == "finished":
+            return own
+        fingerprint, revision = assembly.dataset_of(config).fingerprint, METHODS.revision(config.method_type)
+        return stored.get(result_key(config, fingerprint, revision))
+
+    return _carry_out(plan, lambda configs: list(map(find, configs)))
+
+
+def first_round(plan: Plan) -> list[RunConfig]:
+    """The runs that are known before any has trained."""
+    return [_on("validation", config) for config in plan.configs] if plan.select else plan.configs
+
+
+def shard(plan: Plan, part: str) -> Plan:
+    """One part, such as 2/8. The runs are dealt out in turn, and the candidates of one selection stay together."""
+    number, _, count = part.partition("/")
+    if not (number.isdecimal() and count.isdecimal() and 1 <= int(number) <= int(count)):
+        raise UserError(f"--shard cannot be '{part}'. Write I/N, such as 2/8, where I counts from 1 to N.")
+    units = list(_contests(plan, plan.configs)) if plan.select else [[[config]] for config in plan.configs]
+    own = units[int(number) - 1 :: int(count)]
+    return replace(plan, configs=[config for unit in own for candidate in unit for config in candidate])
+
+
+def _carry_out(plan: Plan, obtain: Callable[[list[RunConfig]], Sequence[Run | None]]) -> Outcome:
+    configs = first_round(plan)
+    found = obtain(configs)
     if not plan.select:
-        return Outcome(train_all(plan.configs, queue, progress))
-    trials = train_all((_on("validation", config) for config in plan.configs), queue, progress)
+        return Outcome(list(filter(None, found)), missing=found.count(None))
+    trials = {config.model_dump_json(): run for config, run in zip(configs, found, strict=True) if run}
+    winners = [_best(candidates, trials) for candidates in _contests(plan, configs)]
+    final = obtain([_on("test", config) for winner in winners for config in winner])
+    return Outcome(list(filter(None, final)), list(trials.values()), winners.count([]), [*found, *final].count(None))
 
-    contests: dict[str, dict[str, list[Run]]] = {}
-    for run in trials:
-        flat = run.config.flat() | {"seed": None}
+
+def _contests(plan: Plan, configs: Sequence[RunConfig]) -> list[list[list[RunConfig]]]:
+    """For each selection its candidates, and for each of those its repeats."""
+    contests: dict[str, dict[str, list[RunConfig]]] = {}
+    for config in configs:
+        flat = config.flat() | dict.fromkeys(REPEATS)
         contest = repr([flat.get(key) for key in plan.compared])
-        contests.setdefault(contest, {}).setdefault(repr(flat), []).append(run)
-
-    winners = [_best(candidates.values()) for candidates in contests.values()]
-    configs = [_on("test", run.config) for winner in winners for run in winner]
-    return Outcome(train_all(configs, queue, progress), trials, winners.count([]))
+        contests.setdefault(contest, {}).setdefault(repr(flat), []).append(config)
+    return [list(candidates.values()) for candidates in contests.values()]
 
 
-def _best(candidates: Iterable[list[Run]]) -> list[Run]:
+def _best(candidates: Iterable[list[RunConfig]], trials: Results) -> list[RunConfig]:
     """The first with the highest mean. One that failed on any seed is out, or failing would raise its mean."""
-    whole = [runs for runs in candidates if all(run.status == "finished" for run in runs)]
-    return max(whole, key=lambda runs: pool(runs)[0].spread("average_accuracy").mean or 0, default=[])
+    scored = []
+    for repeats in candidates:
+        runs = [run for c in repeats if (run := trials.get(c.model_dump_json())) and run.status == "finished"]
+        if len(runs) == len(repeats):
+            # The blurry tasks' columns are nested, so their mean says little of the classes that came last.
+            metric = "pooled_accuracy" if repeats[0].scenario == "blurry" else "average_accuracy"
+            scored.append((pool(runs)[0].spread(metric).mean or 0, repeats))
+    return max(scored, key=lambda entry: entry[0], default=(0, []))[1]
 
 
 def _on(split: str, config: RunConfig) -> RunConfig:

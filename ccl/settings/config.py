@@ -18,7 +18,7 @@ from ccl.methods import METHODS, plugins
 from ccl.methods.base import Method
 from ccl.methods.params import declared
 from ccl.methods.registry import stand_in
-from ccl.settings import presets
+from ccl.settings import presets, protocol
 from ccl.settings.fields import FIRST_SETTINGS, Settings
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -111,6 +111,8 @@ def _resolve(keywords: dict[str, Any]) -> Settings:
         raise UserError("params holds a method's parameters by name. Set each one by itself, as in lr=0.1.")
     asked = {**given_params, **keywords}
     fields = Settings.model_fields
+    if "augment" in asked and asked["augment"] is None:  # as "none" is read when it is typed
+        asked["augment"] = "none"
     # None means "all" or "off" where a setting can be that, and "not given" elsewhere.
     asked = {k: v for k, v in asked.items() if v is not None or k not in fields or fields[k].default is None}
     asked["dataset"] = catalog.canonical(str(asked.get("dataset", fields["dataset"].default)))
@@ -120,7 +122,8 @@ def _resolve(keywords: dict[str, Any]) -> Settings:
         asked.setdefault("reader", READER)
         if asked.get("labels") is not None:
             asked["labels"] = catalog.canonical_labels(asked["dataset"], str(asked["labels"]))
-    order = asked.pop("class_order", "natural")
+    asked = protocol.with_sizes_apart(asked)
+    order = asked.pop("class_order", "natural" if asked.get("order_seed") is None else "shuffled")
     given = _checked(Settings, {key: value for key, value in asked.items() if key in fields})
 
     method = method_named(given.method)
@@ -138,17 +141,22 @@ def _resolve(keywords: dict[str, Any]) -> Settings:
         remedy = f"Use --scenario {' or '.join(served)}." if served else "Choose another method or dataset."
         raise UserError(f"{method.title} cannot do {TITLES[scenario]}: {method.limitation}. {remedy}")
 
+    if given.task_classes:
+        asked |= protocol.task_sizes(given.task_classes, source, scenario, given.tasks if "tasks" in asked else None)
+
     case = presets.Case.of(source, scenario, method.name, given.buffer_size, asked.get("backbone"))
     natural_tasks = source.domains if scenario == "domain" else 0
     tasks = natural_tasks or (DEFAULT_TASKS if source.shift else min(DEFAULT_TASKS, source.classes // 2))
     shared_outputs = scenario == "domain" and not (source.domains or source.shift)
     outputs = source.classes // (given.tasks if "tasks" in asked else tasks) if shared_outputs else source.classes
+    preset = presets.values(given.preset, case, outputs)
     values = {
         "tasks": tasks,
         "tint_strength": DEFAULT_TINT_STRENGTH if source.name == "fashion-colour" else None,
-        **presets.values(given.preset, case, outputs),
+        **preset,
         # A mirror turns a left arrow into a right one, and a b into a d.
         **({} if source.name in catalog.SOURCES else {"flip": False}),
+        **protocol.augmentation(given.augment, preset),
         **asked,
         "scenario": scenario,
         "class_order": _class_order(order, given),
@@ -159,6 +167,7 @@ def _resolve(keywords: dict[str, Any]) -> Settings:
     settings = _checked(Settings, {key: value for key, value in values.items() if key in fields} | {"params": params})
     if reason := method.refused_backbones.get(settings.backbone):
         raise UserError(f"{method.title} cannot use the backbone {settings.backbone}: {reason}. Choose another.")
+    protocol.check(settings)
     _check_against_data(settings, source)
     if source.name not in catalog.SOURCES and settings.preset == "lecture" and "epochs" not in asked:
         return settings.model_copy(update={"epochs": _enough_epochs(settings, source)})
@@ -219,7 +228,7 @@ def _check_against_data(settings: Settings, source: Source) -> None:
         if source.name in catalog.SOURCES and getattr(settings, key) != Settings.model_fields[key].default:
             raise UserError(f"{key} applies to your own images, not to {source.title}.")
     if settings.class_order != "natural" and settings.scenario == "domain" and (source.domains or source.shift):
-        raise UserError("class_order does not apply here, because every task has all the classes.")
+        raise UserError("class_order and order_seed do not apply here, because every task has all the classes.")
 
 
 def _enough_epochs(settings: Settings, source: Source) -> int:

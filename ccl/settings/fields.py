@@ -4,11 +4,15 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ccl.data.blurry import Blur
 from ccl.data.own.reading import FIRST_READER, READER, READING_SETTINGS, FourthBand, Reading
-from ccl.data.scenario import Kind
+from ccl.data.scenario import EVAL_IMAGES, Kind
 from ccl.networks.backbones import Backbone
 from ccl.settings.presets import Preset
 from ccl.training.devices import DeviceName, Precision
+from ccl.training.schedule import MAX_STEPS
+
+Augment = Literal["auto", "none", "crop-flip", "strong"]
 
 
 class Settings(BaseModel):
@@ -18,6 +22,9 @@ class Settings(BaseModel):
     method: str = Field("ccl", description="The continual-learning method.")
     scenario: Kind = Field("class", description="How the data is cut into tasks, and what the learner is told.")
     tasks: int = Field(5, ge=1, le=1000, description="How many tasks the data is cut into.")
+    task_classes: str | None = Field(
+        None, max_length=5000, description="The classes in each task, such as 4,2,2,2 or B50-Inc10. By default even."
+    )
     buffer_size: int = Field(0, ge=0, le=1_000_000, description="Past images that the method may keep.")
     seed: int = Field(0, ge=0, lt=2**32, description="Decides first weights, batches and every other chance.")
     preset: Preset = Field("lecture", description="'lecture' runs in seconds; 'paper' is the published protocol.")
@@ -27,8 +34,28 @@ class Settings(BaseModel):
     batch_size: int = Field(32, ge=2, le=4096, description="New images in a step.")
     crop: int = Field(0, ge=0, le=8, description="Training images are shifted by up to this many pixels.")
     flip: bool = Field(False, description="Mirror half of the training images.")
+    augment: Augment = Field("auto", description="How training images are varied. 'auto' follows crop and flip.")
     class_order: Literal["natural", "shuffled"] | tuple[int, ...] = Field(
         "natural", description="'natural', 'shuffled' by the seed, or all classes by name or number, with commas."
+    )
+    order_seed: int | None = Field(
+        None, ge=0, lt=2**32, description="Shuffles the classes, apart from the seed of the weights and batches."
+    )
+    disjoint_share: float = Field(
+        Blur.disjoint_share, ge=0, le=1, description="In blurry tasks, the share of classes that stay in one task."
+    )
+    blurry_share: float = Field(
+        Blur.blurry_share, ge=0, le=1, description="The share of the other classes' images that go to any task."
+    )
+    label_noise: float = Field(0.0, ge=0, le=1, description="The share of training images with a wrong label.")
+    imbalance: float = Field(
+        1.0, ge=1, le=10_000, description="The first class keeps this many times the training images of the last."
+    )
+    eval_every: int | None = Field(None, ge=1, le=10**9, description="Also evaluate after every so many steps.")
+    eval_images: int = Field(EVAL_IMAGES, ge=1, le=10**9, description="The test images of those evaluations.")
+    steps_per_task: int | None = Field(None, ge=1, le=MAX_STEPS, description="A budget of steps, in place of epochs.")
+    flops_per_task: float | None = Field(
+        None, ge=1, le=1e21, description="A budget of floating-point operations, such as 1e10, in place of epochs."
     )
     split: Literal["test", "validation"] = Field("test", description="The images to score on. Tune on validation.")
     tint_strength: float | None = Field(
@@ -58,6 +85,14 @@ class Settings(BaseModel):
     params: dict[str, Any] = Field(default_factory=dict, description="The method's own parameters.")
 
     @property
+    def has_budget(self) -> bool:
+        return bool(self.steps_per_task or self.flops_per_task)
+
+    @property
+    def seed_of_order(self) -> int:
+        return self.seed if self.order_seed is None else self.order_seed
+
+    @property
     def reading(self) -> Reading:
         return Reading(**{key: getattr(self, key) for key in READING_SETTINGS})
 
@@ -65,6 +100,7 @@ class Settings(BaseModel):
 # The settings that say how a method works or where it runs. All others make up the protocol that it is put to.
 METHOD_SETTINGS = frozenset({"method", "params", "buffer_size"})
 HARDWARE_SETTINGS = frozenset({"device", "threads", "precision", "capture"})
+WATCHING_SETTINGS = frozenset({"eval_every", "eval_images"})  # they add measurements, and change no result
 # Runs of format 1 have these. A setting that came later counts towards a run's identity only where it is changed.
 FIRST_SETTINGS = (
     METHOD_SETTINGS

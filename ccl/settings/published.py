@@ -9,7 +9,7 @@ from ccl.data import catalog
 from ccl.data.source import Source
 from ccl.settings import presets
 from ccl.settings.config import RunConfig
-from ccl.settings.fields import HARDWARE_SETTINGS
+from ccl.settings.fields import HARDWARE_SETTINGS, WATCHING_SETTINGS
 
 TABLE = Path(presets.__file__).with_name("published.csv")
 SETTINGS = {"domain": ["Domain-IL"], "gcil-uniform": ["Uniform"], "gcil-longtail": ["Longtail"], "task": ["Task-IL"]}
@@ -63,7 +63,7 @@ def stand_ins(config: RunConfig) -> list[str]:
 
 def beside(config: RunConfig) -> list[Figure]:
     """The published accuracies for this run's benchmark and method, at the nearest buffer size."""
-    if config.dataset not in ("cifar10", "cifar100", "dn4il"):
+    if config.dataset not in ("cifar10", "cifar100", "dn4il") or config.scenario == "blurry":
         return []
     case = _case(catalog.SOURCES[config.dataset], config)
     benchmark, datasets = presets.BENCHMARKS[case.benchmark]
@@ -85,7 +85,8 @@ def beside(config: RunConfig) -> list[Figure]:
     paper = RunConfig(
         dataset=config.dataset, method=method.name, scenario=scenario, buffer_size=buffer, preset="paper", **switches
     ).flat()
-    ignored = {"seed", "preset", *HARDWARE_SETTINGS}
+    ignored = {"seed", "preset", *HARDWARE_SETTINGS, *WATCHING_SETTINGS}
+    ignored |= set() if config.augment == "strong" else {"augment"}  # the others are all said by crop and flip
     differences = [key for key, value in config.flat().items() if key not in ignored and paper.get(key) != value]
     if case.benchmark == "gcil":
         differences.append("the draw of its class stream")

@@ -19,7 +19,7 @@ from ccl.methods import METHODS
 from ccl.paths import atomic_write, home
 from ccl.settings import assembly
 from ccl.settings.config import RunConfig, method_named
-from ccl.settings.fields import HARDWARE_SETTINGS, METHOD_SETTINGS
+from ccl.settings.fields import HARDWARE_SETTINGS, METHOD_SETTINGS, WATCHING_SETTINGS
 from ccl.store import reference
 from ccl.store.run import ACTIVE, Manifest, Run, runs_at
 from ccl.training import devices
@@ -70,6 +70,8 @@ def find_or_create(config: RunConfig, again: bool = False) -> tuple[Run, bool]:
     """The run for `config`, and whether it is new. `again` passes over one that has ended."""
     devices.pick(config.device)
     stem = _stem(config)  # loads the dataset, which must not happen under the lock
+    if config.flops_per_task:
+        _task_ends(config)  # nor must the rehearsal that turns a budget into steps
     with FileLock(folder() / ".lock"):
         known = find(config)
         if known and (not again or known.status in ACTIVE):
@@ -94,7 +96,8 @@ def delete(run: Run) -> None:
 def _identity(config: RunConfig) -> tuple[str, str]:
     """The digests that a manifest holds as `protocol` and `key`."""
     values, fingerprint = config.essentials(), assembly.dataset_of(config).fingerprint
-    protocol = {name: value for name, value in values.items() if name not in METHOD_SETTINGS | HARDWARE_SETTINGS}
+    aside = METHOD_SETTINGS | HARDWARE_SETTINGS | WATCHING_SETTINGS
+    protocol = {name: value for name, value in values.items() if name not in aside}
     return _digest([protocol, fingerprint]), _digest(
         [values, fingerprint, METHODS.revision(method_named(config.method))]
     )

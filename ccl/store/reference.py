@@ -21,12 +21,24 @@ def settle(run: Run) -> None:
     def finished(paths: Iterable[Path]) -> list[Run]:
         return [other for other in runs_at(paths) if other.manifest.protocol == protocol and other.history().final]
 
-    joints = finished(path for path in siblings if path.name.startswith(pooling))
-    if not joints:
-        return
+    if joints := finished(path for path in siblings if path.name.startswith(pooling)):
+        unsettled = (path for path in (siblings if run in joints else [run.path]) if not (path / REFERENCE).exists())
+        _refer(finished(unsettled), joints)
+
+
+def settle_among(runs: Iterable[Run]) -> None:
+    """For finished runs that were trained in different stores, and so have not met their JOINT run."""
+    by_protocol: dict[str, list[Run]] = {}
+    for run in runs:
+        by_protocol.setdefault(run.manifest.protocol, []).append(run)
+    for alike in by_protocol.values():
+        if joints := [run for run in alike if run.config.method_type.pools_tasks]:
+            _refer([run for run in alike if not run.reference], joints)
+
+
+def _refer(runs: Iterable[Run], joints: Iterable[Run]) -> None:
     finals = {joint.id: [value or 0 for value in joint.accuracy[-1]] for joint in joints}
     best = max(finals, key=lambda name: fmean(finals[name]))
-    unsettled = [path for path in (siblings if run in joints else [run.path]) if not (path / REFERENCE).exists()]
-    for other in finished(unsettled):
+    for run in runs:
         with suppress(OSError):  # another process has just deleted it
-            other.set_reference(Reference(run=best, accuracy=finals[best][0]))
+            run.set_reference(Reference(run=best, accuracy=finals[best][0]))

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     import torch
 
 FORMAT = 2  # format 1 drops the short last batch of an epoch
-REFERENCE = "reference.json"
+REFERENCE, WHEREABOUTS = "reference.json", "whereabouts.json"
 Status = Literal["queued", "running", "paused", "stopped", "interrupted", "failed", "finished"]
 ACTIVE: tuple[Status, ...] = ("queued", "running", "paused")
 
@@ -51,6 +52,10 @@ class Manifest(BaseModel):
     def steps(self) -> int:
         return self.task_ends[-1] or 0
 
+    @property
+    def stage_steps(self) -> tuple[int, ...]:
+        return tuple(end - start for start, end in pairwise([0, *filter(None, self.task_ends)]))
+
 
 class Standing(BaseModel):
     """status.json: how training last stood, with what a list of runs shows."""
@@ -75,6 +80,14 @@ class Reference(BaseModel):
 
     run: str = Field(pattern=r"^[A-Za-z0-9_-]{1,100}$")
     accuracy: float = Field(ge=0, le=100.001)
+
+
+class Whereabouts(BaseModel):
+    """whereabouts.json: where the run's own images are now, if they have moved since it was made."""
+
+    format: Literal[1] = 1
+    dataset: str
+    labels: str | None
 
 
 class Run:
@@ -106,7 +119,16 @@ class Run:
 
     @cached_property
     def config(self) -> RunConfig:
-        return RunConfig.stored(self.manifest.config)
+        try:
+            moved = Whereabouts.model_validate_json((self.path / WHEREABOUTS).read_bytes())
+        except (OSError, ValidationError):
+            return RunConfig.stored(self.manifest.config)
+        return RunConfig.stored(self.manifest.config | moved.model_dump(exclude={"format"}))
+
+    def set_whereabouts(self, moved: Whereabouts) -> None:
+        with atomic_write(self.path / WHEREABOUTS) as file:
+            file.write(moved.model_dump_json().encode())
+        vars(self).pop("config", None)
 
     @property
     def status(self) -> Status:
@@ -120,7 +142,8 @@ class Run:
     def metrics(self) -> dict[str, float | None]:
         about, reference = self.manifest, self.reference
         ideal = reference.accuracy if reference else None
-        return measure(self.history(), about.predictor, self.config.epochs, about.stream_bytes, ideal)
+        epochs = None if self.config.has_budget else self.config.epochs
+        return measure(self.history(), about.predictor, epochs, about.stream_bytes, ideal)
 
     @property
     def reference(self) -> Reference | None:

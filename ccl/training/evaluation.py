@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ccl.analysis.calibration import reliability
 from ccl.data.dataset import Indices
 from ccl.data.scenario import Scenario
 from ccl.errors import Diverged
@@ -37,6 +38,13 @@ def spread_rows(available: int, wanted: int) -> Indices:
     return (np.arange(count) * available + available // 2) // max(count, 1)
 
 
+def evaluation_rows(scenario: Scenario, task: int) -> Indices:
+    """The task's share of the images that the evaluations during training use, and at least one."""
+    ends = np.cumsum([0, *(len(one.test_rows) for one in scenario.tasks)])
+    wanted = np.diff(ends * scenario.eval_images // ends[-1])[task]
+    return spread_rows(len(scenario.tasks[task].test_rows), max(int(wanted), 1))
+
+
 def logits_of(method: Method, network: str, examples: Examples, task: int) -> Tensor:
     """Call inside `evaluating`. Where the task is known, the other tasks' outputs are ruled out."""
     if not len(examples):
@@ -52,7 +60,9 @@ def logits_of(method: Method, network: str, examples: Examples, task: int) -> Te
     return logits if known is None else logits + method.task_masks[known]
 
 
-def score(method: Method, network: str, scenario: Scenario, test_sets: Sequence[Examples], first: int = 0) -> Score:
+def score(
+    method: Method, network: str, scenario: Scenario, test_sets: Sequence[Examples], first: int = 0, final: bool = False
+) -> Score:
     """Score `network` on the test sets of consecutive tasks, the first of which is task `first`."""
     tasks = range(first, first + len(test_sets))
     with evaluating(method):
@@ -70,4 +80,8 @@ def score(method: Method, network: str, scenario: Scenario, test_sets: Sequence[
     if scenario.kind == "class":
         probabilities = ((masks == 0).double() @ torch.cat(logits).double().softmax(1).mean(0)).tolist()
     pooled = float(100 * correct.sum() / sizes.sum())
-    return Score(accuracy=accuracy.tolist(), task_il=task_il, task_probabilities=probabilities, pooled_accuracy=pooled)
+    found = Score(accuracy=accuracy.tolist(), task_il=task_il, task_probabilities=probabilities, pooled_accuracy=pooled)
+    if final:
+        answers = torch.cat(logits).double()
+        found["reliability"] = reliability(answers.softmax(1).amax(1), answers.argmax(1) == torch.cat(labels))
+    return found

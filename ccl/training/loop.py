@@ -10,7 +10,7 @@ import torch
 from ccl.data.dataset import Split
 from ccl.data.scenario import Scenario
 from ccl.errors import Diverged, UserError
-from ccl.events import Event, Loss, Position, Probe, Result
+from ccl.events import Evaluation, Event, Loss, Position, Probe, Result
 from ccl.methods.base import Losses, Method
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.setup import Phase
@@ -18,7 +18,7 @@ from ccl.randomness import stream
 from ccl.training import states
 from ccl.training.capture import Stepper
 from ccl.training.costs import Tally, counting_flops, stored_bytes
-from ccl.training.evaluation import evaluating, score, spread_rows
+from ccl.training.evaluation import evaluating, evaluation_rows, score, spread_rows
 from ccl.training.schedule import Stage, batches, plan, rate_share
 
 LOSS_POINTS, PROBES = 25, 8  # in each task
@@ -35,6 +35,7 @@ class Trainer:
         self.stage_flops = 0
         self.losses: Losses = {}
         self.test_set, self.probe_set = cache(self._test_set), cache(self._probe_set)
+        self.evaluation_set = cache(self._evaluation_set)
 
     def run(self) -> Iterator[Event | None]:
         """Train to the end. None comes before each step, where the run may pause, be saved or be left."""
@@ -80,6 +81,8 @@ class Trainer:
                 yield self._loss()
             if self.watched and clock.task_steps in probes:
                 yield self._probe(stage.task)
+            if self.scenario.eval_every and clock.total_steps % self.scenario.eval_every == 0:
+                yield self._evaluation(stage.task)
 
         result = self._result(stage, data)
         self.finished_stages, self.stage_flops, clock.task_steps = self.finished_stages + 1, 0, 0
@@ -142,6 +145,11 @@ class Trainer:
         sets = [self.probe_set(seen) for seen in range(task + 1)]
         return {"event": "probe", **self.position(), **score(self.method, self.method.predictor, self.scenario, sets)}
 
+    def _evaluation(self, task: int) -> Evaluation:
+        sets = [self.evaluation_set(seen) for seen in range(task + 1)]
+        found = score(self.method, self.method.predictor, self.scenario, sets)
+        return {"event": "evaluation", **self.position(), **found}
+
     def _mechanism(self) -> Iterator[Event]:
         with evaluating(self.method):
             report = self.method.mechanism()
@@ -151,13 +159,14 @@ class Trainer:
     def _result(self, stage: Stage, data: Examples) -> Result:
         method, following = self.method, stage.task + 1
         sets = [self.test_set(task) for task in range(following)]
-        has_next = following < len(self.scenario.tasks) and not self.scenario.nested_tests
+        is_last = following == len(self.scenario.tasks)
+        has_next = not is_last and not self.scenario.nested_tests
         with evaluating(method), counting_flops(method) as one_image:
             method.predict(Batch(data[:1]), method.predictor, stage.task if self.scenario.task_known else None)
         return {
             "event": "task",
             **self.position(),
-            "networks": {name: score(method, name, self.scenario, sets) for name in method.networks},
+            "networks": {name: score(method, name, self.scenario, sets, final=is_last) for name in method.networks},
             "next_accuracy": self._accuracy_ahead(following) if has_next else None,
             "flops": self.stage_flops,
             "single_pass_flops": 3 * one_image.flops * len(data),
@@ -179,6 +188,9 @@ class Trainer:
 
     def _test_set(self, task: int) -> Examples:
         return self._examples(self.scenario.test_set(task), task)
+
+    def _evaluation_set(self, task: int) -> Examples:
+        return self._examples(self.scenario.test_set(task, evaluation_rows(self.scenario, task)), task)
 
     def _probe_set(self, task: int) -> Examples:
         tasks = self.scenario.tasks

@@ -14,6 +14,7 @@ from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.setup import Phase, Setup
 from ccl.randomness import stream
 
+MAX_STEPS = 10**8  # of a budget, in one task
 CUTS, CUT_FACTOR = (0.5, 0.75), 0.1  # where in a task the "steps" schedule lowers the rate, and to what
 
 
@@ -22,7 +23,7 @@ class Stage:
     """A stretch of training that ends in an evaluation: one task or, for a method that pools them, all."""
 
     tasks: range
-    phases: tuple[Phase, ...]
+    stretches: tuple[tuple[Phase, int], ...]  # each phase, with its steps
     batch_sizes: tuple[int, ...]  # of one epoch
 
     @property
@@ -30,8 +31,13 @@ class Stage:
         return self.tasks[-1]
 
     @property
+    def phases(self) -> list[Phase]:
+        return [phase for phase, _ in self.stretches]
+
+    @property
     def epochs(self) -> int:
-        return sum(phase.epochs for phase in self.phases)
+        """Those that are begun. A budget may end within the last."""
+        return math.ceil(self.steps / self.steps_per_epoch)
 
     @property
     def batch_size(self) -> int:
@@ -43,35 +49,49 @@ class Stage:
 
     @property
     def steps(self) -> int:
-        return self.epochs * self.steps_per_epoch
+        return sum(steps for _, steps in self.stretches)
 
     def phase_starts(self) -> list[tuple[int, Phase]]:
-        starts = itertools.accumulate((phase.epochs * self.steps_per_epoch for phase in self.phases), initial=0)
+        starts = itertools.accumulate((steps for _, steps in self.stretches), initial=0)
         return list(zip(starts, self.phases, strict=False))
 
     def samples(self) -> dict[int, int]:
         """A few steps whose cost is counted, each with the number of like steps that it stands for."""
-        last_of_size = {size: step for step, size in enumerate(self.batch_sizes)}
-        return {
-            start + (phase.epochs - 1) * self.steps_per_epoch + step: phase.epochs * self.batch_sizes.count(size)
-            for start, phase in self.phase_starts()
-            if phase.epochs
-            for size, step in last_of_size.items()
-        }
+        samples, start = dict[int, int](), 0
+        for _, steps in self.stretches:
+            like_steps: dict[int, tuple[int, int]] = {}  # by the size of the batch: the last, and their number
+            for step in range(start + max(steps - self.steps_per_epoch, 0), start + steps):
+                size = self.batch_sizes[step % self.steps_per_epoch]
+                like_steps[size] = step, like_steps.get(size, (0, 0))[1] + (step - start) // self.steps_per_epoch + 1
+            samples |= dict(like_steps.values())
+            start += steps
+        return samples
 
 
 def plan(method: type[Method], params: Params, setup: Setup) -> list[Stage]:
     sizes = setup.task_sizes
     groups = [range(len(sizes))] if method.pools_tasks else [range(task, task + 1) for task in range(len(sizes))]
-    stages = []
+    stages: list[Stage] = []
     for tasks in groups:
         size = sum(sizes[task] for task in tasks)
         if method.buffer_use == "merged":
             size += min(setup.buffer_size, sum(sizes[: tasks[0]]))
-        stages.append(Stage(tasks, tuple(method.phases(tasks[0], setup.epochs, params)), setup.batch_sizes(size)))
-        if not stages[-1].steps:
+        phases, batch_sizes = method.phases(tasks[0], setup.epochs, params), setup.batch_sizes(size)
+        if not any(phase.epochs for phase in phases):
             raise UserError(f"The phases of {method.title} give task {tasks[0] + 1} no epoch.")
+        lengths = [phase.epochs * len(batch_sizes) for phase in phases]
+        lengths = _scaled(lengths, setup.budget[len(stages)]) if setup.budget else lengths
+        stages.append(Stage(tasks, tuple(zip(phases, lengths, strict=True)), batch_sizes))
     return stages
+
+
+def _scaled(lengths: list[int], budget: int) -> list[int]:
+    """The phases keep their proportions, and each that has steps keeps at least one."""
+    least = sum(map(bool, lengths))
+    if not least <= budget <= MAX_STEPS:
+        raise UserError(f"The budget gives a task {budget:,} steps, and this method takes {least} to {MAX_STEPS:,}.")
+    ends = [(budget - least) * end // sum(lengths) for end in itertools.accumulate(lengths, initial=0)]
+    return [end - start + bool(length) for (start, end), length in zip(itertools.pairwise(ends), lengths, strict=True)]
 
 
 def batches(data: Examples, stage: Stage, setup: Setup, first_step: int) -> Iterator[Batch]:
@@ -82,7 +102,8 @@ def batches(data: Examples, stage: Stage, setup: Setup, first_step: int) -> Iter
         rng = stream(setup.seed, "batches", stage.task, epoch)
         order = torch.from_numpy(rng.permutation(len(data))).to(setup.device).split(sizes)
         variants = torch.from_numpy(setup.augmentation.draw(rng, len(data))).to(setup.device).split(sizes)
-        for step in range(skipped if epoch == first_epoch else 0, stage.steps_per_epoch):
+        steps = min(stage.steps - epoch * stage.steps_per_epoch, stage.steps_per_epoch)
+        for step in range(skipped if epoch == first_epoch else 0, steps):
             yield Batch(data[order[step]], variants[step], setup.augmentation)
 
 

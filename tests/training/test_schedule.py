@@ -17,7 +17,7 @@ SETUP = learner("sgd").setup
 @given(st.integers(2, 200), st.integers(2, 40))
 def test_every_epoch_sees_every_image_once_and_never_one_alone(images, batch_size):
     setup, numbers = replace(SETUP, batch_size=batch_size), torch.arange(images)
-    stage = Stage(range(1), (Phase("train", 2),), setup.batch_sizes(images))
+    stage = Stage(range(1), ((Phase("train", 2), 2 * len(setup.batch_sizes(images))),), setup.batch_sizes(images))
     seen = [batch.labels for batch in batches(Examples(numbers, numbers, numbers), stage, setup, 0)]
     assert [epoch.sort().values.tolist() for epoch in torch.cat(seen).split(images)] == [numbers.tolist()] * 2
     assert all(2 <= len(batch) <= max(batch_size, 3) for batch in seen)

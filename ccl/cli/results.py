@@ -1,0 +1,113 @@
+"""`ccl report`, `export` and `import`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from ccl.cli.options import AsJson, Plugins, RunId
+from ccl.cli.output import notify, print_json, say
+from ccl.errors import UserError
+from ccl.paths import atomic_write
+
+if TYPE_CHECKING:
+    from ccl.research.layout import Layout
+    from ccl.research.study import Study
+    from ccl.store.run import Run
+
+Rows = Annotated[str | None, Option(metavar="KEY,...", help="The settings that make the table's rows.")]
+Columns = Annotated[str | None, Option(metavar="KEY,...", help="Those that make its columns, such as buffer_size.")]
+Metrics = Annotated[str | None, Option(metavar="KEY,...", help="Its metrics, such as average_accuracy,forgetting.")]
+
+
+def report(
+    out: Annotated[Path, Option(metavar="FOLDER", help="Where to write. Files of the same names are replaced.")],
+    runs: Annotated[list[str] | None, Argument(metavar="RUN...", help="Runs' ids, or the start of each.")] = None,
+    plan: Annotated[Path | None, Option(metavar="PLAN.toml", help="Report on this plan's runs in the store.")] = None,
+    rows: Rows = None,
+    columns: Columns = None,
+    metrics: Metrics = None,
+    networks: Annotated[bool, Option(help="Also export each run's predicting network.")] = True,
+    plugins: Plugins = None,
+) -> None:
+    """Write a LaTeX table, CSV, figures, an HTML report, the trained networks and the commands to repeat them."""
+    from ccl import store
+    from ccl.research import plans
+    from ccl.research.layout import PLAIN
+    from ccl.research.sweep import collect
+
+    if not (runs or plan):
+        raise UserError("Name the runs to report on, or give --plan. `ccl runs` lists the runs.")
+    chosen, layout = [store.open_run(name) for name in runs or []], PLAIN
+    if plan:
+        planned = plans.read(plan.expanduser())
+        outcome, layout = collect(planned), planned.layout
+        if not outcome.runs:
+            raise UserError(
+                "The store has no result of this plan. Train it with `ccl sweep`, or `ccl import` its runs."
+            )
+        if outcome.missing:
+            notify(f"Warning: runs of the plan that are not in the store, or not finished: {outcome.missing}.")
+        chosen += outcome.runs
+    write_report(chosen, out, layout.changed(rows=rows, columns=columns, metrics=metrics), networks=networks)
+
+
+def export(
+    run: RunId, file: Annotated[Path, Argument(help="The file to write, such as best.cclrun.")], plugins: Plugins = None
+) -> None:
+    """Pack a finished run into one file, for `ccl import` elsewhere. It holds the images in the run's buffer."""
+    from ccl import store
+    from ccl.export.archive import export_run
+
+    content = export_run(store.open_run(run))
+    with atomic_write(file.expanduser()) as out:
+        out.write(content)
+    say(f"Wrote {file} ({len(content) / 1e6:.1f} MB).")
+
+
+def import_(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Files from `ccl export` or `ccl sweep --export`.")],
+    dataset: Annotated[str | None, Option(help="For runs on own images: where this machine has them.")] = None,
+    plugins: Plugins = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add exported runs to the store. They are marked as imported, and never stand in for training here."""
+    from ccl import store
+    from ccl.export.archive import PREFIX, import_run
+    from ccl.store.reference import settle_among
+
+    runs, tell = [], notify if as_json else say
+    for file in files:
+        with file.expanduser().open("rb") as content:
+            try:
+                runs.append(import_run(content, dataset))
+            except UserError as error:
+                raise UserError(f"{file}: {error}") from None
+        tell(f"Imported as {runs[-1].id}.")
+    settle_among(run for run in store.list_runs() if run.id.startswith(PREFIX))
+    if as_json:
+        print_json([run.as_json() for run in runs] if len(runs) > 1 else runs[0].as_json())
+
+
+def export_all(runs: Sequence["Run"], folder: Path) -> None:
+    from ccl.export.archive import SUFFIX, export_run
+
+    finished = [run for run in runs if run.status == "finished"]
+    for run in finished:
+        with atomic_write(folder.expanduser() / f"{run.id}{SUFFIX}") as file:
+            file.write(export_run(run))
+    notify(f"Runs packed into {folder}: {len(finished)}.")
+
+
+def write_report(
+    runs: Sequence["Run"], folder: Path, layout: "Layout", study: "Study | None" = None, networks: bool = False
+) -> None:
+    from ccl.export.report import files
+
+    for name, content in files(runs, study, networks, notify, layout):
+        path = folder.expanduser() / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(path) as file:
+            file.write(content)
+    notify(f"Wrote the report. Open {folder / 'report.html'}.")

@@ -1,0 +1,64 @@
+"""What makes a comparison unfair without anyone having asked for it."""
+
+from collections.abc import Collection, Sequence
+
+from ccl.data.own import READING_SETTINGS
+from ccl.research.compare import Group
+from ccl.research.layout import Layout
+from ccl.settings.config import as_text
+from ccl.settings.fields import Settings
+
+RECIPE = ("momentum", "weight_decay", "optimiser", "schedule")  # a method's other parameters are its own to tune
+HARMLESS = {"method", "params", "seed", "order_seed", "threads", "capture", *READING_SETTINGS} - {"image_size"}
+WATCHED = (*(key for key in Settings.model_fields if key not in HARMLESS), *RECIPE)
+FOLLOWERS = {"augment": ("crop", "flip"), "tasks": ("task_classes",), "task_classes": ("tasks",)}
+FLOPS_TOLERANCE = 1.1
+NAMED_METHODS = 4
+
+
+def unasked(groups: Sequence[Group], asked: Collection[str]) -> dict[str, dict[str, list[str]]]:
+    """For each setting that differs and is not in `asked`: its values, each with the methods that have it."""
+    known = {*asked, *(follower for key in asked for follower in FOLLOWERS.get(key, ()))}
+    benchmarks: dict[str, list[Group]] = {}  # each may have a protocol of its own
+    for group in groups:
+        benchmarks.setdefault(repr([group.facts[key] for key in ("dataset", "scenario") if key in known]), []).append(
+            group
+        )
+    found: dict[str, dict[str, list[str]]] = {}
+    for key in (key for key in WATCHED if key not in known):
+        for members in benchmarks.values():
+            values: dict[str, list[str]] = {}
+            for group in (group for group in members if group.has(key)):
+                values.setdefault(as_text(group.facts[key]), []).append(group.title)
+            if len(values) > 1:
+                found.setdefault(key, values)
+    return found
+
+
+def warnings(groups: Sequence[Group], layout: Layout) -> list[str]:
+    chosen = (*layout.rows, *layout.columns)
+    found = [
+        f"Rows differ in {key}, which the table was not asked to compare: "
+        + "; ".join(f"{value} for {_some(methods)}" for value, methods in values.items())
+        + "."
+        for key, values in unasked(groups, {*(chosen or ["buffer_size"]), *layout.asked}).items()
+    ]
+    if any("data" in group.differences for group in groups):
+        found.append("Rows differ in their images or labels, though the dataset has one name.")
+    if changed := [group.title for group in groups if "revision" in group.differences]:
+        found.append(f"Rows come from different versions of the code of {_some(changed)}.")
+    if old := [group.title for group in groups if group.differences.get("run_format") == 1]:
+        found.append(f"Some runs of {_some(old)} are of format 1, which drops the short last batch of an epoch.")
+    if len({tuple(group.repeats) for group in groups}) > 1:
+        found.append("Rows differ in their seeds or class orders. The tests use only those that two rows share.")
+    for group in (group for group in groups if group.config.flops_per_task):
+        budget = (group.config.flops_per_task or 0) * group.config.tasks
+        if (spent := (group.spread("flops").mean or 0) / budget) > FLOPS_TOLERANCE:
+            found.append(f"{group.label} spent {spent:.2f} times its budget, with its work outside the steps.")
+    return found
+
+
+def _some(names: Sequence[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    rest = len(distinct) - NAMED_METHODS
+    return ", ".join(distinct[:NAMED_METHODS]) + (f" and {rest} more" if rest > 0 else "")
