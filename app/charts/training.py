@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from html import escape
+from statistics import fmean
 from typing import Any
 
 from app.charts.plot import Figure
@@ -13,6 +14,7 @@ HEIGHT = 310
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 BLUES = [[0, "#F3F7FB"], [0.5, "#74ADD6"], [1, "#08457E"]]
 MAX_LABELLED_TASKS = 10
+BADGE_PIXELS, AXIS_PIXELS = 18, 70
 
 
 def short(name: str, length: int = 20) -> str:
@@ -40,19 +42,39 @@ def task_axis(about: Manifest) -> dict[str, Any]:
     return {"xaxis": axis, "shapes": bands}
 
 
+def spread_out(percents: Sequence[float], gap: float) -> list[float]:
+    """Places from 0 to 100 that keep the order and lie `gap` apart, and are otherwise as near as they can be."""
+    order = sorted(range(len(percents)), key=percents.__getitem__)
+    gap = min(gap, 100 / max(len(order) - 1, 1))
+    # Take the gaps out, and what is left only has to rise: neighbours that do not are pooled at their mean.
+    pools: list[list[float]] = []
+    for rank, index in enumerate(order):
+        pools.append([percents[index] - rank * gap])
+        while len(pools) > 1 and fmean(pools[-2]) > fmean(pools[-1]):
+            pools[-2:] = [pools[-2] + pools[-1]]
+    floors = [min(max(fmean(pool), 0), 100 - (len(order) - 1) * gap) for pool in pools for _ in pool]
+    return [floors[rank] + rank * gap for rank in map(order.index, range(len(order)))]
+
+
 def curves(about: Manifest, history: History, height: int = HEIGHT) -> Figure:
-    lines, numbers = [], []
+    lines = []
+    ends: dict[int, tuple[int, float]] = {}
     for task, name in enumerate(about.task_names):
         probes = [probe for probe in history.probes if task < len(probe["accuracy"])]
         steps, values = [probe["step"] for probe in probes], [round(probe["accuracy"][task], 1) for probe in probes]
         line = {"color": task_colour(task), "width": 4 if task == 0 else 2.5}
         lines.append({"x": steps, "y": values, "mode": "lines", "name": short(f"{task + 1} {name}", 30), "line": line})
-        if probes and len(about.tasks) <= MAX_LABELLED_TASKS:  # a number on each line, so colour is not the only cue
-            numbers.append(
-                {"x": steps[-1:], "y": values[-1:], "mode": "markers+text", "text": [task + 1], "hoverinfo": "skip"}
-                | {"marker": {"color": task_colour(task), "size": 18}, "textfont": {"color": "white", "size": 12}}
-                | {"cliponaxis": False}
-            )
+        if probes and len(about.tasks) <= MAX_LABELLED_TASKS:
+            ends[task] = steps[-1], values[-1]
+    badge_height = 108 * (BADGE_PIXELS + 1) / (height - AXIS_PIXELS)  # in points of accuracy
+    numbers = {  # one at the end of each line, so that colour is not the only cue
+        "x": [step for step, _ in ends.values()],
+        "y": spread_out([value for _, value in ends.values()], badge_height),
+        "text": [task + 1 for task in ends],
+        "marker": {"color": [task_colour(task) for task in ends], "size": BADGE_PIXELS, "opacity": 1},
+        "textfont": {"color": "white", "size": 12},
+        **{"mode": "markers+text", "hoverinfo": "skip", "cliponaxis": False},
+    }
     accuracy_axis = {"range": [-4, 104], "title": {"text": "accuracy (%)", "standoff": 8}, "dtick": 25}
     layout = {
         "height": height,
@@ -60,7 +82,7 @@ def curves(about: Manifest, history: History, height: int = HEIGHT) -> Figure:
         "yaxis": accuracy_axis,
         "margin": {"l": 8, "r": 14, "t": 8, "b": 8},
     }
-    return {"data": lines + numbers, "layout": layout | task_axis(about)}
+    return {"data": [*lines, numbers], "layout": layout | task_axis(about)}
 
 
 def losses(about: Manifest, history: History) -> Figure:
@@ -88,9 +110,10 @@ def losses(about: Manifest, history: History) -> Figure:
 def heatmap(matrix: Matrix, names: Sequence[str], estimated_row: int | None = None, height: int = HEIGHT) -> Figure:
     """Rows are moments and columns are tasks. `estimated_row` is still being trained, and marked with ≈."""
     count = len(names)
+    marks = ["≈" if row == estimated_row else "" for row in range(len(matrix))]
     text = [
-        ["" if cell is None else f"{'≈' * (row == estimated_row)}{cell:.0f}" for cell in cells]
-        for row, cells in enumerate(matrix)
+        ["" if cell is None else f"{mark}{cell:.0f}" for cell in cells]
+        for mark, cells in zip(marks, matrix, strict=True)
     ]
     places = list(range(1, count + 1))
     cells = {
