@@ -5,24 +5,29 @@ import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import streamlit as st
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
 
-from app.navigation import ASSETS
 from app.text import notice
 from ccl.errors import UserError
 from ccl.hosting.desk import Desk
 from ccl.hosting.janitor import open_to_visitors
-from ccl.hosting.visitor import Visitor
+from ccl.hosting.visitor import Visitor, last_seen
 
 COOKIE = "ccl_visitor"
 HEARTBEAT_SECONDS = 30
 
-_set_cookie = st.components.v2.component("cookie", js=(ASSETS / "cookie.js").read_text("utf-8"))
+
+def is_hosted() -> bool:
+    return os.environ.get("CCL_HOSTED") == "1"
 
 
 def desk() -> Desk:
-    if os.environ.get("CCL_HOSTED") != "1":
+    if not is_hosted():
         return Desk()
     if "token" not in st.session_state:
         known = str(st.context.cookies.get(COOKIE, ""))
@@ -30,19 +35,27 @@ def desk() -> Desk:
     return Visitor.with_token(st.session_state["token"], open_to_visitors())
 
 
-def greet() -> None:
-    """Have a visitor's browser keep their secret, and report for as long as the tab is open."""
+def greeting() -> dict[str, Any]:
+    """What has a visitor's browser keep their secret, and report for as long as the tab is open."""
     visitor = desk()
-    if isinstance(visitor, Visitor):
-        lifetime = round(3600 * visitor.limits.keep_hours)
-        with st.container(key="greeting"):
-            _set_cookie(data=f"{COOKIE}={st.session_state['token']}; Max-Age={lifetime}; Path=/; SameSite=Lax")
-            st.fragment(run_every=min(HEARTBEAT_SECONDS, visitor.limits.abandon_seconds / 4))(_heartbeat)()
+    if not isinstance(visitor, Visitor):
+        return {}
+    visitor.is_here()
+    token, limits = st.session_state["token"], visitor.limits
+    cookie = f"{COOKIE}={token}; Max-Age={round(3600 * limits.keep_hours)}; Path=/; SameSite=Lax"
+    return {
+        "visitor": {"cookie": cookie, "token": token, "seconds": min(HEARTBEAT_SECONDS, limits.abandon_seconds / 4)}
+    }
 
 
-def _heartbeat() -> None:
-    if isinstance(visitor := desk(), Visitor):
+async def _heartbeat(request: Request) -> Response:
+    visitor = Visitor.with_token(request.headers.get("CCL-Visitor", ""), open_to_visitors())
+    if visitor.owner in last_seen:
         visitor.is_here()
+    return Response(status_code=204)
+
+
+HEARTBEAT_ROUTE = Route("/live/here", _heartbeat, methods=["POST"])
 
 
 @contextmanager

@@ -1,33 +1,32 @@
-"""The app's entry point: shared look, and navigation."""
+"""The server: Streamlit for the pages, and a few routes of our own for what moves by itself."""
 
 import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import streamlit as st
+from starlette.routing import Route
 
 ROOT = Path(__file__).resolve().parent.parent
 if str(ROOT) not in sys.path:
     sys.path.insert(0, str(ROOT))
 
-from app.charts.plot import preload  # noqa: E402
-from app.desk import greet, refusable, show_refusal  # noqa: E402
-from app.memory import Memory  # noqa: E402
-from app.navigation import ASSETS, PAGES, page  # noqa: E402
-from app.text import notice  # noqa: E402
-from ccl.errors import UserError  # noqa: E402
-from ccl.methods import plugins  # noqa: E402
+from app import desk  # noqa: E402
+from app.live.routes import FEED_ROUTE, FILE_ROUTE  # noqa: E402
+from ccl.hosting.desk import QUEUE  # noqa: E402
 
-st.set_page_config("CCL Lab", str(ASSETS / "logo.svg"), layout="wide")
-st.logo(str(ASSETS / "logo.svg"))
-st.html(ASSETS / "style.css")
-current = st.navigation([page(name) for name in PAGES], position="top")
-preload()
-greet()
-with refusable():
-    plugins.reload()
-show_refusal()
-try:
-    with Memory(current.url_path or "home").drawing():
-        current.run()
-except UserError as error:
-    notice(str(error), "error")
+
+@asynccontextmanager
+async def serving(_: object) -> AsyncIterator[None]:
+    yield
+    QUEUE.shut_down()  # a signal may end the process without its exit handlers
+
+
+def under_base_path(route: Route) -> Route:
+    base = st.get_option("server.baseUrlPath").strip("/")
+    return Route(f"/{base}{route.path}" if base else route.path, route.endpoint, methods=route.methods)
+
+
+routes = [FEED_ROUTE, FILE_ROUTE, *([desk.HEARTBEAT_ROUTE] if desk.is_hosted() else [])]
+app = st.App(ROOT / "app" / "frame.py", routes=list(map(under_base_path, routes)), lifespan=serving)

@@ -85,6 +85,10 @@ class Memory:
     def in_use(self) -> dict[str, str]:
         return {key: text for key, text in self.values.items() if key in self._kept.used}
 
+    def keep_all(self) -> None:
+        """For a drawing that broke off, and so cannot tell which choices it would have used."""
+        self._kept.used.update(self.values)
+
     def get(self, key: str, default: str = "") -> str:
         self._kept.used.add(key)
         return self.values.get(key, default)

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
-import streamlit as st
-
+from app import sheet
 from app.navigation import RECORDINGS
 from app.text import sentence
 from ccl.data.scenario import TITLES, Kind
@@ -44,4 +43,4 @@ def show(family: str = "", hidden: Sequence[Kind] = ()) -> None:
     sentence(
         "Recorded average accuracy (%) on Fashion, with the MLP, one seed and 50 stored images. – is not possible."
     )
-    st.html(f'<div class="halves">{"".join(halves)}</div>')
+    sheet.html(f'<div class="halves">{"".join(halves)}</div>')

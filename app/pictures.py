@@ -25,9 +25,9 @@ def picture(image: Images, description: str, size: str = "") -> str:
     return f'<img class="pixels {size}" alt="{escape(description)}" src="data:image/png;base64,{source}">'
 
 
-def task_card(task: int, label: str, content: str, state: str = "") -> str:
+def task_card(task: int, label: str, content: str) -> str:
     caption = f'<div class="label" title="{escape(label)}"><b>{task + 1}</b> {escape(label)}</div>'
-    return f'<div class="task {state}" style="--task:{task_colour(task)}">{content}{caption}</div>'
+    return f'<div class="task" style="--task:{task_colour(task)}">{content}{caption}</div>'
 
 
 def task_strip(scenario: Scenario) -> list[str]:
@@ -40,15 +40,16 @@ def task_strip(scenario: Scenario) -> list[str]:
     return cards
 
 
-def show_tasks(names: Sequence[str], strip: Sequence[str], current: int | None = None) -> None:
-    """The tasks in order, in their colours. Those after `current` are dimmed."""
-    cards = [
-        task_card(
-            task, name, content, "" if current is None or task < current else "now" if task == current else "later"
-        )
-        for task, (name, content) in enumerate(zip(names, strip, strict=True))
-    ]
+def show_tasks(names: Sequence[str], strip: Sequence[str]) -> None:
+    """The tasks in order, in their colours."""
+    cards = [task_card(task, name, content) for task, (name, content) in enumerate(zip(names, strip, strict=True))]
     sheet.html(f'<div class="tasks">{"".join(cards)}</div>')
+
+
+def mark_task(current: int) -> None:
+    """Ring a task of `show_tasks`, and dim the later ones. A live view does so without sending their images again."""
+    now = f".tasks > :nth-child({current + 1})"
+    sheet.html(f"<style>{now} {{ outline: 2px solid var(--task); }} {now} ~ * {{ opacity: 0.4; }}</style>")
 
 
 def show_captioned(items: Sequence[tuple[Images, str]], size: str = "large") -> None:

@@ -17,7 +17,8 @@ def notice(text: str, kind: Literal["info", "warning", "error"] = "info") -> Non
 
 
 def sentence(text: str, strong: bool = False) -> None:
-    sheet.html(f'<p class="sentence{" strong" * strong}">{escape(text)}</p>')
+    kind = "sentence strong" if strong else "sentence"
+    sheet.html(f'<p class="{kind}">{escape(text)}</p>')
 
 
 def table(headers: list[str], rows: list[list[str]], prose_columns: int = 0) -> None:
@@ -39,4 +40,4 @@ def duration(seconds: float) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

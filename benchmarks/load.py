@@ -1,7 +1,7 @@
-"""A class of 30 on one hosted app, over loopback. The visitors share the cores with it. Needs Linux.
+"""A class on one hosted app, over loopback. The visitors share the cores with it. Needs Linux.
 
-python benchmarks/load.py
-python benchmarks/load.py --minutes 20
+python benchmarks/load.py --visitors 100
+python benchmarks/load.py --visitors 100 --minutes 20
 """
 
 import argparse
@@ -20,9 +20,11 @@ from simulated_visitor import Tab
 
 import ccl
 
-VISITORS, PRESSING_SECONDS = 30, 3  # a class does not press in the same instant
+ARRIVALS_PER_SECOND = 10  # a class does not press in the same instant
 VIEWS = ("curves", "heatmap", "curves", "recency", "shape", "curves", "corruption", "buffer", "losses", "curves")
-MOST_DELAY, LEAST_SPEED, MOST_GIGABYTES = 0.5, 0.6, 3
+MEASURED_RUNS = 4  # when everyone has a run of their own, a round ends once this many have finished
+LEAST_PAIRS = 3  # of rounds: fewer cannot show that memory levels off
+MOST_DELAY, LEAST_SPEED, MOST_GIGABYTES, MOST_GROWTH = 0.5, 0.7, 3, 1.05
 seeds = itertools.count(100)
 
 
@@ -31,27 +33,34 @@ async def start(tab: Tab, seed: int, view: str = "curves") -> None:
     await tab.press("start")
 
 
-def speed(used: Sequence[int]) -> float:
-    """Steps a second of the runs with these seeds, each of which trained beside another."""
-    runs = [run for run in ccl.list_runs() if run.config.seed in used]
-    assert [run.status for run in runs] == ["finished"] * len(used)
+def runs_with(used: Sequence[int]) -> list[ccl.Run]:
+    """In the order in which they were asked for."""
+    return [run for run in reversed(ccl.list_runs()) if run.config.seed in used]
+
+
+def speed(runs: Sequence[ccl.Run]) -> float:
+    """Steps a second of finished runs, each of which trained beside another."""
     return fmean(run.manifest.steps / run.history().seconds for run in runs)
 
 
+async def until_finished(runs: Sequence[ccl.Run]) -> None:
+    while any(run.status in ("queued", "running") for run in runs):
+        await asyncio.sleep(1)
+
+
 async def unwatched(tab: Tab) -> float:
-    used = [next(seeds) for _ in range(4)]
+    used = [next(seeds) for _ in range(MEASURED_RUNS)]
     for seed in used:
         await start(tab, seed)
-    while any(run.status != "finished" for run in ccl.list_runs()):
-        await asyncio.sleep(2)
-    return speed(used)
+    await until_finished(runs_with(used))
+    return speed(runs_with(used))
 
 
 async def one_lesson(tabs: Sequence[Tab]) -> int:
     async def student(tab: Tab) -> None:
         await tab.open("course", lesson="replay", step=2, guess=0, method="er")
         await tab.press("live")
-        await tab.watch()
+        await tab.watch(asyncio.Event())
 
     await asyncio.gather(*map(student, tabs))
     return sum(run.config.method == "er" for run in ccl.list_runs())
@@ -59,60 +68,69 @@ async def one_lesson(tabs: Sequence[Tab]) -> int:
 
 async def one_round(tabs: Sequence[Tab], different: int) -> tuple[float, bool]:
     """Everyone asks for one of `different` runs and watches it. Gives the speed, and whether the order was fair."""
-    used = [next(seeds) for _ in range(different)]
+    used, enough = [next(seeds) for _ in range(different)], asyncio.Event()
+    watching = []
 
     async def student(seat: int, tab: Tab) -> None:
-        await asyncio.sleep(random.uniform(0, PRESSING_SECONDS))
-        await start(tab, used[seat % different], VIEWS[seat % len(VIEWS)])
-        await tab.watch()
+        await asyncio.sleep(random.uniform(0, len(tabs) / ARRIVALS_PER_SECOND))
+        # Every view is watched on both of two runs.
+        await start(tab, used[seat % different], VIEWS[seat // 2 % len(VIEWS)])
+        watching.append(asyncio.create_task(tab.watch(enough)))
 
     await asyncio.gather(*itertools.starmap(student, enumerate(tabs)))
-    asked = [run for run in reversed(ccl.list_runs()) if run.config.seed in used]
-    ended = sorted(asked, key=lambda run: run.events_file.stat().st_mtime)
-    return speed(used), all(abs(ended.index(run) - place) <= 1 for place, run in enumerate(asked))  # two train at once
+    asked = runs_with(used)
+    while sum(run.status == "finished" for run in asked[: 2 * MEASURED_RUNS]) < min(different, MEASURED_RUNS):
+        await asyncio.sleep(1)
+    finished = [run for run in asked if run.status == "finished"]
+    if len(finished) < different:
+        enough.set()
+    await asyncio.gather(*watching)
+    await asyncio.gather(*(tab.press("stop") for tab in tabs if "stop" in tab.buttons))
+    await until_finished(asked)
+    return speed(finished), all(asked.index(run) <= len(finished) for run in finished)  # two train at once
 
 
 def gigabytes(server: int, field: str = "VmRSS") -> float:
     return int(re.findall(rf"{field}:\s+(\d+)", Path(f"/proc/{server}/status").read_text())[0]) * 1024 / 1e9
 
 
-async def hold_class(port: int, server: int, minutes: float) -> bool:
-    tabs = [Tab() for _ in range(VISITORS)]
+async def hold_class(port: int, server: int, visitors: int, minutes: float) -> bool:
+    tabs = [Tab(port) for _ in range(visitors)]
     for tab in tabs:
-        await tab.connect(port)
+        await tab.connect()
     trainings = await one_lesson(tabs)
     alone = await unwatched(tabs[0])
-    print(f"One lesson, {VISITORS} times: {trainings} training. Unwatched: {alone:.0f} steps a second for each run.\n")
-    print(
-        "| Minute | Different runs | Updates | Median delay | 95% within | Speed kept | Fair | GB |\n"
-        + "|---" * 8
-        + "|"
-    )
-    began, passed = time.monotonic(), trainings == 1
-    while True:
-        for different in (2, VISITORS):
+    print(f"One lesson, {visitors} times: {trainings} training. Unwatched: {alone:.0f} steps a second for each run.\n")
+    print("| Minute | Different runs | Updates | Median delay | 95% within | Speed kept | Fair | GB |")
+    print("|---" * 8 + "|")
+    began, passed, memory = time.monotonic(), trainings == 1, list[float]()
+    while len(memory) < LEAST_PAIRS or time.monotonic() - began < 60 * minutes:
+        for different in (2, visitors):
             for tab in tabs:
                 tab.delays.clear()
             watched, fair = await one_round(tabs, different)
             delays = [delay for tab in tabs for delay in tab.delays]
             slow, minute = quantiles(delays, n=20)[-1], (time.monotonic() - began) / 60
             print(
-                f"| {minute:.1f} | {different} | {len(delays)} | {median(delays):.2f} s | {slow:.2f} s "
+                f"| {minute:.1f} | {different} | {len(delays)} | {median(delays):.3f} s | {slow:.3f} s "
                 f"| {watched / alone:.0%} | {fair} | {gigabytes(server):.2f} |",
                 flush=True,
             )
             passed &= slow <= MOST_DELAY and watched / alone >= LEAST_SPEED and fair
-        if minute >= minutes:
-            print(f"\nPeak memory: {gigabytes(server, 'VmHWM'):.2f} GB")
-            return passed and gigabytes(server, "VmHWM") < MOST_GIGABYTES
+        memory.append(gigabytes(server))
+    growth, peak = memory[-1] / memory[len(memory) // 2], gigabytes(server, "VmHWM")
+    print(f"\nMemory: {growth - 1:+.1%} since the middle pair of rounds, with a peak of {peak:.2f} GB")
+    return passed and growth <= MOST_GROWTH and peak < MOST_GIGABYTES
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--minutes", type=float, default=0, help="repeat the rounds for this long")
-    minutes = parser.parse_args().minutes
+    parser.add_argument("--visitors", type=int, default=30)
+    parser.add_argument("--minutes", type=float, default=0, help="repeat the rounds for at least this long")
+    asked = parser.parse_args()
     with serving("--hosted") as (port, server):
-        passed = asyncio.run(asyncio.wait_for(hold_class(port, server, minutes), 60 * (minutes + 15)))
+        lecture = hold_class(port, server, asked.visitors, asked.minutes)
+        passed = asyncio.run(asyncio.wait_for(lecture, 60 * (asked.minutes + 20)))
     sys.exit(not passed)
 
 

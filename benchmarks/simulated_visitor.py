@@ -1,55 +1,73 @@
-"""A visitor's browser, without the drawing: it speaks Streamlit's websocket protocol."""
+"""A visitor's browser, without the painting: it speaks Streamlit's websocket protocol, and fetches live pictures."""
 
 import asyncio
+import json
+import re
 import secrets
 import time
+import zlib
+from typing import Any
 from urllib.parse import urlencode
 
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.asyncio.client import ClientConnection, connect
 
-HEARTBEAT_ABOVE = 10  # seconds; a fragment that is slower than this draws nothing
-
 
 class Tab:
     socket: ClientConnection
 
-    def __init__(self) -> None:
+    def __init__(self, port: int) -> None:
+        self.port = port
         self.page = self.page_hash = self.query = ""
         self.buttons: dict[str, str] = {}  # their ids, by key
-        self.timers: dict[str, tuple[float, float]] = {}  # by fragment: its interval, and when it is next due
-        self.announced = self.timers.copy()
+        self.live: dict[str, Any] | None = None  # the data of the page's live sheet
         self.delays: list[float] = []
 
-    async def connect(self, port: int) -> None:
+    async def connect(self) -> None:
         cookie = {"Cookie": f"ccl_visitor={secrets.token_hex(16)}"}
         self.socket = await connect(
-            f"ws://127.0.0.1:{port}/_stcore/stream", additional_headers=cookie, max_size=None, proxy=None
+            f"ws://127.0.0.1:{self.port}/_stcore/stream", additional_headers=cookie, max_size=None, proxy=None
         )
 
     async def open(self, page: str, **query: object) -> None:
         self.page, self.page_hash, self.query = page, "", urlencode(query)
-        await self._run()
+        await self._run(navigated=True)
 
     async def press(self, key: str) -> None:
         await self._run(button=self.buttons[key])
 
-    async def watch(self) -> None:
-        """Poll as the page asks, until nothing on it is live. An update's delay counts from when it was due."""
-        while any(interval < HEARTBEAT_ABOVE for interval, _ in self.timers.values()):
-            fragment, (interval, due) = min(self.timers.items(), key=lambda timer: timer[1][1])
-            await asyncio.sleep(due - time.monotonic())
-            self.timers[fragment] = interval, due + interval
-            await self._run(fragment)
-            if interval < HEARTBEAT_ABOVE:
-                self.delays.append(time.monotonic() - due)
+    async def watch(self, enough: asyncio.Event) -> None:
+        """Follow the sheet as assets/web/screen.js does. An update's delay counts from when it was due."""
+        while self.live and not enough.is_set():
+            await self._follow(self.live["feed"], self.live["seconds"], enough)
+            if not enough.is_set():
+                await self._run()
 
-    async def _run(self, fragment: str = "", button: str = "") -> None:
+    async def _follow(self, feed: str, seconds: float, enough: asyncio.Event) -> None:
+        # HTTP by hand, because a client library would take more of the two cores than the server does.
+        reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
+        version, over = "", False
+        while not (over or enough.is_set()):
+            due = time.monotonic() + seconds
+            await asyncio.sleep(seconds)
+            writer.write(f"GET /live/feeds/{feed}/0 HTTP/1.1\r\nHost: 127.0.0.1\r\n".encode())
+            writer.write(f"Accept-Encoding: gzip\r\nIf-None-Match: {version}\r\n\r\n".encode())
+            head = (await reader.readuntil(b"\r\n\r\n")).decode()
+            if head.split()[1] == "200":
+                version = re.findall(r"etag: (\S+)", head)[0]
+                body = await reader.readexactly(int(re.findall(r"content-length: (\d+)", head)[0]))
+                over = zlib.decompressobj(wbits=31).decompress(body, 12) == b'{"over":true'
+            elif head.split()[1] != "304":
+                raise RuntimeError(f"A picture could not be fetched: {head}")
+            self.delays.append(time.monotonic() - due)
+        writer.close()
+
+    async def _run(self, button: str = "", navigated: bool = False) -> None:
         request = BackMsg()
         state = request.rerun_script
         state.page_name, state.page_script_hash, state.query_string = self.page, self.page_hash, self.query
-        state.fragment_id, state.is_auto_rerun = fragment, bool(fragment)
+        state.is_history_navigation = navigated
         if button:
             state.widget_states.widgets.add(id=button, trigger_value=True)
         await self.socket.send(request.SerializeToString())
@@ -63,17 +81,12 @@ class Tab:
             raise RuntimeError(f"The page shows an error: {element}")
         if element.HasField("button"):
             self.buttons[element.button.id.rpartition("-")[2]] = element.button.id
+        if element.HasField("bidi_component") and "seconds" in (data := json.loads(element.bidi_component.json)):
+            self.live = data
         if message.HasField("new_session"):
-            self.announced = {}
+            self.live, self.buttons = None, {}
         if message.HasField("navigation"):
             self.page_hash = message.navigation.page_script_hash
-        if message.HasField("auto_rerun"):
-            interval = message.auto_rerun.interval
-            self.announced[message.auto_rerun.fragment_id] = interval, time.monotonic() + interval
         if message.HasField("page_info_changed"):
             self.query = message.page_info_changed.query_string
-        if not message.HasField("script_finished"):
-            return False
-        if message.script_finished == ForwardMsg.FINISHED_SUCCESSFULLY:  # the whole page, not a fragment
-            self.timers = self.announced
-        return message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN
+        return message.HasField("script_finished") and message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN

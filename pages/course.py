@@ -6,4 +6,5 @@ from app.memory import Memory
 memory = Memory("course")
 presenter.offer(memory)
 step = current_step(memory)
-step.show(Slide(memory, step.title, step.prose, step.claim))
+slide = Slide(memory, step.title, step.prose, step.claim)
+step.show(slide)

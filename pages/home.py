@@ -3,7 +3,8 @@ import streamlit as st
 from app import navigation, presenter
 from app.forms.preview import show_dataset
 from app.memory import Memory
-from app.watch import panel
+from app.text import sentence
+from app.watch import panel, verdicts
 from ccl.settings.config import RunConfig
 from ccl.store.run import ACTIVE
 
@@ -16,10 +17,16 @@ if not runs:
     st.space("small")
     st.title("Watch a network forget, and watch one remember")
 words, button = st.columns([5, 1], vertical_alignment="center") if runs else (st.container(), st.container())
-words.markdown(
-    "A neural network that learns tasks one after another forgets the earlier ones almost at once. "
-    "CCL Lab trains real networks on this machine, so that you can watch that happen and see what cures it."
-)
+if runs and all(run.history().final for run in runs):
+    measure, ending = verdicts.outcome(runs)
+    with words.container(gap=None):
+        sentence(measure)
+        sentence(ending, strong=True)
+else:
+    words.markdown(
+        "A neural network that learns tasks one after another forgets the earlier ones almost at once. "
+        "CCL Lab trains real networks on this machine, so that you can watch that happen and see what cures it."
+    )
 button.button(
     "Race again" if runs else "Race SGD against CCL",
     key="race",

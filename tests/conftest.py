@@ -83,7 +83,7 @@ def visit():
     from ccl.hosting.desk import QUEUE
 
     def draw(page, **query):
-        app = AppTest.from_file(str(Path(__file__).parents[1] / "app" / "main.py"), default_timeout=90).run()
+        app = AppTest.from_file(str(Path(__file__).parents[1] / "app" / "frame.py"), default_timeout=90).run()
         del app.session_state[PAGE_ON_SHOW]  # the link is opened afresh, even if it leads to Home
         app.switch_page(f"../pages/{page}.py")
         app.query_params.update(query)

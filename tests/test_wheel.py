@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[1]
 DRAW_A_LESSON = """
 import pathlib, ccl
 from streamlit.testing.v1 import AppTest
-app = AppTest.from_file(str(pathlib.Path(ccl.__file__).parent / "_web/app/main.py"), default_timeout=90).run()
+app = AppTest.from_file(str(pathlib.Path(ccl.__file__).parent / "_web/app/frame.py"), default_timeout=90).run()
 app.query_params["lesson"] = "replay"
 assert not app.switch_page("../pages/course.py").run().exception
 print(app.subheader[0].value, __import__("app").__file__)

@@ -1,14 +1,14 @@
 """The steps that build CCL up: its memories, and its shape learner."""
 
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
-import streamlit as st
 
+from app import sheet
 from app.charts import lessons
 from app.charts.plot import plot
-from app.course.families import curves, titles
+from app.course.families import titles
 from app.course.screening import screen
 from app.course.slide import Slide
 from app.pictures import picture
@@ -29,10 +29,11 @@ def modules(slide: Slide) -> None:
     count = slide.pick("Build", "modules", dict(enumerate(MODULES)))
 
     def draw(moments: Sequence[Moment]) -> None:
-        diagram, chart = st.columns([5, 6], gap="medium")
-        diagram.html(_diagram(moments[0], sharing=count == len(MODULES) - 1))
+        diagram, chart = sheet.columns([5, 6])
+        with diagram:
+            sheet.html(_diagram(moments[0], sharing=count == len(MODULES) - 1))
         with chart:
-            curves(slide)(moments)
+            measurements.curves(moments)
 
     screen(slide, {"CCL": takes.MODULES[count]}, draw)
 
@@ -66,7 +67,7 @@ def horizon(slide: Slide) -> None:
     tasks = slide.slider("Horizon, in tasks", "horizon", list(takes.HORIZONS), 0.7, format_func="{:g}".format)
 
     def draw(moments: Sequence[Moment]) -> None:
-        curves(slide)(moments)
+        measurements.curves(moments)
         if moments[0].history.final:
             sentence(
                 "Plasticity {plasticity:.0f}%, stability {stability:.0f}%.".format_map(moments[0].run.metrics), True
@@ -78,7 +79,7 @@ def horizon(slide: Slide) -> None:
 def recency(slide: Slide) -> None:
     rival = slide.pick("Beside CCL", "method", titles("sgd", "er"), "er")
     shown = {METHODS[rival].title: takes.take(rival), "CCL": takes.CCL}
-    screen(slide, shown, partial(measurements.recency, memory=slide.memory))
+    screen(slide, shown, measurements.recency)
 
 
 def photographs(slide: Slide) -> None:
@@ -100,7 +101,7 @@ def shortcut(slide: Slide) -> None:
     strength = slide.pick("The tint gives away", "tint", {share: f"{share:.0%}" for share in takes.TINTS}, 0.95)
 
     def draw(moments: Sequence[Moment]) -> None:
-        st.html(_tinted(strength))
+        sheet.html(_tinted(strength))
         rows = [
             (f"CCL's {NETWORKS[network]}" if m.title == "CCL" else m.title, m.run.config.method, accuracy)
             for m in moments

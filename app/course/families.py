@@ -4,17 +4,15 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Literal
 
-import streamlit as st
-
-from app import method_table
+from app import method_table, sheet
 from app.charts import lessons
 from app.charts.plot import plot
-from app.course.screening import Draw, screen
+from app.course.screening import screen
 from app.course.slide import Slide
 from app.pictures import picture, task_card
 from app.text import counted, sentence
-from app.watch import measurements
-from app.watch.moment import Moment, headline, side_by_side
+from app.watch.measurements import curves, heatmaps
+from app.watch.moment import Moment, headline
 from ccl.data.scenario import TITLES, Kind
 from ccl.methods import METHODS
 from ccl.teaching import exhibits, takes
@@ -27,24 +25,14 @@ def titles(*methods: str) -> dict[str, str]:
     return {name: METHODS[name].title for name in methods}
 
 
-def curves(slide: Slide) -> Draw:
-    return partial(measurements.curves, memory=slide.memory)
-
-
-def heatmaps(moments: Sequence[Moment]) -> None:
-    sentence(measurements.HEATMAP)
-    for moment in side_by_side(moments):
-        measurements.heatmap(moment)
-
-
 def images(slide: Slide) -> None:
     view = slide.pick("Show", "view", {"curves": "Curves", "heatmap": "Heatmap"})
-    screen(slide, {"SGD": takes.SGD, "JOINT": takes.JOINT}, curves(slide) if view == "curves" else heatmaps)
+    screen(slide, {"SGD": takes.SGD, "JOINT": takes.JOINT}, curves if view == "curves" else heatmaps)
 
 
 def scenarios(slide: Slide) -> None:
     method = slide.pick("Method", "method", titles("sgd", "ewc", "er", "ccl"))
-    screen(slide, {TITLES[scenario]: on_mlp(method, scenario) for scenario in takes.SCENARIOS}, curves(slide))
+    screen(slide, {TITLES[scenario]: on_mlp(method, scenario) for scenario in takes.SCENARIOS}, curves)
 
 
 def table(slide: Slide) -> None:
@@ -57,19 +45,19 @@ def table(slide: Slide) -> None:
 
 def buffer(slide: Slide) -> None:
     size = slide.slider("Buffer size", "buffer", list(takes.BUFFERS), 50)
-    screen(slide, {"ER": takes.BUFFERS[size]}, partial(_with_exhibit, slide, "The buffer"))
+    screen(slide, {"ER": takes.BUFFERS[size]}, partial(_with_exhibit, "The buffer"))
 
 
 def generated(slide: Slide) -> None:
     method = slide.pick("Rehearse on", "method", {"dgr": "Generated images (DGR)", "er": "Stored images (ER)"})
     title = "Generated images" if method == "dgr" else "The buffer"
-    screen(slide, {METHODS[method].title: on_mlp(method)}, partial(_with_exhibit, slide, title))
+    screen(slide, {METHODS[method].title: on_mlp(method)}, partial(_with_exhibit, title))
 
 
-def _with_exhibit(slide: Slide, title: str, moments: Sequence[Moment]) -> None:
-    chart, shelves = st.columns([3, 2], gap="medium")
+def _with_exhibit(title: str, moments: Sequence[Moment]) -> None:
+    chart, shelves = sheet.columns([3, 2])
     with chart:
-        curves(slide)(moments)
+        curves(moments)
     run, ended = moments[0].run, moments[0].history.results
     if not ended or not (exhibit := exhibits.after(run, max(ended))):
         return
@@ -80,7 +68,7 @@ def _with_exhibit(slide: Slide, title: str, moments: Sequence[Moment]) -> None:
         cards.append(task_card(task, f"{name}: {counted(count, 'image')}", f'<div class="stored">{content}</div>'))
     with shelves:
         sentence(f"{title} after task {max(ended) + 1}", strong=True)
-        st.html(f'<div class="shelves">{"".join(cards)}</div>')
+        sheet.html(f'<div class="shelves">{"".join(cards)}</div>')
 
 
 def regularisers(slide: Slide) -> None:
@@ -89,7 +77,7 @@ def regularisers(slide: Slide) -> None:
         slide.pick("Scenario", "scenario", kinds),
         slide.pick("Method", "method", titles("ewc", "si", "lwf")),
     )
-    screen(slide, {title: on_mlp(name, scenario) for name, title in titles("sgd", method).items()}, curves(slide))
+    screen(slide, {title: on_mlp(name, scenario) for name, title in titles("sgd", method).items()}, curves)
 
 
 def structure(slide: Slide) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from app import compass
+from app import compass, sheet
 from app.charts import lessons
 from app.charts.plot import plot
 from app.course.families import titles
@@ -17,6 +17,7 @@ from ccl.analysis import metrics
 from ccl.analysis.history import Matrix
 from ccl.analysis.summary import METRICS
 from ccl.methods import METHODS
+from ccl.store.run import Run
 from ccl.teaching import takes
 from ccl.teaching.takes import on_mlp
 
@@ -30,11 +31,13 @@ def worked_metrics(slide: Slide) -> None:
         if not moments[0].history.final:
             return headline(moments[0])
         sentence(f"Row i is the accuracy (%) on each task after task i ({moments[0].caption}). Type in any cell.")
-        r = _edited(moments[0].run.accuracy, slide.memory, method)
+
+    def editor(runs: Sequence[Run]) -> None:
+        r = _edited(runs[0].accuracy, slide.memory, method)
         if slide.revealed:
             table(["Metric", "Value", "Worked out"], _working(r), prose_columns=1)
 
-    screen(slide, {METHODS[method].title: on_mlp(method)}, draw, timeline=False)
+    screen(slide, {METHODS[method].title: on_mlp(method)}, draw, timeline=False, beneath=editor)
 
 
 def _edited(matrix: Matrix, memory: Memory, method: str) -> list[list[int]]:
@@ -48,7 +51,8 @@ def _edited(matrix: Matrix, memory: Memory, method: str) -> list[list[int]]:
                 label = f"Task {task + 1} after task {row + 1}"
                 st.number_input(label, 0, 100, label_visibility="collapsed", **memory.bind(key, value))
                 edited[-1].append(value)
-                colours.append(f".st-key-{memory.page}-{key} input {{ background: rgb(43 143 208 / {0.8 * value}%); }}")
+                field = f'[class*="st-key-{memory.page}-{key}"] input'
+                colours.append(f"{field} {{ background: rgb(43 143 208 / {0.8 * value}%); }}")
     st.html(f"<style>{''.join(colours)}</style>")
     return edited
 
@@ -91,7 +95,7 @@ def costs(slide: Slide) -> None:
         words = f"What each method scores in Class-IL, and what it spends ({moments[0].caption or 'training live'})."
         sentence(words)
         axes = {"average_accuracy": "average accuracy (%)", cost: COSTS[cost].lower()}
-        for column, (key, axis) in zip(st.columns(2, gap="medium"), axes.items(), strict=True):
+        for column, (key, axis) in zip(sheet.columns(2), axes.items(), strict=True):
             hidden = key == cost and not slide.revealed
             rows = [
                 (m.title, m.run.config.method, None if hidden and m.title != "SGD" else m.run.metrics[key])

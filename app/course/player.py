@@ -1,85 +1,69 @@
-"""Playing, pausing and scrubbing through the frames of an experiment."""
+"""Playing, pausing and scrubbing through the frames of an experiment. The browser plays them: assets/web/player.js."""
 
+import secrets
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 
 import streamlit as st
 
-from app.desk import desk
+from app.desk import is_hosted
+from app.live import feeds, screen
 from app.memory import Memory
 
 SECONDS = 7  # from the first frame to the last
-TICK_SECONDS, HOSTED_TICK_SECONDS = 0.25, 1.0
+TICK_SECONDS, HOSTED_TICK_SECONDS = 0.15, 0.5
+FRAME_LIFETIME = 600
 
 
-@dataclass(frozen=True)
-class Showing:
-    since: float
-    first: bool
+@dataclass
+class Cue:
+    """Where the server last put the player, and what the browser has since reported of it."""
+
+    place: Hashable
+    at: int  # the paused frame that the page's memory holds
+    frame: int
+    playing: bool = False
+    first: bool = False  # the class has not yet seen the end
+    since: float = field(default_factory=time.monotonic)
+    token: str = field(default_factory=secrets.token_hex)
 
 
 class Player:
-    """A paused frame is kept in the URL as `at`. A playing one follows the clock, so a slow page skips frames."""
+    """A paused frame is kept in the URL as `at`."""
 
-    def __init__(self, memory: Memory) -> None:
-        self.memory = memory
+    def __init__(self, memory: Memory, step: str, subject: Callable[[], Hashable]) -> None:
+        self.memory, self.step, self.subject = memory, step, subject
+        self.first_showing = False
 
-    @property
-    def showing(self) -> Showing | None:
-        return st.session_state.get("showing")
+    def play_reveal(self) -> None:
+        st.session_state["revealing"] = self.step
 
-    @property
-    def first_showing(self) -> bool:
-        """Whether the reveal is still under way."""
-        return self.showing is not None and self.showing.first
-
-    def play(self, first_showing: bool = False) -> None:
-        st.session_state["showing"] = Showing(time.monotonic(), first_showing)
-
-    def stop(self) -> None:
-        st.session_state.pop("showing", None)
-
-    def show(self, draw: Callable[[int], None], last: int, teaser: int, revealed: bool) -> None:
+    def show(self, draw: Callable[[int], None], last: int, teaser: int, revealed: bool, runs: Hashable = ()) -> None:
         """Draw a frame from 0 to `last`. Until the student has guessed, it is `teaser` and cannot be moved."""
-        memory, was_playing = self.memory, self.showing is not None
+        memory, place = self.memory, (self.step, revealed, last)
+        at = memory.one_of("at", range(last + 1), last) if revealed else teaser
+        cue: Cue | None = st.session_state.get("cue")
+        if st.session_state.pop("revealing", None) == self.step:
+            cue = Cue(place, at, teaser, playing=True, first=True)
+        elif cue is None or (cue.place, cue.at) != (place, at):
+            cue = Cue(place, at, at)
+        st.session_state["cue"], self.first_showing = cue, cue.first
 
-        def position() -> int:
-            if not revealed:
-                return teaser
-            at = memory.one_of("at", range(last + 1), last)
-            if not self.showing:
-                return at
-            start = teaser if self.showing.first else at % last
-            return min(start + int((time.monotonic() - self.showing.since) / SECONDS * last), last)
+        def listen() -> None:
+            news = st.session_state["player"]["report"]
+            if news.get("cue") != cue.token or news.get("frame") not in range(last + 1) or not revealed:
+                return
+            cue.frame, cue.playing, cue.since = int(news["frame"]), bool(news.get("playing")), time.monotonic()
+            cue.first &= cue.frame < last
+            cue.at = last if cue.playing else cue.frame
+            memory.forget(["at"])
+            if cue.at < last:
+                memory.set("at", cue.at)
 
-        def pause_at(frame: int | None = None) -> None:
-            memory.set("at", st.session_state["scrubber"] if frame is None else frame)
-            self.stop()
-
-        @st.fragment(run_every=(HOSTED_TICK_SECONDS if desk().hosted else TICK_SECONDS) if was_playing else None)
-        def screen() -> None:
-            frame = st.session_state["scrubber"] = position()
-            if self.showing and frame == last:
-                pause_at(last)
-            if was_playing != (self.showing is not None):
-                st.rerun()  # the whole page, which starts or ends the ticking
-            draw(frame)
-            with st.container(horizontal=True, vertical_alignment="center", key="player"):
-                if was_playing:
-                    st.button("Pause", key="play", icon=":material/pause:", on_click=lambda: pause_at(position()))
-                else:
-                    st.button(
-                        "Play", key="play", icon=":material/play_arrow:", on_click=self.play, disabled=not revealed
-                    )
-                st.slider(
-                    "Time",
-                    0,
-                    last,
-                    key="scrubber",
-                    on_change=pause_at,
-                    disabled=not revealed,
-                    label_visibility="collapsed",
-                )
-
-        screen()
+        feed = feeds.shared(("frames", self.subject(), runs), feeds.Feed(draw, dict, FRAME_LIFETIME, last + 1))
+        player = {"cue": cue.token, "frame": cue.frame, "playing": cue.playing, "last": last, "locked": not revealed}
+        player |= {"seconds": SECONDS, "tick": HOSTED_TICK_SECONDS if is_hosted() else TICK_SECONDS}
+        screen.mount(
+            "player", {"feed": feed.token, "picture": feed.picture(cue.frame).content, "player": player}, listen
+        )

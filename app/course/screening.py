@@ -2,14 +2,15 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import streamlit as st
 
 from app import navigation
 from app.course.slide import Slide
 from app.desk import desk, refusable
+from app.live import screen as live_screen
 from app.watch.moment import Moment
-from app.watch.panel import poll_seconds
 from ccl import store
 from ccl.settings.config import as_text
 from ccl.store.run import ACTIVE, Run
@@ -27,34 +28,47 @@ def recorded(take: Take) -> Run:
     return recordings.load(navigation.RECORDINGS, take)
 
 
-def screen(slide: Slide, shown: Mapping[str, Take], draw: Draw, timeline: bool = True, live: bool = True) -> None:
-    """Draw the `shown` takes under their labels, and answer the slide's question from its own takes."""
+def screen(
+    slide: Slide,
+    shown: Mapping[str, Take],
+    draw: Draw,
+    timeline: bool = True,
+    live: bool = True,
+    beneath: Callable[[Sequence[Run]], None] | None = None,
+) -> None:
+    """Draw the `shown` takes under their labels, and answer the slide's question from its own takes.
+
+    `draw` makes a sheet, which has no widgets. `beneath` may add some, once the runs have finished.
+    """
     judged = slide.claim.takes if slide.claim else ()
     takes = list(dict.fromkeys([*shown.values(), *judged]))
     seed = slide.memory.one_of("live", [None, *SEEDS], None) if live and slide.revealed else None
     own = _own_runs(takes, seed) if seed else None
     runs = own or {take: recorded(take) for take in takes}
-    origin = f"live, seed {seed}" if own else "recorded"
-    training = any(run.status in ACTIVE for run in runs.values())
-    finished = all(run.status == "finished" for run in runs.values())
+    user, origin = desk(), f"live, seed {seed}" if own else "recorded"
 
-    @st.fragment(run_every=poll_seconds() if training else None)
+    def training() -> bool:
+        return any(run.status in ACTIVE for run in runs.values())
+
     def as_they_stand() -> None:
-        if training and not any(run.status in ACTIVE for run in runs.values()):
-            st.rerun()
         caption = origin if finished else ""
-        draw([Moment(runs[take], runs[take].history(), label=label, caption=caption) for label, take in shown.items()])
+        now = {label: Moment.of(runs[take], job=user.status(runs[take].id)) for label, take in shown.items()}
+        draw([replace(moment, label=label, caption=caption) for label, moment in now.items()])
 
     def play_back(frame: int) -> None:
         draw([_at(runs[take], frame, label, origin) for label, take in shown.items()])
 
+    ongoing = training if training() else None
+    finished = not ongoing and all(run.status == "finished" for run in runs.values())
     with slide.stage:
         if timeline and finished:
             last = FRAMES_PER_TASK * len(runs[takes[0]].manifest.tasks)
-            slide.player.show(play_back, last, FRAMES_PER_TASK, slide.revealed)
+            slide.player.show(play_back, last, FRAMES_PER_TASK, slide.revealed, tuple(runs.values()))
         else:
-            slide.player.stop()
-            as_they_stand()
+            key = (slide.subject(), finished, *runs.values())
+            live_screen.show("stage", key, as_they_stand, ongoing)
+        if beneath and finished:
+            beneath([runs[take] for take in shown.values()])
         with st.container(horizontal=True, vertical_alignment="center"):
             if live:
                 _offer_live(slide, takes, list(own.values()) if own else [])
@@ -77,7 +91,7 @@ def _offer_live(slide: Slide, takes: Sequence[Take], own: Sequence[Run]) -> None
         # The first seed that this user has not seen to its end, so that a class shares one training.
         seed = next(seed for seed in SEEDS if not _has_finished(takes, seed))
         with refusable():
-            desk().start([take.config(seed=seed) for take in takes], pace=SECONDS_PER_TASK * (len(takes) <= 2))
+            desk().start([take.config(seed=seed) for take in takes], pace=SECONDS_PER_TASK if len(takes) <= 2 else 0)
             slide.memory.forget(["at"])
             slide.memory.set("live", seed)
 
@@ -86,7 +100,7 @@ def _offer_live(slide: Slide, takes: Sequence[Take], own: Sequence[Run]) -> None
             desk().stop(run.id)
         slide.memory.forget(["live"])
 
-    label = "Run it live" + " again" * bool(own)
+    label = "Run it live again" if own else "Run it live"
     busy = any(run.status in ACTIVE for run in own)
     st.button(
         label, key="live", type="primary", icon=":material/bolt:", on_click=start, disabled=busy or not slide.revealed

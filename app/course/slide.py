@@ -1,6 +1,6 @@
 """One step of a lesson: words and a question on the left, and an experiment on the right."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import streamlit as st
@@ -11,23 +11,30 @@ from app.text import notice, sentence
 from ccl.teaching.claims import Claim
 
 Value = TypeVar("Value")
+PERSONAL = ("guess", "at", "present", "room")  # choices that make no difference to the experiment's picture
 
 
 class Slide:
+    """A guess reveals the experiment."""
+
     def __init__(self, memory: Memory, title: str, prose: str, claim: Claim | None) -> None:
-        self.memory, self.claim, self.player = memory, claim, Player(memory)
-        self.guess = memory.one_of("guess", [None, *range(len(claim.options))], None) if claim else None
+        self.memory, self.title, self.claim = memory, title, claim
+        self.player = Player(memory, title, self.subject)
+        self.guess: int | None = None
+        self.revealed = claim is None
         self.words, self.stage = st.columns([4, 7], gap="large")
         self.controls = self.stage.container(horizontal=True, vertical_alignment="center", key="controls")
         with self.words:
             st.subheader(title)
             st.container(key="backstage-prose").markdown(prose)
             if claim:
+                sentence(claim.question, strong=True)
                 self._ask(claim)
 
-    @property
-    def revealed(self) -> bool:
-        return self.claim is None or self.guess is not None
+    def subject(self) -> Hashable:
+        """Equal for all viewers who are shown the same experiment."""
+        choices = sorted(choice for choice in self.memory.in_use().items() if choice[0] not in PERSONAL)
+        return self.title, self.revealed, *choices
 
     def pick(self, label: str, key: str, titles: Mapping[Value, str], default: Value | None = None) -> Value:
         with self.controls.container(horizontal=True, vertical_alignment="center", width="content"):
@@ -44,22 +51,28 @@ class Slide:
     def explain(self, *subjects: object) -> None:
         """Answer the question from the numbers that came out, once the student has guessed and watched."""
         claim = self.claim
-        if claim is None or self.guess is None or self.player.first_showing:
+        if claim is None or not self.revealed or self.player.first_showing:
             return
         finding = claim.check(*subjects)
-        verdict = "✓ Right." if claim.options[self.guess] == finding.answer else f"✗ The answer here: {finding.answer}."
+        if self.guess is None:
+            verdict = f"The answer here: {finding.answer}."
+        else:
+            right = claim.options[self.guess] == finding.answer
+            verdict = "✓ Right." if right else f"✗ The answer here: {finding.answer}."
         reason = (
             claim.because if finding.holds else f"This time it went the other way. The usual answer: {claim.expected}."
         )
+        words = f"{verdict} {finding.evidence}\n{reason}"
         with self.words, st.container(key="answer"):
-            notice(f"{verdict} {finding.evidence}\n{reason}", "info" if finding.holds else "warning")
+            notice(words, "info" if finding.holds else "warning")
 
     def _ask(self, claim: Claim) -> None:
         def commit(option: int) -> None:
             self.memory.set("guess", option)
-            self.player.play(first_showing=True)
+            self.player.play_reveal()
 
-        sentence(claim.question, strong=True)
+        self.guess = self.memory.one_of("guess", [None, *range(len(claim.options))], None)
+        self.revealed = self.guess is not None
         if self.guess is not None:
             return sentence(f"You said: {claim.options[self.guess]}.")
         with st.container(horizontal=True, key="guesses"):

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-import streamlit as st
-
+from app import sheet
 from app.charts import toys
 from app.charts.plot import plot
 from app.course.slide import Slide
@@ -52,7 +51,7 @@ def line(slide: Slide) -> None:
 def _orders(frame: int, frames_per_task: int, tasks: int) -> Iterator[tuple[str, Sequence[int]]]:
     """Open a column for each order of training, and yield it with the tasks that are being taught."""
     task = max(frame - 1, 0) // frames_per_task
-    one_by_one, mixed = st.columns(2, gap="medium")
+    one_by_one, mixed = sheet.columns(2)
     with one_by_one:
         sentence(f"Sequential: now task {task + 1}", strong=True)
         yield "sequential", [task]

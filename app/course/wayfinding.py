@@ -2,7 +2,6 @@
 
 import streamlit as st
 
-from app.course.player import Player
 from app.course.syllabus import Step, steps
 from app.memory import Memory
 
@@ -17,7 +16,6 @@ def current_step(memory: Memory) -> Step:
     place = course.index(step)
 
     def go(lesson: str, number: int) -> None:
-        Player(memory).stop()
         memory.forget(key for key in memory.values if key != "present")
         memory.set("lesson", lesson)
         memory.set("step", number)

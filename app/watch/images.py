@@ -1,21 +1,23 @@
 """The views that question a run's saved networks: shape, corruption and the buffer."""
 
+import threading
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
 
 import numpy as np
 import streamlit as st
+import torch
 
+from app import sheet
 from app.answers import Sample, answer_row, answers_table, image_row, sample
 from app.memory import Memory
 from app.pictures import picture, task_card
 from app.text import counted, notice, sentence
-from app.watch import sharing
 from app.watch.moment import Moment, headline, side_by_side
 from ccl.data.dataset import Split
 from ccl.inspection.snapshot import Snapshot, corrupted
 from ccl.methods.parts.batch import SecondView
-from ccl.store.run import ACTIVE
+from ccl.training import devices
 from ccl.vision.corruptions import CORRUPTIONS, SEVERITIES
 from ccl.vision.shape import shape_view
 
@@ -25,16 +27,17 @@ NO_WEIGHTS = "There are no saved weights to ask yet."
 
 Loaded = tuple[tuple[str, Snapshot], ...]  # with the title of each run
 
+_inference = threading.Semaphore(max(devices.cores(), 2))  # more at once would only take more memory
 
-def shape(moments: Sequence[Moment], memory: Memory) -> None:
+
+def shape(moments: Sequence[Moment]) -> None:
     sentence(
         "The same test images as they are and as edges, with each network's answer. Blue ✓ is right, orange ✗ wrong."
     )
     _answers(moments, "", 0)
 
 
-def corruption(moments: Sequence[Moment], memory: Memory) -> None:
-    name, severity = corruption_sliders(memory)
+def corruption(moments: Sequence[Moment], name: str, severity: int) -> None:
     sentence(
         f"Accuracy on about {SCORED_IMAGES} test images of the tasks so far, clean and then damaged. "
         + CORRUPTIONS[name].note
@@ -53,27 +56,22 @@ def corruption_sliders(memory: Memory) -> tuple[str, int]:
         return name, memory.choose(st.select_slider, "Severity", "severity", [0, *SEVERITIES], 3)
 
 
-def _ask(moments: Sequence[Moment], view: Callable[..., str], *settings: Hashable) -> tuple[str, str]:
+def ask(moments: Sequence[Moment], view: Callable[..., str], *settings: Hashable) -> tuple[str, str]:
     """A view of the saved weights as HTML, and the steps that they are from. Empty while there are none."""
-
-    def work() -> tuple[str, str]:
+    with _inference, devices.using(torch.device("cpu"), threads=1):
         loaded = tuple((moment.title, state) for moment in moments if (state := moment.snapshot()))
         steps = ", ".join(f"{title} at step {state.step:,}" for title, state in loaded)
         return view(loaded, *settings) if loaded else "", steps
 
-    if any(moment.after_task is None and moment.run.status in ACTIVE for moment in moments):
-        return sharing.recent((view, *settings, *((moment.run, moment.after_task) for moment in moments)), work)
-    return sharing.exact(work)
-
 
 def _answers(moments: Sequence[Moment], corruption: str, severity: int) -> None:
-    table, steps = _ask(moments, _table, corruption, severity)
+    table, steps = ask(moments, _table, corruption, severity)
     if not table:
         for moment in moments:
             headline(moment)
         return notice(NO_WEIGHTS)
-    st.html(table)
-    st.caption(f"Weights: {steps}. Faded answers are for tasks that have not been taught yet.")
+    sheet.html(table)
+    sheet.caption(f"Weights: {steps}. Faded answers are for tasks that have not been taught yet.")
 
 
 @lru_cache(maxsize=8)
@@ -117,15 +115,15 @@ def _damaged(state: Snapshot, corruption: str, severity: int) -> list[Split]:
     return corrupted(state.test_sets(SCORED_IMAGES), corruption, severity)
 
 
-def buffer(moments: Sequence[Moment], memory: Memory) -> None:
+def buffer(moments: Sequence[Moment]) -> None:
     sentence("The images that the method has kept, by the task that they came from. New tasks crowd out old ones.")
     for moment in side_by_side(moments):
         if not moment.run.config.method_type.buffer_use:
             notice(f"{moment.title} stores no images.")
             continue
-        shelves, _ = _ask([moment], _shelves, tuple(moment.run.manifest.task_names))
+        shelves, _ = ask([moment], _shelves, tuple(moment.run.manifest.task_names))
         if shelves:
-            st.html(shelves)
+            sheet.html(shelves)
         else:
             notice(NO_WEIGHTS)
 

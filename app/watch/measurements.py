@@ -11,6 +11,7 @@ from app.text import notice, sentence
 from app.watch.moment import Moment, side_by_side
 from ccl.data.scenario import TITLES
 from ccl.events import Measure
+from ccl.store.run import Run
 
 MEASURES: dict[Measure, str] = {"accuracy": "Class-IL", "task_il": "Task-IL, masked"}
 CURVES = "Each line is the accuracy on one task, on a fixed sample of test images. A falling line is forgetting."
@@ -19,31 +20,32 @@ RECENCY = "The share of the network's confidence that goes to each task. Tall ba
 LOSSES = "The weighted terms that training lowers, on single batches. They jump when a new task arrives."
 
 
-def curves(moments: Sequence[Moment], memory: Memory) -> None:
+def curves(moments: Sequence[Moment]) -> None:
     sentence(CURVES)
     for moment in side_by_side(moments):
         plot(training.curves(moment.run.manifest, moment.history), f"curves-{moment.key}", CURVES)
 
 
-def losses(moments: Sequence[Moment], memory: Memory) -> None:
+def losses(moments: Sequence[Moment]) -> None:
     sentence(LOSSES)
     for moment in side_by_side(moments):
         plot(training.losses(moment.run.manifest, moment.history), f"losses-{moment.key}", LOSSES)
 
 
-def heatmaps(moments: Sequence[Moment], memory: Memory) -> None:
-    others = list(dict.fromkeys(name for moment in moments for name in moment.run.manifest.networks))
+def heatmap_switches(runs: Sequence[Run], memory: Memory) -> tuple[str, Measure]:
+    others = list(dict.fromkeys(name for run in runs for name in run.manifest.networks))
     measure: Measure = "accuracy"
     network = "predicting"
-    words, switches = st.columns(2, gap="medium", vertical_alignment="center")
-    with words:
-        sentence(HEATMAP)
-    with switches, st.container(horizontal=True, horizontal_alignment="right"):
-        if moments[0].run.config.scenario == "class":
+    with st.container(horizontal=True):
+        if runs[0].config.scenario == "class":
             measure = memory.segments("Scoring", "measure", MEASURES)
         if len(others) > 1:
             network = memory.segments("Network", "network", {name: name for name in (network, *others)})
+    return network, measure
 
+
+def heatmaps(moments: Sequence[Moment], network: str = "", measure: Measure = "accuracy") -> None:
+    sentence(HEATMAP)
     for moment in side_by_side(moments):
         heatmap(moment, network, measure)
 
@@ -60,7 +62,7 @@ def heatmap(moment: Moment, network: str = "", measure: Measure = "accuracy") ->
     plot(training.heatmap(matrix, about.task_names, live_row, height=290), f"heatmap-{moment.key}", HEATMAP)
 
 
-def recency(moments: Sequence[Moment], memory: Memory) -> None:
+def recency(moments: Sequence[Moment]) -> None:
     scenario = moments[0].run.config.scenario
     if scenario != "class":
         notice(f"In {TITLES[scenario]} the tasks do not compete for the answer, so recency bias is a Class-IL measure.")

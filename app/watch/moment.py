@@ -4,16 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 
-import streamlit as st
-
-from app.desk import desk
+from app import sheet
 from app.text import duration, notice
 from ccl.analysis.history import History
 from ccl.analysis.metrics import mean
 from ccl.analysis.palette import method_colour
 from ccl.events import Measure
+from ccl.hosting.desk import JobStatus
 from ccl.inspection.snapshot import Snapshot, snapshot
-from ccl.store.run import Run
+from ccl.store.run import Run, Status
 
 MAX_COLUMNS = 3
 
@@ -25,13 +24,14 @@ class Moment:
     after_task: int | None = None  # None is the latest
     label: str = ""
     caption: str = ""  # in place of the run's present state, when it is played back
+    job: JobStatus | None = None
 
     @staticmethod
-    def of(run: Run, after_task: int | None = None) -> "Moment":
+    def of(run: Run, after_task: int | None = None, job: JobStatus | None = None) -> "Moment":
         """A task that the run has not finished gives its latest state."""
         history = run.history()
         if after_task is None or after_task not in history.results:
-            return Moment(run, history)
+            return Moment(run, history, job=job)
         return Moment(run, history.until(history.results[after_task]["step"], after_task), after_task)
 
     @property
@@ -62,7 +62,7 @@ def side_by_side(moments: Sequence[Moment]) -> Iterator[Moment]:
     """Give each moment a column under its headline, and yield it while that column is open."""
     per_row = 2 if len(moments) == 4 else min(len(moments), MAX_COLUMNS)
     for first in range(0, len(moments), per_row):
-        for column, moment in zip(st.columns(per_row, gap="medium"), moments[first:], strict=False):
+        for column, moment in zip(sheet.columns(per_row), moments[first:], strict=False):
             with column:
                 headline(moment)
                 yield moment
@@ -71,27 +71,29 @@ def side_by_side(moments: Sequence[Moment]) -> Iterator[Moment]:
 def headline(moment: Moment) -> None:
     run, accuracy = moment.run, mean(moment.reading("accuracy") or [])
     score = "" if accuracy is None else f"{accuracy:.1f}%" if moment.settled else f"≈{accuracy:.0f}%"
-    state = moment.caption or _state(moment)
-    st.html(
+    standing = run.standing()
+    state = moment.caption or _state(moment, standing.status)
+    measure = '<span class="measure">mean accuracy</span>' if score else ""
+    sheet.html(
         f'<div class="runner" style="--method:{method_colour(run.config.method)}">'
         f'<span class="name">{escape(moment.title)}</span>'
         f'<span class="state" title="{escape(state)}">{escape(state)}</span>'
-        f'<span class="score" title="Mean accuracy on the tasks so far">{score}</span>'
+        f'{measure}<span class="score" title="Mean accuracy on the tasks so far">{score}</span>'
         f'<div class="bar"><div style="width:{100 * moment.history.step / run.manifest.steps:.1f}%"></div></div></div>'
     )
-    if error := run.standing().error:
-        notice(error, "error")
+    if standing.error:
+        notice(standing.error, "error")
 
 
-def _state(moment: Moment) -> str:
-    run, history, status = moment.run, moment.history, moment.run.status
+def _state(moment: Moment, status: Status) -> str:
+    run, history = moment.run, moment.history
     if moment.after_task is not None:
         return f"after task {moment.after_task + 1}"
     device = history.environment.get("device_name", "")
     if status == "finished":
         return f"finished in {duration(history.seconds)} · {device}"
     position = f"step {history.step:,} of {run.manifest.steps:,}"
-    job, total = desk().status(run.id), run.manifest.steps
+    job, total = moment.job, run.manifest.steps
     if job and job.place:
         wait = f" · about {duration(job.wait_seconds)} to wait" if job.wait_seconds else ""
         return f"queued · place {job.place} in line{wait}"

@@ -1,4 +1,4 @@
-"""The frame around the views: the tasks, the transport buttons, the timeline and the polling."""
+"""The frame around the views: the tasks, the transport buttons and the timeline."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -7,29 +7,20 @@ import streamlit as st
 
 from app import pictures
 from app.desk import desk, refusable
+from app.live import screen
+from app.live.feeds import Feed
 from app.memory import Memory
 from app.text import notice
-from app.watch import images, measurements, verdicts
+from app.watch import verdicts
 from app.watch.moment import Moment
+from app.watch.views import VIEWS
 from ccl.errors import UserError
 from ccl.inspection.restore import scenario_again
 from ccl.settings.config import RunConfig
 from ccl.store.run import ACTIVE, Run
 
-POLL_SECONDS, HOSTED_POLL_SECONDS = 0.5, 2.0  # every update takes time from training
 MAX_RUNS = 8
 SLOW_SECONDS_PER_TASK = 4.0
-VIEWS = {
-    "curves": ("Curves", measurements.curves),
-    "heatmap": ("Heatmap", measurements.heatmaps),
-    "shape": ("Sobel view", images.shape),
-    "recency": ("Recency", measurements.recency),
-    "corruption": ("Corruption", images.corruption),
-    "buffer": ("Buffer", images.buffer),
-    "losses": ("Losses", measurements.losses),
-    "metrics": ("Metrics", verdicts.metrics),
-}
-IMAGE_VIEWS = ("shape", "corruption", "buffer")
 
 
 def pace(memory: Memory) -> float:
@@ -58,44 +49,37 @@ def remembered_runs(memory: Memory) -> list[Run]:
     return alike
 
 
-def poll_seconds() -> float:
-    return HOSTED_POLL_SECONDS if desk().hosted else POLL_SECONDS
-
-
-def watch(runs: Sequence[Run], memory: Memory) -> None:
-    live = any(run.status in ACTIVE for run in runs)
-    private = not desk().may_use(runs[0].config.dataset)
-    count = len(runs[0].manifest.tasks)
+def watch(runs: Sequence[Run], memory: Memory) -> Feed:
+    user, about = desk(), runs[0].manifest
+    private, count = not user.may_use(runs[0].config.dataset), len(about.tasks)
     moments = [*range(1, count), "latest"]
     chosen = memory.one_of("task", moments, "latest")
     after_task = chosen - 1 if isinstance(chosen, int) else None
 
-    tasks = st.empty()
+    def training() -> bool:
+        return any(run.status in ACTIVE for run in runs)
+
+    ongoing = training if training() else None  # before the buttons: an end that they miss then redraws the page
+    pictures.show_tasks(about.task_names, [""] * count if private else _strip(runs[0]))
     with st.container(horizontal=True, vertical_alignment="center"):
-        view = memory.segments("View", "view", {name: title for name, (title, _) in VIEWS.items()})
+        name = memory.segments("View", "view", {name: view.title for name, view in VIEWS.items() if view.suits(runs)})
         st.space("stretch")
         _transport(runs, memory)
+    view = VIEWS[name]
 
-    @st.fragment(run_every=poll_seconds() if live else None)
-    def current_view() -> None:
-        if live and not any(run.status in ACTIVE for run in runs):
-            st.rerun()  # the whole page, which ends the polling
-        if not runs[0].path.exists():
-            return
-        now = [Moment.of(run, after_task) for run in runs]
+    def draw() -> None:
+        now = [Moment.of(run, after_task, user.status(run.id)) for run in runs]
         slowest = min((moment.history for moment in now), key=lambda history: history.task)
-        strip = [""] * count if private else _strip(runs[0])
-        with tasks:  # drawn from here, because a second polled fragment would double the requests
-            pictures.show_tasks(runs[0].manifest.task_names, strip, None if slowest.final else slowest.task)
-        if private and view in IMAGE_VIEWS:
+        if not slowest.final:
+            pictures.mark_task(slowest.task)
+        if private and view.shows_images:
             return notice("This view shows the dataset's images, and those are not shared with you.")
-        try:
-            VIEWS[view][1](now, memory)
-        except UserError as error:
-            notice(str(error), "error")
+        view.draw(now, *settings)
 
-    with st.container(key=f"view-{view}"):
-        current_view()
+    with st.container(key=f"view-{name}"):
+        settings = view.settings(runs, memory)
+        feed = screen.show("view", (name, settings, after_task, private, *runs), draw, ongoing)
+        view.beneath(runs)
     if count > 1:
         label = lambda task: task if task == "latest" else f"after task {task}"  # noqa: E731
         with st.container(key="timeline"):
@@ -103,6 +87,7 @@ def watch(runs: Sequence[Run], memory: Memory) -> None:
                 st.select_slider, "Timeline", "task", moments, "latest", format_func=label, label_visibility="collapsed"
             )
     verdicts.remarks(runs)
+    return feed
 
 
 @lru_cache(maxsize=32)

@@ -6,7 +6,6 @@ import streamlit as st
 
 from app import navigation
 from app.desk import desk
-from app.memory import Memory
 from app.text import notice, sentence, table
 from app.watch.moment import Moment, side_by_side
 from ccl.analysis.summary import METRICS
@@ -16,7 +15,7 @@ from ccl.store.run import Run
 NEAR_LAST_TASK_ONLY = 1.5  # times the accuracy of knowing one task and no other
 
 
-def metrics(moments: Sequence[Moment], memory: Memory) -> None:
+def metrics(moments: Sequence[Moment]) -> None:
     sentence("Metrics describe a finished run. n/a means undefined here; Ω needs a JOINT run with the same settings.")
     for _ in side_by_side(moments):
         pass
@@ -26,10 +25,26 @@ def metrics(moments: Sequence[Moment], memory: Memory) -> None:
     for moment in moments:
         if reference := moment.run.reference:
             sentence(f"{moment.title}'s Ω is measured against {reference.run}: {reference.accuracy:.1f}% on task 1.")
-        if not desk().may_use(moment.run.config.dataset):
-            continue
-        sentence(f"{moment.title} is run {moment.run.id}. This command repeats it:")
-        st.code(moment.run.config.command(), "bash", wrap_lines=True)
+
+
+def commands(runs: Sequence[Run]) -> None:
+    for run in runs:
+        if desk().may_use(run.config.dataset):
+            sentence(f"{run.config.method_type.title} is run {run.id}. This command repeats it:")
+            st.code(run.config.command(), "bash", wrap_lines=True)
+
+
+def outcome(runs: Sequence[Run]) -> tuple[str, str]:
+    """A sentence on what the percentages of finished runs measure, and one on what happened."""
+    fates = []
+    for run in runs:
+        first_task = [row[0] for row in run.accuracy if row[0] is not None]
+        fates.append(f"{run.config.method_type.title} went from {first_task[0]:.0f}% to {first_task[-1]:.0f}%")
+    count = len(runs[0].manifest.tasks)
+    return (
+        f"Mean accuracy is the share of test images that a network now gets right, averaged over all {count} tasks.",
+        f"While they learned the later tasks, on task 1 {' and '.join(fates)}.",
+    )
 
 
 def remarks(runs: Sequence[Run]) -> None:

@@ -62,7 +62,7 @@ def test_a_guess_plays_the_recording_and_any_moment_is_a_link(serve, browse):
     expect(page.locator(".runner").first).to_contain_text("recorded")
     press(page, "Next to nothing")
     expect(page.locator(".st-key-answer")).to_contain_text("✓ Right.")
-    page.locator(".st-key-scrubber").click()
+    page.get_by_label("Time").click()
     expect(page).to_have_url(re.compile(r"at=2\d"))
     page.get_by_text("Present").click()
     expect(page.get_by_test_id("stHeader")).to_be_hidden()

@@ -1,4 +1,5 @@
 import itertools
+import json
 from html import escape
 
 import pytest
@@ -12,7 +13,12 @@ from ccl.teaching.claims import CLAIMS
 
 
 def html(app):
-    return "".join(element.proto.body for element in app.get("html"))
+    def markup(parts):
+        return "".join(part.get("html") or "".join(map(markup, part.get("columns", ()))) for part in parts)
+
+    sheets = [json.loads(element.proto.json or "{}").get("picture") for element in app.get("bidi_component")]
+    painted = "".join(markup(sheet["parts"]) for sheet in sheets if sheet)
+    return "".join(element.proto.body for element in app.get("html")) + painted
 
 
 def markdown(app):
@@ -125,3 +131,10 @@ def test_the_runs_page_draws_one_page_of_a_thousand(visit, tiny):
             (folder / name).write_bytes((run.path / name).read_bytes())
     app = visit("runs")
     assert (html(app).count('class="runner"'), app.caption[0].value) == (15, "1,000 runs, newest first.")
+
+
+def test_the_race_says_what_its_percentages_measure_and_what_happened(visit, tiny):
+    runs = [ccl.train(tiny(method)) for method in ("sgd", "ccl")]
+    shown = html(visit("home", run=",".join(run.id for run in runs)))
+    assert "averaged over all 3 tasks" in shown
+    assert f"SGD went from {runs[0].accuracy[0][0]:.0f}% to {runs[0].accuracy[-1][0]:.0f}% and CCL went" in shown

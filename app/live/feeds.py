@@ -1,0 +1,124 @@
+"""A feed is one view of some runs. Its picture is drawn when someone asks for it, and then serves all who ask."""
+
+import gzip
+import json
+import secrets
+import threading
+import time
+import zlib
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from app import sheet
+from app.text import notice
+from ccl.errors import UserError
+
+MOST_FEEDS, MOST_PICTURES = 1000, 500  # a browser whose feed was dropped has its page drawn again
+COSTLY_SECONDS = 0.02  # of the processor; more than this means that a network was asked
+
+Facts = dict[str, Any]
+
+
+@dataclass
+class Picture:
+    facts: Facts  # what the browser should know, apart from what to paint
+    parts: list[sheet.Part]
+    packed: bytes
+    version: str
+    fresh_until: float = 0
+    rests_until: float = 0  # for so long it is drawn again only if the facts change
+
+    @property
+    def content(self) -> dict[str, Any]:
+        return self.facts | {"parts": self.parts}
+
+
+@dataclass(eq=False)
+class Feed:
+    draw: Callable[[int], object]  # takes a frame's number, which only a recording uses
+    facts: Callable[[], Facts]
+    lifetime: float  # of a picture, in seconds
+    frames: int = 1
+    rest_factor: float = 0  # a costly picture earns this many times its cost in rest
+
+    def __post_init__(self) -> None:
+        self.token = secrets.token_hex(16)  # only a page that may show the feed learns this
+        self._drawing = threading.Lock()
+
+    def fresh(self, frame: int = 0) -> Picture | None:
+        picture = _pictures.get((self, frame))
+        return picture if picture and time.monotonic() < picture.fresh_until else None
+
+    def picture(self, frame: int = 0, wait: bool = True) -> Picture:
+        """Without `wait`, the last picture will do while someone else is drawing the next."""
+        if not wait and self._drawing.locked() and (last := _pictures.get((self, frame))):
+            return last
+        with self._drawing:
+            if picture := self.fresh(frame):
+                return picture
+            facts = self.facts()  # first, so that a picture which says "over" shows the end
+            picture = _pictures.get((self, frame))
+            if not picture or picture.facts != facts or time.monotonic() >= picture.rests_until:
+                picture = self._draw(frame, facts)
+            picture.fresh_until = time.monotonic() + self.lifetime
+            with _guard:
+                _keep(_pictures, (self, frame), picture, MOST_PICTURES)
+        return picture
+
+    def expire(self) -> None:
+        with self._drawing, _guard:
+            _pictures.pop((self, 0), None)
+
+    def _draw(self, frame: int, facts: Facts) -> Picture:
+        def draw() -> None:
+            try:
+                self.draw(frame)
+            except UserError as error:
+                notice(str(error), "error")
+
+        began = time.thread_time()
+        parts = sheet.record(draw)
+        text = json.dumps(facts | {"parts": parts}, separators=(",", ":")).encode()
+        picture = Picture(facts, parts, gzip.compress(text, 1), f'"{zlib.crc32(text):x}-{len(text)}"')
+        if self.rest_factor and (cost := time.thread_time() - began) > COSTLY_SECONDS:
+            picture.rests_until = _rests.book(self.rest_factor * cost)
+        return picture
+
+
+class Rests:
+    """Rests queue up, so that many costly views together take no more from training than one."""
+
+    end = 0.0
+
+    def book(self, seconds: float) -> float:
+        with _guard:
+            self.end = max(self.end, time.monotonic()) + seconds
+            return self.end
+
+
+_guard, _rests = threading.Lock(), Rests()
+_by_key: OrderedDict[Hashable, Feed] = OrderedDict()
+_by_token: OrderedDict[str, Feed] = OrderedDict()
+_pictures: OrderedDict[tuple[Feed, int], Picture] = OrderedDict()
+
+
+def shared(key: Hashable, new: Feed) -> Feed:
+    """The feed that everyone with this key watches. The key must name all that the drawing depends on."""
+    with _guard:
+        feed = _by_key.get(key, new)
+        _keep(_by_key, key, feed, MOST_FEEDS)
+        _keep(_by_token, feed.token, feed, MOST_FEEDS)
+    return feed
+
+
+def find(token: str) -> Feed | None:
+    return _by_token.get(token)
+
+
+def _keep(recent: OrderedDict[Any, Any], key: Hashable, value: object, most: int) -> None:
+    recent[key] = value
+    recent.move_to_end(key)
+    if len(recent) > most:
+        recent.popitem(last=False)

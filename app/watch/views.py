@@ -1,0 +1,34 @@
+"""The views of a run. To add one, write a function that draws some moments as a sheet, and list it here."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+
+from app.memory import Memory
+from app.watch import images, measurements, verdicts
+from ccl.store.run import Run
+
+
+@dataclass(frozen=True)
+class View:
+    """`draw` is run once for all viewers and on any thread, so it has no widgets and knows no session."""
+
+    title: str
+    draw: Callable[..., None]  # takes the moments, and then each of the settings
+    settings: Callable[[Sequence[Run], Memory], tuple[Hashable, ...]] = lambda runs, memory: ()  # draws their widgets
+    beneath: Callable[[Sequence[Run]], None] = lambda runs: None  # what only this viewer gets
+    suits: Callable[[Sequence[Run]], bool] = lambda runs: True
+    shows_images: bool = False  # of the dataset, which a shared link keeps private
+
+
+VIEWS = {
+    "curves": View("Curves", measurements.curves),
+    "heatmap": View("Heatmap", measurements.heatmaps, measurements.heatmap_switches),
+    "shape": View("Sobel view", images.shape, shows_images=True),
+    "recency": View("Recency", measurements.recency),
+    "corruption": View(
+        "Corruption", images.corruption, lambda runs, memory: images.corruption_sliders(memory), shows_images=True
+    ),
+    "buffer": View("Buffer", images.buffer, shows_images=True),
+    "losses": View("Losses", measurements.losses),
+    "metrics": View("Metrics", verdicts.metrics, beneath=verdicts.commands),
+}
