@@ -72,6 +72,7 @@ class Result(Position):
     single_pass_flops: Count
     parameters: Count
     stored_bytes: Count
+    memory_bytes: NotRequired[Count]  # all the tensors that the method holds: weights, anchors, optimiser and buffer
 
 
 class Mechanism(Position):

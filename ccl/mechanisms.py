@@ -1,11 +1,13 @@
 """What a method may report of its inner workings. Each kind of report has a view, which serves any method."""
 
+from collections.abc import Collection
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
 MAX_POINTS, MAX_LAYERS, MAX_CLASSES = 100, 6, 20
+RIGHT_ANGLE = 90
 
 STRICT = ConfigDict(strict=True, allow_inf_nan=False)
 Index = Annotated[int, Field(ge=0, le=10**15)]
@@ -54,3 +56,7 @@ class Dreams(TypedDict):
 
 
 Report = Ownership | Importance | Angles | Dreams
+
+
+def corrected_share(degrees: Collection[int]) -> float:
+    return sum(angle > RIGHT_ANGLE for angle in degrees) / max(len(degrees), 1)

@@ -21,8 +21,8 @@ class IMMParams(Params):
 class MeanIMM(Learner):
     """With the paper's weight transfer and L2 transfer, and equal shares for all tasks. Only the running merge is kept.
 
-    The merged network answers, so its curves move only when a task ends. In Task-IL the heads are not merged.
-    The paper's networks have no batch norm; here its statistics are averaged over the tasks.
+    The merged network answers, so its curves move only when a task ends. In Task-IL the heads are neither held nor
+    merged. The paper's networks have no batch norm; here its statistics are averaged over the tasks.
     """
 
     name = "imm-mean"
@@ -50,6 +50,8 @@ class MeanIMM(Learner):
         self.merged = setup.network().requires_grad_(False)
         self.anchor = Anchor(self.working, params.transfer, params)
         self.anchor.importance.fill_(1)
+        if setup.scenario == "task":  # a new head has no solution to be held at
+            self.anchor.importance[-len(flat(learning(self.working.head))) :] = 0
         self.register_buffer("total_precision", torch.zeros_like(self.anchor.position))
 
     def observe(self, batch: Batch) -> Losses:

@@ -172,6 +172,7 @@ class Trainer:
             "single_pass_flops": 3 * one_image.flops * len(data),
             "parameters": method.parameters_in_use(),
             "stored_bytes": stored_bytes(method),
+            "memory_bytes": sum(tensor.nbytes for tensor in (*method.parameters(), *method.buffers())),
         }
 
     def _accuracy_ahead(self, task: int) -> float | None:

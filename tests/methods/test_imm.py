@@ -27,9 +27,11 @@ def test_mean_imm_answers_with_the_mean_of_the_solutions_and_of_their_statistics
     assert_close(state(trainer.method.get_submodule(trainer.method.predictor)), each.mean(0))
 
 
-def test_in_task_il_the_heads_are_not_merged():
+def test_in_task_il_the_heads_are_neither_held_nor_merged():
     trainer = trainer_of("imm-mean", "task")
     each, merged = solutions(trainer), vector(trainer.method.merged.parameters())
+    trainer.method.working.head.weight.data += 1
+    assert trainer.method.anchor(trainer.method.working) == 0
     assert_close(merged, torch.cat([each.mean(0)[:-606], each[-1, -606:]]))
 
 
