@@ -1,11 +1,11 @@
 import streamlit as st
 
 from app import navigation
-from app.desk import desk
-from app.forms import datasets, own_data
+from app.forms import datasets, findings, own_data, reading
 from app.memory import Memory
-from app.text import sentence
-from ccl.data import catalog, uploads
+from app.text import notice, sentence
+from ccl.data import catalog, own, uploads
+from ccl.errors import UserError
 
 memory = Memory("data")
 st.title("Data")
@@ -13,23 +13,41 @@ ways, layout = st.columns([3, 2], gap="large")
 with ways:
     own_data.bring(memory)
 with layout:
-    st.markdown("Put each class in a folder. Without `train` and `test`, the split is made for you.")
+    st.markdown("Put each class in a folder, or add a CSV of files and classes. A test split is optional.")
     st.code(own_data.LAYOUT, None)
 
-with st.container(horizontal=True, vertical_alignment="bottom"):
+with (heading := st.container(horizontal=True, vertical_alignment="bottom")):
     name = datasets.pick(memory)
-    navigation.link("train", "Train on it", dataset=name)
-    navigation.link("study", "Test whether shape helps on it", dataset=name)
-    if uploads.location(name) and st.button("Remove this upload"):
-        desk().remove_upload(name)
-        memory.forget(["dataset"])
-        st.rerun()
 
-if not catalog.is_ready(name):
+found: own.Import | UserError | None = None
+if name not in catalog.SOURCES:
+    try:
+        with st.container():
+            found = own_data.read(memory, name, reading.chosen(memory))
+    except UserError as error:
+        found = error
+    datasets.share_reading(memory, name)
+
+with heading:
+    if name in catalog.SOURCES or isinstance(found, own.Import):
+        settings = datasets.reading(memory) if found else {}
+        navigation.link("train", "Train on it", dataset=name, **settings)
+        navigation.link("study", "Test whether shape helps on it", dataset=name, **settings)
+    elif found:
+        st.button("Read again", on_click=own_data.read_again)
+    if uploads.location(name):
+        st.button("Remove this upload", on_click=own_data.remove, args=[memory, name])
+
+if isinstance(found, own.Import):
+    sentence(f"Read as: {found.sentence}", strong=True)
+    reading.offer(memory, found.choices)
+    findings.show_problems(found)
+    findings.show_classes(found.dataset)
+elif found:
+    notice(str(found), "error")
+    reading.offer(memory, found.choices if isinstance(found, own.Unclear) else own.Choices())
+elif not catalog.is_ready(name):
     datasets.offer_download(name)
-else:
-    if name in catalog.SOURCES:
-        sentence(f"{catalog.SOURCES[name].description} {catalog.SOURCES[name].credit}")
-    else:
-        own_data.show_findings(catalog.imported(name))
-    own_data.show_classes(catalog.load(name))
+elif name in catalog.SOURCES:
+    sentence(f"{catalog.SOURCES[name].description} {catalog.SOURCES[name].credit}")
+    findings.show_classes(catalog.load(name))

@@ -19,6 +19,6 @@ with dataset_column:
 if catalog.is_ready(dataset):
     with scenario_column:
         scenario = training.pick_scenario(memory, dataset)
-    study.show(study.plan(memory, dataset, scenario, setting_columns), button_column)
+    study.show(*study.form(memory, dataset, scenario, setting_columns), button_column)
 else:
     datasets.offer_download(dataset)

@@ -8,7 +8,7 @@ from app.desk import desk
 from app.jobs import follow
 from app.memory import Memory
 from app.text import notice
-from ccl.data import catalog
+from ccl.data import catalog, uploads
 from ccl.data.own import READING_SETTINGS
 from ccl.data.public import DOWNLOADS
 
@@ -21,17 +21,37 @@ def pick(memory: Memory, clears: Sequence[str] = (), default: str = DEFAULT) -> 
         notice("The dataset in this link is not available to you on this server.", "warning")
         memory.forget(["dataset", *clears])
     opened = st.session_state.get("opened paths", [])
-    options = list(dict.fromkeys([*user.datasets(), *opened, memory.get("dataset", default)]))
+    stored = [name for name in user.datasets() if not uploads.is_table(name)]
+    options = list(dict.fromkeys([*stored, *opened, memory.get("dataset", default)]))
     titles: dict[str, str] = {}
     for name in options:  # a selectbox tells options apart by their titles
         title = catalog.title(name) if catalog.is_ready(name) else f"{catalog.title(name)} (download)"
         titles[name] = f"{title} ({options.index(name) + 1})" if title in titles.values() else title
-    return memory.choose(st.selectbox, "Dataset", "dataset", options, default, format_func=titles.get, clears=clears)
+    name = memory.choose(st.selectbox, "Dataset", "dataset", options, default, format_func=titles.get, clears=clears)
+    _take_over_reading(memory, name)
+    return name
 
 
 def reading(memory: Memory) -> dict[str, str]:
     """The settings on this page that say how the user's own images are read, as they were typed."""
     return {key: text for key in READING_SETTINGS if (text := memory.get(key))}
+
+
+def share_reading(memory: Memory, name: str) -> None:
+    """Let every page read this dataset as this one does, even if the user does not get there by a link."""
+    shared = st.session_state.setdefault("readings", {})
+    if (word := reading(memory)) or name in shared:
+        shared[name] = word
+        st.session_state[f"reading on {memory.page}"] = name, word
+
+
+def _take_over_reading(memory: Memory, name: str) -> None:
+    word = st.session_state.get("readings", {}).get(name)
+    if word is not None and st.session_state.get(f"reading on {memory.page}") != (name, word):
+        memory.forget(READING_SETTINGS)
+        for key, text in word.items():
+            memory.set(key, text)
+    st.session_state[f"reading on {memory.page}"] = name, word
 
 
 def offer_download(name: str) -> None:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from app import pictures
+from app import navigation, pictures
 from app.desk import desk
 from app.text import counted, duration, notice, sentence, table
 from ccl.data import catalog
 from ccl.jobs import estimate
 from ccl.methods import METHODS
-from ccl.settings import assembly, published
+from ccl.settings import assembly, published, tuned
 from ccl.settings.config import RunConfig
 from ccl.training import devices
 
@@ -21,6 +21,12 @@ def show_dataset(config: RunConfig) -> None:
     pictures.show_tasks([task.name for task in scenario.tasks], pictures.task_strip(scenario))
     images = counted(sum(len(task.train_rows) for task in scenario.tasks), "training image")
     sentence(f"{source.description} {counted(len(scenario.tasks), 'task')}, {images}. {source.credit}")
+    if config.dataset not in catalog.SOURCES and (
+        warnings := catalog.imported(config.dataset, config.reading).warnings
+    ):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            notice("\n".join(warnings), "warning")
+            navigation.link("data", "Check the reading", dataset=config.dataset, **config.reading.changed())
 
 
 def show_plan(configs: Sequence[RunConfig], seconds_per_task: float) -> None:
@@ -38,6 +44,8 @@ def show_plan(configs: Sequence[RunConfig], seconds_per_task: float) -> None:
     st.markdown(f"**Estimated time: about {duration(total)}** on {device}{manner}.")
     for note in dict.fromkeys(note for config in configs for note in published.stand_ins(config)):
         notice(note, "warning")
+    for note in tuned.notes(configs):
+        notice(note)
     for config in configs:
         for figure in published.beside(config):
             notice(figure.sentence())

@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import asdict
 from statistics import fmean
 
 import streamlit as st
@@ -16,9 +15,9 @@ from app.forms import datasets, preview
 from app.jobs import follow
 from app.memory import Memory
 from app.text import duration, notice, sentence, table
+from app.workbench import tuning
 from ccl import store
 from ccl.data import catalog
-from ccl.data.own import GUESSED
 from ccl.data.scenario import Kind
 from ccl.jobs import estimate
 from ccl.research import study
@@ -26,13 +25,12 @@ from ccl.research.compare import pool
 from ccl.settings.config import RunConfig
 from ccl.store.run import Run
 
-Plan = dict[str, list[RunConfig]]
-
 SEEDS, HOSTED_SEEDS, MOST_SEEDS = 5, 3, 20
 DIFFERENCES = "Each dot is one seed: CCL's accuracy minus the other arm's. The verdict needs both bars clear of zero."
 
 
-def plan(memory: Memory, dataset: str, scenario: Kind, columns: Sequence[DeltaGenerator]) -> Plan:
+def form(memory: Memory, dataset: str, scenario: Kind, columns: Sequence[DeltaGenerator]) -> tuple[dict[str, str], int]:
+    """The settings that all arms share, and the number of seeds."""
     settings = {"dataset": dataset, "scenario": scenario, **datasets.reading(memory)}
     settings |= {key: text for key in ("buffer_size", "epochs") if (text := memory.get(key))}
     full = RunConfig(**settings)
@@ -41,10 +39,11 @@ def plan(memory: Memory, dataset: str, scenario: Kind, columns: Sequence[DeltaGe
     columns[0].number_input("Buffer size", min_value=0, step=50, **memory.bind("buffer_size", full.buffer_size))
     columns[1].number_input("Epochs", min_value=1, **memory.bind("epochs", full.epochs))
     columns[2].number_input("Seeds", min_value=2, max_value=MOST_SEEDS, **memory.bind("seeds", seeds))
-    return study.plan(settings, seeds)
+    return settings, seeds
 
 
-def show(arms: Plan, button_place: DeltaGenerator) -> None:
+def show(settings: dict[str, str], seeds: int, button_place: DeltaGenerator) -> None:
+    arms = study.plan(settings, seeds)
     found = {name: list(map(store.find, configs)) for name, configs in arms.items()}
     runs = [run for arm in found.values() for run in arm if run and desk().owns(run)]
     configs = study.by_seed(arms)
@@ -54,7 +53,8 @@ def show(arms: Plan, button_place: DeltaGenerator) -> None:
 
     training = follow([run.id for run in runs], f"Training {len(runs)} runs", progress)
     finished = sum(run.status == "finished" for run in runs)
-    disabled = training or finished == len(configs)
+    is_tuning = settings["dataset"] not in catalog.SOURCES and tuning.offer(settings, training)
+    disabled = training or is_tuning or finished == len(configs)
     if button_place.button("Start the study", key="start", type="primary", width="stretch", disabled=disabled):
         with refusable():
             desk().start(configs)
@@ -66,7 +66,7 @@ def show(arms: Plan, button_place: DeltaGenerator) -> None:
     if not training and sum(run.status in ("finished", "failed") for run in runs) == len(configs):
         return _verdict(study.conclude({name: list(filter(None, arm)) for name, arm in found.items()}), runs)
     preview.show_dataset(configs[0])
-    if not training:
+    if not training and not is_tuning:
         seconds = sum(estimate.seconds(arm[0]) * len(arm) for arm in arms.values()) * (1 - finished / len(configs))
         left = len(configs) - finished
         st.markdown(f"**{left} runs to train, in about {duration(seconds / desk().workers)}.** Finished runs are kept.")
@@ -92,6 +92,5 @@ def _verdict(result: study.Study, runs: Sequence[Run]) -> None:
     words = ["--dataset", config.dataset, "--scenario", config.scenario, "--seeds", len(result.seeds)]
     words += ["--buffer-size", config.buffer_size, "--epochs", config.epochs]
     if config.dataset not in catalog.SOURCES:
-        changed = {key: value for key, value in asdict(config.reading).items() if value != getattr(GUESSED, key)}
-        words += [word for key, value in changed.items() for word in ("--set", f"{key}={value}")]
+        words += [word for key, text in config.reading.changed().items() for word in ("--set", f"{key}={text}")]
     st.code(shlex.join(["ccl", "study", *map(str, words)]), "bash", wrap_lines=True)

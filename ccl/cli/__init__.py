@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from ccl.cli import data, inspect, methods, research, results, serve, train
+from ccl.cli import data, inspect, methods, research, results, serve, train, tune
 from ccl.cli.output import notify
 from ccl.errors import UserError
 
@@ -23,6 +23,7 @@ for command in (
     inspect.runs,
     methods.methods,
     inspect.robustness,
+    tune.tune,
     research.study,
     research.sweep,
     results.report,

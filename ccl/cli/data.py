@@ -1,5 +1,6 @@
 """`ccl data`: listing, checking and fetching datasets."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +13,8 @@ from ccl.errors import unknown
 from ccl.paths import atomic_write, home
 
 if TYPE_CHECKING:
-    from ccl.data.own import Import, Reading
+    from ccl.data.own import Import
+    from ccl.settings.config import RunConfig
 
 MOST_SKIPPED = 20
 
@@ -75,14 +77,30 @@ def check(
         say(f"Warning: {warning}")
 
 
-def mention_reading(dataset: str, reading: "Reading") -> None:
-    """Before training on own images, say how they were understood."""
+def mention_data(configs: Sequence["RunConfig"]) -> None:
+    """Before training on own images, say how they were understood, and where the methods' values come from."""
+    from ccl.data import catalog
+    from ccl.settings import tuned
+
+    if not (own := [config for config in configs if config.dataset not in catalog.SOURCES]):
+        return
+    for config in {(config.dataset, config.reading): config for config in own}.values():
+        mention_reading(config)
+    for note in tuned.notes(own) or ["These values were not tuned on these images. `ccl tune` does that."]:
+        notify(f"Note: {note}")
+
+
+def mention_reading(config: "RunConfig") -> None:
+    import numpy as np
+
     from ccl.data import catalog
 
-    if dataset in catalog.SOURCES:
+    if config.dataset in catalog.SOURCES:
         return
-    found = catalog.imported(dataset, reading)
-    notify(f"{catalog.title(dataset)} is read as: {found.sentence}")
+    found = catalog.imported(config.dataset, config.reading)
+    notify(f"{catalog.title(config.dataset)} is read as: {found.sentence}")
+    if (most := config.train_per_class) and np.bincount(found.dataset.train.labels).max() > most:
+        notify(f"Note: At most {most:,} images of a class are trained on. --set train_per_class=all takes them all.")
     for skipped in found.skipped[:MOST_SKIPPED]:
         notify(f"Skipped {skipped.path}: {skipped.reason}")
     if len(found.skipped) > MOST_SKIPPED:

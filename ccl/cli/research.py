@@ -1,6 +1,6 @@
 """`ccl study` and `ccl sweep`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from ccl.cli import options as shared
-from ccl.cli.data import mention_reading
+from ccl.cli.data import mention_data
 from ccl.cli.options import AsJson, Plugins, settings_given
 from ccl.cli.output import duration, notify, number, print_json, print_table, say
 from ccl.cli.results import Columns, Metrics, Rows, export_all, write_report
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from ccl.research.layout import Layout
     from ccl.research.plans import Plan
     from ccl.research.sweep import Outcome
-    from ccl.settings.config import RunConfig
     from ccl.store.run import Run
 
 SOME_FAILED = 1
@@ -61,7 +60,7 @@ def study(
     learner = {"buffer_size": buffer_size, "preset": preset, "backbone": backbone, "epochs": epochs}
     arms = plan(settings_given(assignments, **data, **learner, seed=seed, device=device, threads=threads), seeds)
     configs = by_seed(arms)
-    _mention_data(configs)
+    mention_data(configs)
     if out:
         out.expanduser().mkdir(parents=True, exist_ok=True)  # a bad path should fail before the training
     notify(f"The study has {len(configs)} runs. Those already finished are kept.")
@@ -101,7 +100,7 @@ def sweep(
     layout = planned.layout.changed(rows=rows, columns=columns, metrics=metrics)
     layout.check(plans.keys_of(planned.configs))
     planned = sweeps.shard(planned, shard) if shard is not None else planned
-    _mention_data(planned.configs)
+    mention_data(planned.configs)
     then = ", on validation data; the winners are then run on test data" if planned.select else ""
     part = f"part {shard} of " if shard else ""
     notify(f"Runs in {part}the plan: {len(planned.configs)}{then}. Those already finished are kept.")
@@ -187,11 +186,6 @@ def _queue(ray: str | None, workers: int | None, gpu_share: float) -> Iterator["
     except KeyboardInterrupt:
         notify("Stopped. The same command goes on from here.")
         raise typer.Exit(INTERRUPTED) from None
-
-
-def _mention_data(configs: Sequence["RunConfig"]) -> None:
-    for path, reading in dict.fromkeys((c.dataset, c.reading) for c in configs):
-        mention_reading(path, reading)
 
 
 def _announce(run: "Run", done: int, total: int) -> None:

@@ -9,6 +9,7 @@ import typer
 from typer import Option
 
 from ccl.cli import options as shared
+from ccl.cli.data import mention_data
 from ccl.cli.inspect import print_run
 from ccl.cli.options import AsJson, Plugins, RunId, settings_given
 from ccl.cli.output import notify, progress_bar
@@ -41,19 +42,13 @@ def train(
 ) -> None:
     """Train one method on one dataset. Whatever is left open comes from the preset."""
     from ccl import store
-    from ccl.data import catalog
     from ccl.settings.config import RunConfig
     from ccl.settings.published import stand_ins
 
     data = {"dataset": dataset, "scenario": scenario, "tasks": tasks, "train_per_class": train_per_class}
     learner = {"method": method, "buffer_size": buffer_size, "preset": preset, "backbone": backbone, "epochs": epochs}
     config = RunConfig(**settings_given(assignments, **data, **learner, seed=seed, device=device, threads=threads))
-    if config.dataset not in catalog.SOURCES:
-        found = catalog.imported(config.dataset, config.reading)
-        for skipped in found.skipped:
-            notify(f"Skipped {skipped.path}: {skipped.reason}")
-        for warning in found.warnings:
-            notify(f"Warning: {warning}")
+    mention_data([config])
     for note in stand_ins(config):
         notify(f"Note: {note}")
     run, is_new = store.find_or_create(config, again)

@@ -1,6 +1,6 @@
 """Finding a dataset by its name or its path."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from pathlib import Path
 
@@ -59,10 +59,18 @@ def title(name: str) -> str:
 def describe(name: str, reading: Reading = GUESSED) -> Source:
     if name in SOURCES:
         return SOURCES[name]
-    dataset = imported(name, reading).dataset
+    found = imported(name, reading)
+    data, description = found.dataset, f"Your own images: {found.sentence}"
     return Source(
-        name, title(name), "Your own images.", "", lambda: dataset, len(dataset.classes), len(dataset.domains)
+        name, title(name), description, "", lambda: data, len(data.classes), len(data.domains), like=_like(data)
     )
+
+
+def _like(data: Dataset) -> str | None:
+    """The named dataset whose defaults suit these images better than those for photos do."""
+    if data.train.images.shape[1:] == (28, 28, 1) and not data.domains:
+        return "fashion"
+    return "cifar100" if len(data.classes) >= 100 else None
 
 
 def load(name: str, reading: Reading = GUESSED, tint_strength: float | None = None) -> Dataset:
@@ -81,11 +89,19 @@ def location(name: str) -> Path:
 
 
 def imported(name: str, reading: Reading = GUESSED, progress: Callable[[int, int], None] | None = None) -> own.Import:
+    key = path, _, state = _key(name, reading)
+    read = partial(own.read, path, reading, progress, _outside_table(name, reading.labels))
+    return _shelf.get(key, read if uploads.location(name) else partial(read_once, (path, reading), state, read))
+
+
+def is_read(name: str, reading: Reading) -> bool:
+    """Whether `imported` would answer at once."""
+    return _key(name, reading) in _shelf
+
+
+def _key(name: str, reading: Reading) -> tuple[Path, Reading, Hashable]:
     path, table = location(name), _outside_table(name, reading.labels)
-    state = own.signature(path), table and own.signature(table)
-    read = partial(own.read, path, reading, progress, table)
-    kept = read if uploads.location(name) else partial(read_once, (path, reading), state, read)
-    return _shelf.get((path, reading, state), kept)
+    return path, reading, (own.signature(path), table and own.signature(table))
 
 
 def _outside_table(name: str, labels: str | None) -> Path | None:
@@ -103,7 +119,7 @@ def scenarios(source: Source) -> tuple[Kind, ...]:
     """The scenarios that a dataset can serve, its natural one first."""
     if source.shift:
         return ("domain",)
-    general: tuple[Kind, ...] = ("gcil-uniform", "gcil-longtail")
+    general: tuple[Kind, ...] = ("gcil-uniform", "gcil-longtail", "blurry")
     if source.domains:
         return ("domain", "class", "task", *general)
     return ("class", "task", "domain", *general) if source.classes > 2 else ("class", "task", *general)
@@ -115,4 +131,4 @@ def max_tasks(source: Source, scenario: Kind) -> int:
     if scenario == "domain" and source.domains:
         return source.domains
     # With one class to a task, knowing the task would give the answer away.
-    return source.classes if scenario == "class" else source.classes // 2
+    return source.classes if scenario in ("class", "blurry") else source.classes // 2

@@ -27,6 +27,9 @@ class Shelf:
         self._loading: dict[Hashable, threading.Lock] = defaultdict(threading.Lock)
         self._guard = threading.Lock()
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._items
+
     def get(self, key: Hashable, load: Callable[[], Item]) -> Item:
         """Callers that want the same thing wait for one load. Others do not wait."""
         with self._guard:

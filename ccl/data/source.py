@@ -17,3 +17,4 @@ class Source:
     classes: int
     domains: int = 0
     shift: Literal["permuted", "rotated"] | None = None
+    like: str | None = None  # for own images: the named dataset whose lecture defaults they get

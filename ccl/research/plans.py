@@ -17,7 +17,7 @@ from ccl.settings.config import DOTTED_THOUSANDS, RunConfig, as_text, from_text,
 from ccl.settings.fields import Settings
 
 MAX_RUNS = 1000
-SETTINGS = [key for key in Settings.model_fields if key != "params"]
+SETTINGS = [*(key for key in Settings.model_fields if key != "params"), "tuned"]
 SECTIONS = ("select", "plugins", "runs", "table")  # the keys that are no settings
 REPEATS = ("seed", "order_seed")
 BACKSLASHES = "Between double quotes a backslash is an escape: write paths with / or between single quotes."

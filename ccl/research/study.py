@@ -48,7 +48,7 @@ def plan(settings: Mapping[str, Any], seeds: int) -> dict[str, list[RunConfig]]:
     # As in the paper, ER keeps its own tuned values, unless they are asked for. All else is shared.
     asked = {**(settings.get("params") or {}), **settings}
     baseline = full.model_dump(exclude={"params"}) | {
-        k: asked[k] for k in ER.parameters_type.model_fields if k in asked
+        k: asked[k] for k in (*ER.parameters_type.model_fields, "tuned") if k in asked
     }
     return {
         name: [

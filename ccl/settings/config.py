@@ -4,6 +4,7 @@ import math
 import re
 import shlex
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -18,7 +19,7 @@ from ccl.methods import METHODS, plugins
 from ccl.methods.base import Method
 from ccl.methods.params import declared
 from ccl.methods.registry import stand_in
-from ccl.settings import presets, protocol
+from ccl.settings import presets, protocol, tuned
 from ccl.settings.fields import FIRST_SETTINGS, Settings
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -35,7 +36,8 @@ COMMAND_OPTIONS = (
 class RunConfig(Settings):
     """A run's settings, resolved from the defaults, then the preset, then the keywords given here.
 
-    A method's parameters may be given in `params`, or as keywords of their own.
+    A method's parameters may be given in `params`, or as keywords of their own. Those that are not come from
+    `ccl tune`, if it has seen these images: `tuned=False` turns that off, and `tuned=True` insists on it.
     """
 
     def __init__(self, **asked: Any) -> None:
@@ -68,6 +70,8 @@ class RunConfig(Settings):
     def command(self) -> str:
         """The shell command that repeats this run, whatever the presets become."""
         words, essential = ["ccl", "train"], {*self.essentials(), *self.params}
+        if self.dataset not in catalog.SOURCES and self.reader != READER:
+            essential.add("reader")
         if self.method not in METHODS.built_in and (file := plugins.file_of(self.method)):
             words += ["--plugin", file]
         for key, value in self.flat().items():
@@ -123,13 +127,14 @@ def _resolve(keywords: dict[str, Any]) -> Settings:
         if asked.get("labels") is not None:
             asked["labels"] = catalog.canonical_labels(asked["dataset"], str(asked["labels"]))
     asked = protocol.with_sizes_apart(asked)
+    wants_tuned = asked.pop("tuned", None)
     order = asked.pop("class_order", "natural" if asked.get("order_seed") is None else "shuffled")
     given = _checked(Settings, {key: value for key, value in asked.items() if key in fields})
 
     method = method_named(given.method)
     parameters = method.parameters_type.model_fields
     for key in asked.keys() - fields.keys() - parameters.keys():
-        raise unknown(f"{method.title} setting", key, [*parameters, *(fields.keys() - {"params"})])
+        raise unknown(f"{method.title} setting", key, [*parameters, *(fields.keys() - {"params"}), "tuned"])
 
     source = catalog.describe(given.dataset, given.reading)
     possible = catalog.scenarios(source)
@@ -149,7 +154,7 @@ def _resolve(keywords: dict[str, Any]) -> Settings:
     tasks = natural_tasks or (DEFAULT_TASKS if source.shift else min(DEFAULT_TASKS, source.classes // 2))
     shared_outputs = scenario == "domain" and not (source.domains or source.shift)
     outputs = source.classes // (given.tasks if "tasks" in asked else tasks) if shared_outputs else source.classes
-    preset = presets.values(given.preset, case, outputs)
+    preset = presets.values(given.preset, replace(case, dataset=source.like or source.name), outputs)
     values = {
         "tasks": tasks,
         "tint_strength": DEFAULT_TINT_STRENGTH if source.name == "fashion-colour" else None,
@@ -165,6 +170,10 @@ def _resolve(keywords: dict[str, Any]) -> Settings:
         values["buffer_size"] = 0
     params = _parameters(method, {key: value for key, value in values.items() if key in parameters}, asked)
     settings = _checked(Settings, {key: value for key, value in values.items() if key in fields} | {"params": params})
+    if found := tuned.values(wants_tuned, settings, source):
+        values |= {key: value for key, value in found.items() if key not in asked}
+        params = _parameters(method, {key: value for key, value in values.items() if key in parameters}, asked)
+        settings = settings.model_copy(update={"params": params})
     if reason := method.refused_backbones.get(settings.backbone):
         raise UserError(f"{method.title} cannot use the backbone {settings.backbone}: {reason}. Choose another.")
     protocol.check(settings)

@@ -31,4 +31,4 @@ def test_a_stored_configuration_without_a_reader_gets_the_first(tmp_path, case):
     today = RunConfig(dataset=write(tmp_path, content))
     stored = RunConfig.stored(today.model_dump(exclude={"reader"}))
     assert dataset_of(stored).fingerprint == fingerprint != dataset_of(today).fingerprint
-    assert RunConfig(**stored.flat()).reader == 1
+    assert "--set reader=1" in stored.command() and RunConfig(**stored.flat()).reader == 1

@@ -17,6 +17,14 @@ def samples(dataset: Dataset, label: int) -> list[Images]:
     return list(dataset.train.images[members[chosen]])
 
 
+def strip(dataset: Dataset, label: int) -> Images:
+    """The samples side by side. Large ones are shrunk, since a page may show a hundred strips."""
+    joined = np.hstack(samples(dataset, label))
+    if len(joined) <= SIDE:
+        return joined
+    return np.asarray(ImageOps.scale(_as_image(joined), SIDE / len(joined)))
+
+
 def pairs(found: Import) -> list[tuple[Images, Images, str, str]]:
     """Some near-copies, from the closest to the loosest: the training image, its copy, and the names of both."""
     copies, data = found.near_copies, found.dataset
@@ -43,7 +51,10 @@ def draw(found: Import) -> Image.Image:
         top = GAP + row * (SIDE + GAP)
         pen.text((2 * GAP, top + SIDE // 2 - 9), caption[:26], "black", font)
         for column, image in enumerate(images):
-            tile = Image.fromarray(image[..., 0] if image.shape[2] == 1 else np.asarray(image))
-            tile = ImageOps.contain(tile, (SIDE, SIDE), Image.Resampling.NEAREST)
+            tile = ImageOps.contain(_as_image(image), (SIDE, SIDE), Image.Resampling.NEAREST)
             sheet.paste(tile, (CAPTION_WIDTH + column * (SIDE + GAP), top))
     return sheet
+
+
+def _as_image(image: Images) -> Image.Image:
+    return Image.fromarray(image[..., 0] if image.shape[2] == 1 else np.asarray(image))

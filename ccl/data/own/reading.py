@@ -38,6 +38,10 @@ class Reading:
             problem = error.errors()[0]
             raise UserError(f"{problem['loc'][0]} cannot be {problem['input']!r}. {problem['msg']}.") from None
 
+    def changed(self) -> dict[str, str]:
+        """The settings that are not left to guessing, as they would be typed."""
+        return {key: str(value) for key in READING_SETTINGS if (value := getattr(self, key)) != getattr(GUESSED, key)}
+
     @property
     def size(self) -> tuple[int, int] | None:
         return None if self.image_size is None else (self.image_size, self.image_size)

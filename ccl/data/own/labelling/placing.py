@@ -32,6 +32,8 @@ def place(
     layout = Layout.parse(reading.layout) if reading.layout else None
     about_folders = Notes()  # these count only if the folders do
     placing = follow(layout, pictures, about_folders) if layout else guess.guess(pictures, about_folders)
+    if layout:
+        notes.choices.layout = placing.layout
     found = annotations.find(pictures, others, outside, reading, notes)
     has_classes = "class" in layout if layout else len(placing.classes) > 1
     is_weak = not has_classes or (not layout and guess.are_parts(placing.classes))

@@ -1,0 +1,156 @@
+"""Tuning a method's values on the validation split, with one search and one budget for every method."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import Any
+
+from ccl.analysis.tables import Table
+from ccl.errors import Diverged, UserError
+from ccl.jobs import estimate
+from ccl.methods.params import Axes
+from ccl.methods.plugins import explaining_faults
+from ccl.research.search import Values, search
+from ccl.settings import assembly, tuned
+from ccl.settings.config import RunConfig, method_named
+from ccl.settings.tuned import Trial, Tuning
+from ccl.training import devices
+from ccl.training.loop import Trainer
+
+Progress = Callable[[float, float], None]  # takes the work done and the work in all, and raises to stop it
+
+TRIALS, SEEDS = 10, 1
+FIRST_SEED = 100  # reported results use seeds from 0
+STUDIED = ("ccl", "er")
+OPTIMISM = "The best of several trials is partly luck, so expect a smaller gain on the test split."
+
+
+@dataclass(frozen=True)
+class Tuner:
+    """The tuning of one method. A parameter that `settings` name is held, and the others start from the preset."""
+
+    settings: Mapping[str, Any]  # RunConfig's keywords
+    trials: int = TRIALS
+    seeds: int = SEEDS
+
+    @staticmethod
+    def for_each(
+        methods: Sequence[str], settings: Mapping[str, Any], trials: int = TRIALS, seeds: int = SEEDS
+    ) -> list["Tuner"]:
+        """A parameter in `settings` goes to those of the methods that have it."""
+        own = {name: method_named(name).parameters_type.model_fields.keys() for name in methods}
+        parameters = set[str]().union(*own.values())
+        return [
+            Tuner(
+                {k: v for k, v in settings.items() if k in own[name] or k not in parameters} | {"method": name},
+                trials,
+                seeds,
+            )
+            for name in methods
+        ]
+
+    @cached_property
+    def start(self) -> RunConfig:
+        if str(self.settings.get("split", "validation")) != "validation":
+            raise UserError("Tuning never looks at the test split. Leave 'split' out.")
+        return self._config({}, FIRST_SEED)
+
+    @cached_property
+    def axes(self) -> Axes:
+        free = {name for name, value in self.start.params.items() if value and name not in self.settings}
+        declared = self.start.method_type.parameters_type.search_axes()
+        return {names: factor for axis, factor in declared.items() if (names := tuple(n for n in axis if n in free))}
+
+    @property
+    def runs(self) -> int:
+        return (self.trials if self.axes else 1) * self.seeds
+
+    def seconds(self) -> float:
+        return self.runs * estimate.seconds(self.start)
+
+    def search(self, progress: Progress = lambda done, total: None) -> Tuning:
+        begun = 0
+
+        def score(values: Values) -> float | None:
+            nonlocal begun
+            begun += 1
+            return self._score(values, lambda share: progress((begun - 1 + share) * self.seeds, self.runs))
+
+        first = {name: self.start.params[name] for axis in self.axes for name in axis}
+        trials = search(first, self.axes, self.trials, score, self._fits)
+        if tuned.best_of(trials).accuracy is None:
+            raise UserError(f"{self.start.method_type.title} diverged in every trial. Hold lr at a far lower value.")
+        config, record = self.start, self.start.model_dump(mode="json")
+        return Tuning(
+            method=config.method, buffer_size=config.buffer_size, seeds=self.seeds, trials=trials, settings=record
+        )
+
+    def _score(self, values: Values, report: Callable[[float], None]) -> float | None:
+        scores: list[float] = []
+        try:
+            for seed in range(FIRST_SEED, FIRST_SEED + self.seeds):
+                config = self._config(values, seed)
+                scores.append(_accuracy(config, lambda share: report((len(scores) + share) / self.seeds)))
+        except Diverged:
+            return None
+        return round(fmean(scores), 2)
+
+    def _config(self, values: Values, seed: int) -> RunConfig:
+        return RunConfig(**{**self.settings, **values, "seed": seed, "split": "validation", "tuned": False})
+
+    def _fits(self, values: Values) -> bool:
+        try:
+            self._config(values, FIRST_SEED)
+        except UserError:
+            return False
+        return True
+
+
+def tune_all(tuners: Sequence[Tuner], progress: Progress) -> list[Tuning]:
+    """The results are kept only once all are there, so that a stop leaves no method with an advantage."""
+    costs, found = [tuner.seconds() for tuner in tuners], list[Tuning]()
+
+    def report(done: float, total: float) -> None:
+        progress(100 * (sum(costs[: len(found)]) + costs[len(found)] * done / total) / sum(costs), 100)
+
+    for tuner in tuners:
+        found.append(tuner.search(report))
+    for tuner, tuning in zip(tuners, found, strict=True):
+        tuned.save(tuning, tuner.start)
+    return found
+
+
+def table(tunings: Sequence[Tuning]) -> Table:
+    def percent(trial: Trial) -> str:
+        return "diverged" if trial.accuracy is None else f"{trial.accuracy:.1f}%"
+
+    rows = [
+        (method_named(t.method).title, len(t.trials), percent(t.trials[0]), percent(t.best), _changes(t))
+        for t in tunings
+    ]
+    return Table(["Method", "Trials", "Validation, before", "After", "Changes"], rows, OPTIMISM)
+
+
+def _changes(tuning: Tuning) -> str:
+    before = tuning.trials[0].params
+    moved = [
+        f"{name} {before[name]:g} → {value:g}" for name, value in tuning.best.params.items() if value != before[name]
+    ]
+    return ", ".join(moved) or "none: the preset's values were the best"
+
+
+def _accuracy(config: RunConfig, report: Callable[[float], None]) -> float:
+    """A trial leaves no run behind: nobody would open it, and it would crowd the list."""
+    device = devices.pick(config.device, backbone=config.backbone)
+    with devices.using(device, config.threads or devices.default_threads(config.backbone)), explaining_faults():
+        scenario = assembly.scenario_of(config, assembly.dataset_of(config))
+        method = assembly.method_of(config, scenario, device)
+        trainer = Trainer(method, scenario, config.capture, watched=False)
+        steps = sum(stage.steps for stage in trainer.stages)
+        for event in trainer.run():
+            with devices.giving_way():
+                report(trainer.clock.total_steps / steps)
+            if event and event["event"] == "task":
+                accuracy = event["networks"][method.predictor]["accuracy"]
+    return fmean(accuracy)

@@ -1,0 +1,148 @@
+import json
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ccl
+from ccl import RunConfig, UserError
+from ccl.data import catalog, uploads
+from ccl.jobs.control import Stopped
+from ccl.research import study
+from ccl.research.search import search
+from ccl.research.tuning import Tuner, tune_all
+from ccl.settings import tuned
+from tests.data.own_samples import as_npz, noise
+
+QUICK = {"backbone": "mlp", "epochs": 4, "batch_size": 16, "buffer_size": 8, "device": "cpu"}
+
+
+def bars(path, test_seed=1):
+    labels = np.arange(80) % 4
+    images = noise(0, (80, 8, 8)) // 2
+    images[np.arange(80), 2 * labels] += 110
+    return str(as_npz(path, x_train=images, y_train=labels, x_test=noise(test_seed, (8, 8, 8)), y_test=labels[:8]))
+
+
+@pytest.fixture
+def data(tmp_path):
+    return bars(tmp_path / "bars.npz")
+
+
+def keep(dataset, method, lr, trials=2, **settings):
+    config = RunConfig(dataset=dataset, method=method, **settings)
+    tried = [tuned.Trial(params={"lr": lr * (n + 1)}, accuracy=50 - n) for n in range(trials)]
+    found = tuned.Tuning(method=method, buffer_size=config.buffer_size, seeds=1, trials=tried, settings={})
+    return tuned.save(found, config)
+
+
+@given(st.integers(1, 4), st.integers(2, 30), st.floats(-2, 2))
+def test_every_search_gets_all_its_trials_within_the_range(axes, trials, peak):
+    def score(values):
+        return -sum((math.log(value) - peak) ** 2 for value in values.values()) / 100
+
+    start = {f"p{n}": 1.0 for n in range(axes)}
+    tried = search(start, {(name,): 2.0 for name in start}, trials, score, lambda values: values["p0"] <= 3)
+    assert len({repr(trial.params) for trial in tried}) == len(tried) == trials
+    assert tried[0].params == start and all(trial.params["p0"] <= 3 for trial in tried)
+
+
+def test_the_search_climbs_to_a_peak_and_away_from_divergence():
+    def score(values):
+        return None if values["lr"] > 0.3 else 90 - abs(math.log(values["lr"] / 0.05)) - abs(values["units"] - 40) / 9
+
+    tried = search({"lr": 0.4, "units": 10}, {("lr",): 2, ("units",): 2}, 14, score, lambda values: True)
+    assert tuned.best_of(tried).params == {"lr": 0.05, "units": 40}
+
+
+def test_later_runs_use_what_the_command_found(command, data):
+    options = [word for key, value in QUICK.items() for word in ("--set", f"{key}={value}")]
+    assert command("tune", "--dataset", data, *options, "--dry-run", "--json")["methods"] == {}
+    found = command("tune", "--dataset", data, "--method", "er,derpp", "--trials", "4", *options, "--json")
+    assert [len(one["trials"]) for one in found["methods"].values()] == [4, 4] and found["estimated_seconds"] > 0
+    assert ccl.list_runs() == []
+    er = found["methods"]["er"]
+    assert er["validation_accuracy"] == max(trial["accuracy"] for trial in er["trials"]) >= er["preset_accuracy"]
+    assert "tuned on these images" in command("train", "--dataset", data, "--method", "er", *options).err
+    assert ccl.list_runs()[0].config.params["lr"] == er["params"]["lr"]
+    again = ccl.train(RunConfig(dataset=data, method="er", split="validation", seed=100, **QUICK))
+    assert again.metrics["average_accuracy"] == pytest.approx(er["validation_accuracy"], abs=0.01)
+
+
+def test_the_test_split_plays_no_part(data, tmp_path):
+    first, second = (
+        Tuner({"dataset": path, "method": "er", **QUICK}, trials=3).search().trials
+        for path in (data, bars(tmp_path / "other.npz", test_seed=2))
+    )
+    assert first == second
+    with pytest.raises(UserError, match="never looks at the test split"):
+        Tuner({"dataset": data, "split": "test"}).search()
+
+
+def test_a_given_parameter_is_held_and_goes_to_the_methods_that_have_it(data):
+    er, derpp = Tuner.for_each(["er", "derpp"], {"dataset": data, "alpha": "0.3"})
+    assert (list(er.axes), list(derpp.axes), derpp.start.params["alpha"]) == ([("lr",)], [("lr",), ("beta",)], 0.3)
+
+
+def test_a_stop_keeps_nothing(data, home):
+    def stop(done, total):
+        if done > 0.9 * total:
+            raise Stopped
+
+    with pytest.raises(Stopped):
+        tune_all(Tuner.for_each(["sgd", "er"], {"dataset": data, **QUICK}, trials=2), stop)
+    assert not (home / "tuned").exists()
+
+
+def test_values_follow_the_images_and_the_case(data, tmp_path):
+    def lr(dataset=data, **settings):
+        return RunConfig(dataset=dataset, method="er", **settings).params["lr"]
+
+    preset = lr()
+    keep(data, "er", 0.011, buffer_size=50)
+    keep(data, "er", 0.022, buffer_size=500)
+    assert (lr(buffer_size=100), lr(bars(tmp_path / "copy.npz"), buffer_size=400), lr(lr=0.3)) == (0.011, 0.022, 0.3)
+    assert lr(tuned="false") == lr(bars(tmp_path / "b.npz", 2)) == lr(backbone="mlp") == lr(optimiser="adam") == preset
+    with pytest.raises(UserError, match="has not been tuned"):
+        lr(backbone="mlp", tuned=True)
+    keep("fashion", "er", 0.033)
+    assert lr("fashion") != lr("fashion", tuned=True) == 0.033
+
+
+def test_a_study_gives_each_method_its_own_values_and_names_unequal_effort(data):
+    def plan(**settings):
+        return [arm[0] for arm in study.plan({"dataset": data, **settings}, 2).values()]
+
+    keep(data, "ccl", 0.011)
+    assert "for CCL, but not for ER" in tuned.notes(plan())[0]
+    keep(data, "er", 0.022, trials=3)
+    assert "different numbers of trials" in tuned.notes(plan())[0]
+    assert [config.params["lr"] for config in plan()] == [0.011] * 5 + [0.022]
+    assert tuned.notes(plan(tuned=False)) == []
+
+
+def test_an_uploads_values_are_its_owners_and_go_with_it(data, tmp_path):
+    ann, bob = (uploads.keep(owner, "bars.npz", (tmp_path / "bars.npz").read_bytes()) for owner in ("ann", "bob"))
+    path = keep(ann, "er", 0.011)
+    assert [RunConfig(dataset=name, method="er").params["lr"] == 0.011 for name in (ann, bob)] == [True, False]
+    uploads.remove(ann)
+    assert not path.exists()
+
+
+@pytest.mark.parametrize("damage", [lambda text: text[:50], lambda text: json.dumps(json.loads(text) | {"format": 2})])
+def test_a_file_that_cannot_be_read_is_named(data, damage):
+    path = keep(data, "er", 0.011)
+    path.write_text(damage(path.read_text()))
+    with pytest.raises(UserError, match=path.name):
+        RunConfig(dataset=data, method="er")
+
+
+def test_bundled_images_get_the_same_defaults_as_a_file(tmp_path):
+    fashion = catalog.load("fashion")
+    train, test = fashion.train, fashion.test
+    path = as_npz(tmp_path / "a.npz", x=train.images, y=train.labels, x_test=test.images, y_test=test.labels)
+    for method in ("er", "ccl"):
+        named, own = (RunConfig(dataset=dataset, method=method).flat() for dataset in ("fashion", path))
+        assert {key for key in named if named[key] != own[key]} == {"dataset", "reader"}
