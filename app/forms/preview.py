@@ -38,7 +38,7 @@ def show_plan(configs: Sequence[RunConfig], seconds_per_task: float) -> None:
     ]
     table(["Method", "Training time", "Idea"], rows, prose_columns=1)
     slowed = [max(seconds, seconds_per_task * configs[0].tasks) for seconds in times]
-    device = devices.describe(devices.pick(configs[0].device))
+    device = devices.describe(devices.pick(configs[0].device, backbone=configs[0].backbone))
     total = max(*slowed, sum(slowed) / desk().workers)
     manner = "" if slowed == times else ", in slow motion"
     st.markdown(f"**Estimated time: about {duration(total)}** on {device}{manner}.")

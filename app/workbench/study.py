@@ -1,6 +1,5 @@
 """The shape study: its form, its progress and its verdict."""
 
-import shlex
 from collections.abc import Sequence
 from statistics import fmean
 
@@ -23,6 +22,7 @@ from ccl.jobs import estimate
 from ccl.research import study
 from ccl.research.compare import pool
 from ccl.settings.config import RunConfig
+from ccl.shell import command_line
 from ccl.store.run import Run
 
 SEEDS, HOSTED_SEEDS, MOST_SEEDS = 5, 3, 20
@@ -93,4 +93,4 @@ def _verdict(result: study.Study, runs: Sequence[Run]) -> None:
     words += ["--buffer-size", config.buffer_size, "--epochs", config.epochs]
     if config.dataset not in catalog.SOURCES:
         words += [word for key, text in config.reading.changed().items() for word in ("--set", f"{key}={text}")]
-    st.code(shlex.join(["ccl", "study", *map(str, words)]), "bash", wrap_lines=True)
+    st.code(command_line(["ccl", "study", *words]), "bash", wrap_lines=True)

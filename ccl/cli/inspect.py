@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from ccl.cli.options import AsJson, Moved, Plugins, RunId
-from ccl.cli.output import number, print_json, print_matrix, print_table, progress_bar, say
+from ccl.cli.output import notify, number, print_json, print_matrix, print_table, progress_bar, say
 
 if TYPE_CHECKING:
     from ccl.store.run import Run
@@ -15,8 +15,14 @@ if TYPE_CHECKING:
 def show(run: RunId, plugins: Plugins = None, as_json: AsJson = False) -> None:
     """A run's accuracy matrix and metrics."""
     from ccl import store
+    from ccl.store import damage
+    from ccl.store.run import ACTIVE
 
-    print_run(store.open_run(run), as_json)
+    opened = store.open_run(run)
+    standing = opened.standing()
+    if standing.status not in ACTIVE and not standing.error and (fault := damage.survey(opened).damage):
+        notify(f"Warning: {fault} `ccl resume {opened.id}` repairs it.")
+    print_run(opened, as_json)
 
 
 def print_run(run: "Run", as_json: bool) -> None:
@@ -44,8 +50,11 @@ def print_run(run: "Run", as_json: bool) -> None:
 def runs(as_json: AsJson = False) -> None:
     """List the runs in the store, newest first."""
     from ccl import store
+    from ccl.store import damage
 
     found = store.list_runs()
+    for error in damage.unreadable().values():
+        notify(f"Warning: {error}")
     if as_json:
         return print_json([run.as_json() for run in found])
     if not found:

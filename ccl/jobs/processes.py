@@ -20,11 +20,6 @@ from ccl.training import devices
 
 Worker = subprocess.Popen[bytes]
 
-# Ctrl-C is the parent's to act on. It would otherwise break into a worker's imports.
-APART: dict[str, Any] = {"start_new_session": True}
-if sys.platform == "win32":
-    APART = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-
 
 class Processes(Backend):
     def __init__(self, gpu_share: float = GPU_SHARE) -> None:
@@ -66,8 +61,15 @@ class Processes(Backend):
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # the very code that the parent runs
-            **APART,
+            **_apart(),
         )
+
+
+def _apart() -> dict[str, Any]:
+    """Ctrl-C is the parent's to act on. It would otherwise break into a worker's imports."""
+    if sys.platform == "win32":
+        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    return {"start_new_session": True}
 
 
 def _tell(worker: Worker, message: object) -> None:

@@ -22,8 +22,10 @@ def settle(run: Run) -> None:
         return [other for other in runs_at(paths) if other.manifest.protocol == protocol and other.history().final]
 
     if joints := finished(path for path in siblings if path.name.startswith(pooling)):
-        unsettled = (path for path in (siblings if run in joints else [run.path]) if not (path / REFERENCE).exists())
-        _refer(finished(unsettled), joints)
+        if run in joints:
+            _refer(finished(path for path in siblings if not (path / REFERENCE).exists()), joints)
+        if not run.reference:
+            _refer(finished([run.path]), joints)
 
 
 def settle_among(runs: Iterable[Run]) -> None:
