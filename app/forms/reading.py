@@ -1,6 +1,7 @@
 """The user's last word on how their images are read: a picker for each folder level, and whatever else applies."""
 
 from collections.abc import Mapping
+from html import escape
 from typing import Any
 
 import streamlit as st
@@ -17,6 +18,7 @@ from ccl.settings.fields import Settings
 MEANINGS = {"class": "class", "domain": "domain", "split": "split (train, test)", "*": "* (ignored)"}
 NAMES = "file names"  # the picker after those of the levels
 SHOWN = "layout on show"
+WIDTH = 210
 BANDS = {"": "as guessed", "ignore": "a measurement: drop it", "opacity": "opacity"}
 
 
@@ -47,6 +49,8 @@ def offer(memory: Memory, choices: own.Choices) -> None:
             found = "{:.7g},{:.7g}".format(*choices.pixel_range) if choices.pixel_range else ""
             _type(memory, "Values of black and white", "pixel_range", found)
         with st.popover("More"):
+            if choices.layout is not None:
+                _type(memory, "Layout, typed", "layout", choices.layout)
             _type(memory, "Image size", "image_size", "as guessed")
             if not choices.encodings:
                 _type(memory, "Encoding", "encoding", "UTF-8")
@@ -67,24 +71,33 @@ def _levels(memory: Memory, choices: own.Choices) -> None:
     for level, names in enumerate(choices.levels, 1):
         key = f"level {level}"
         shown[key] = next(words, "*")
-        with st.container(width=190, gap=None):
-            _pick(memory, f"Layout: folder level {level}", key, MEANINGS, shown[key])
-            st.text(some(names, 3), width="stretch")
+        with st.container(width=WIDTH, gap="xxsmall"):
+            st.html(f"<small><b>Layout, folder level {level}</b><br>{escape(some(names, 2))}</small>")
+            is_wrapper = len(names) == 1 and shown[key] == "*"
+            _pick(
+                memory,
+                f"Folder level {level}",
+                key,
+                MEANINGS,
+                shown[key],
+                label_visibility="collapsed",
+                disabled=is_wrapper,
+            )
     if choices.name_patterns or pattern:
         shown[NAMES] = pattern
         classes = {text: f"{text}: {some(found, 3)}" for text, found in choices.name_patterns.items()}
-        _pick(memory, "Layout: file names", NAMES, {"": "ignored", **classes}, pattern)
+        _pick(memory, "Layout, file names", NAMES, {"": "ignored", **classes}, pattern)
 
 
 def _pick(memory: Memory, label: str, key: str, titles: Mapping[str, str], default: str = "", **rest: Any) -> None:
     now = memory.values.get(key, default)
     titles = {**titles, now: titles.get(now, catalog.title(now))}
-    memory.choose(st.selectbox, label, key, list(titles), default, format_func=titles.get, width=190, **rest)
+    memory.choose(st.selectbox, label, key, list(titles), default, format_func=titles.get, width=WIDTH, **rest)
 
 
 def _type(memory: Memory, label: str, key: str, placeholder: str) -> None:
     about = declared(Settings)[key].help
-    st.text_input(label, placeholder=placeholder, help=about, width=190, **memory.bind(key, memory.get(key)))
+    st.text_input(label, placeholder=placeholder, help=about, width=WIDTH, **memory.bind(key, memory.get(key)))
 
 
 def _take_table(memory: Memory, widget: str) -> None:

@@ -18,7 +18,7 @@ from ccl.settings.config import RunConfig
 
 def offer(settings: Mapping[str, Any], is_training: bool) -> bool:
     """Say where the values come from, with a button to tune them. True while that is under way."""
-    tuners = Tuner.for_each(STUDIED, settings)
+    tuners = Tuner.for_each(STUDIED, settings, TRIALS)
     key = f"tune {hashlib.sha256(repr(sorted(settings.items())).encode()).hexdigest()[:16]}"
     if follow([key], "Tuning"):
         return True

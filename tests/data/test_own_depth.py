@@ -106,3 +106,16 @@ def test_a_fourth_band_is_opacity_only_if_the_user_says_so(tmp_path):
     )
     assert warned(read(path), "fourth_band=ignore")
     assert np.array_equal(read(path, fourth_band="ignore").dataset.train.images, x[..., :3])
+
+
+@pytest.mark.parametrize(
+    ("kind", "where", "fault"),
+    [(np.uint16, np.s_[3:6, 3:6], 65535), (np.uint16, np.s_[:, 7], 0), (np.float32, np.s_[:5, :5], -9999)],
+)
+def test_clumps_and_lines_of_faulty_pixels_do_not_set_the_range(tmp_path, kind, where, fault):
+    images = noise(0, (12, 16, 16)).astype(kind) + 30_000
+    images[:, *where] = fault
+    result = read(as_npz(tmp_path / "a.npz", x=images, y=[0, 1] * 6))
+    assert result.choices.pixel_range == pytest.approx((30_000, 30_255), abs=5)
+    images[:, *where] = 30_000 + 100 * 256
+    assert warned(read(as_npz(tmp_path / "b.npz", x=images, y=[0, 1] * 6)), "narrower pixel_range")

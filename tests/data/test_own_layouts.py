@@ -29,6 +29,8 @@ def named(tmp_path, names):
         ("train_trees_v2", "test_trees_v2"),
         ("train_augmented", "validation"),
         ("trainval", "test"),
+        ("Trainingsdaten", "Testdaten"),
+        ("learning", "evaluation"),
         ("训练集", "测试集"),
     ],
 )
@@ -36,6 +38,15 @@ def test_splits_under_other_names(tmp_path, train, test):
     files = filled(*(f"{train}/{t}" for t in TREES), count=6) | filled(*(f"{test}/{t}" for t in TREES), count=2)
     result = read(as_zip(tmp_path / "a.zip", files))
     assert (result.dataset.classes, result.dataset.domains, sizes(result)) == (TREES, (), (12, 0, 4))
+
+
+@pytest.mark.parametrize(("train", "test", "count"), [("tr", "te", 6), ("train", "unseen", 2), ("known", "val", 2)])
+def test_the_user_can_call_any_two_folders_the_splits(tmp_path, train, test, count):
+    files = filled(*(f"{train}/{t}" for t in TREES), count=count) | filled(*(f"{test}/{t}" for t in TREES), count=3)
+    path = as_zip(tmp_path / "a.zip", files)
+    assert ("split/class" in offers("layout", *read(path).warnings)) == (train != "tr")
+    result = read(path, layout="split/class")
+    assert sizes(result) == (2 * count, 0, 6) and warned(result, f"{train} is read as the training split")
 
 
 def test_the_reading_is_said_back(tmp_path):
@@ -47,7 +58,9 @@ def test_the_reading_is_said_back(tmp_path):
     )
 
 
-@pytest.mark.parametrize("pattern", ["{tree}/split_{n}", "{tree}/Batch {n}", "part{n}/{tree}"])
+@pytest.mark.parametrize(
+    "pattern", ["{tree}/split_{n}", "{tree}/Batch {n}", "part{n}/{tree}", "{tree}/patient_0{n}", "{tree}/2023-01-0{n}"]
+)
 def test_portions_are_neither_classes_nor_domains(tmp_path, pattern):
     result = read(zipped(tmp_path, *(pattern.format(tree=tree, n=n) for tree in TREES for n in (1, 2))))
     assert (counts(result), result.dataset.domains) == ({"ash": 10, "elm": 10}, ())
@@ -89,6 +102,7 @@ def test_a_word_before_a_number_is_the_class_if_no_folder_is(tmp_path, name):
     [
         ("x/{i}_{c}.png", TREES),
         ("{c}_{i}.png", ("0", "1")),
+        ("{c}__{i}.png", ("obj1", "obj2")),
         ("img-{i}-{c}.png", TREES),
         ("{c}_{i}.png", ("DSC", "IMG")),
     ],

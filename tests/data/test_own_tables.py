@@ -160,3 +160,33 @@ def test_an_upload_reaches_no_table_but_its_owners(tmp_path):
             RunConfig(dataset=dataset, labels=labels)
     with pytest.raises(UserError, match="applies to your own images"):
         RunConfig(dataset="fashion", labels=str(tmp_path / "secret.csv"))
+
+
+def test_class_folders_beside_a_loose_test_folder_with_a_table_for_each(tmp_path):
+    files = filled("Train/0", "Train/1", "Test", "Meta", count=4)
+    for split in ("Train", "Test", "Meta"):
+        names = [name for name in files if name.startswith(f"{split}/")]
+        rows = [f"8,{name[6] if split == 'Train' else int(name[-5]) % 2},{name}" for name in names]
+        files[f"{split}.csv"] = "\n".join(["Width,ClassId,Path", *rows]).encode()
+    result = read(as_zip(tmp_path / "a.zip", files))
+    assert (sizes(result), result.dataset.test.labels.tolist()) == ((8, 0, 4), [0, 0, 1, 1])
+    assert not warned(result, "says otherwise")
+
+
+def test_labels_that_list_several_classes_are_named(tmp_path):
+    rows = [f"x/{i}.png,{['rust', 'scab', 'rust scab'][i % 3]}" for i in range(9)]
+    files = filled("x", count=9) | {"train.csv": "\n".join(["image,labels", *rows]).encode()}
+    assert warned(read(as_zip(tmp_path / "a.zip", files)), "classes of their own: rust scab")
+
+
+@pytest.mark.parametrize("number", ["{}.0", "{:.18e}", "{:.0E}"])
+def test_whole_numbers_as_scripts_write_them(tmp_path, number):
+    rows = [f"{number.format(i)},{number.format(i % 2)}" for i in range(6)]
+    files = filled("x", count=6) | {"labels.csv": "\n".join(["id,label", *rows]).encode()}
+    assert counts(read(as_zip(tmp_path / "a.zip", files))) == {"0": 3, "1": 3}
+
+
+def test_an_empty_column_of_labels_is_named(tmp_path):
+    files = filled("x", count=2) | {"labels.csv": b"file,label\n0.png,\n1.png,\n"}
+    with pytest.raises(UserError, match="No row has a label in the column 'label'"):
+        read(as_zip(tmp_path / "a.zip", files))

@@ -17,6 +17,10 @@ USUAL_WHITES = (1, 255, 65535)
 OVERSHOOT = 0.01  # of white; resampling leaves floats a little outside their range
 LONE_SHARE, LONE_PIXELS = 0.01, 4  # more pixels than both of these are signal, even if they lie apart
 ODD_IMAGES = 0.02  # the share of images that may be saturated or blank
+# What sensors write for dead and saturated pixels, and maps for missing data. Such pixels come in clumps and lines.
+MARKERS = (0, 4095, 16383, 32767, 65535, -9999, -32768, -99999)
+MARKED_SHARE, FAR_OUT = 0.1, 16
+FEW_GREYS = 8
 
 
 def parse(text: str) -> Span:
@@ -41,9 +45,21 @@ def extremes(image: Values) -> Extremes:
     known = np.isfinite(values)
     if not (ordered := np.sort(values[known])).size:
         return math.nan, math.nan, math.nan, math.nan
+    lowest, highest = ordered[0], ordered[-1]
+    if _are_faults(marked := np.isin(ordered, MARKERS) | (np.abs(ordered) > 1e30), ordered):
+        ordered = ordered[~marked]
+        known &= (values >= ordered[0]) & (values <= ordered[-1])
     smooth = cv2.medianBlur(np.where(known, values, ordered[len(ordered) // 2]), 3)
     lone = min(max(LONE_PIXELS * values.shape[2], int(LONE_SHARE * len(ordered))), len(ordered) // 4)
-    return ordered[0], min(ordered[lone], smooth.min()), max(ordered[-1 - lone], smooth.max()), ordered[-1]
+    return lowest, min(ordered[lone], smooth.min()), max(ordered[-1 - lone], smooth.max()), highest
+
+
+def _are_faults(marked: NDArray[np.bool_], ordered: NDArray[np.float32]) -> bool:
+    """Whether the marked values are few, and so far out that the others would be squeezed into a few greys."""
+    if not 0 < marked.mean() <= MARKED_SHARE:
+        return False
+    low, high = map(float, ordered[~marked][[0, -1]])
+    return 0 < FAR_OUT * (high - low) < float(ordered[-1]) - float(ordered[0])
 
 
 def find_span(of_images: list[Extremes]) -> Span:
@@ -84,6 +100,15 @@ def eight_bit(values: Values, span: Span) -> Images:
         opaque = next((white for white in USUAL_WHITES if scaled[..., 3].max() <= white), USUAL_WHITES[-1])
         scaled[..., 3] = low + scaled[..., 3] * ((high - low) / opaque)
     return ((scaled.clip(low, high) - low) * (255 / (high - low))).round().astype(np.uint8)
+
+
+def mention_flatness(images: Images, span: Span, notes: Notes) -> None:
+    """The last guard against far-out pixels that were taken for signal."""
+    greys = [len(np.unique(images[row])) for row in range(0, len(images), len(images) // 50 + 1)]
+    if span not in ((0, 1), (0, 255)) and np.median(greys) <= FEW_GREYS:
+        notes.warn(
+            f"Most images are left with {FEW_GREYS} greys or fewer. If they look flat, set a narrower pixel_range."
+        )
 
 
 def mention_fourth_band(asked: str | None, notes: Notes) -> None:

@@ -33,7 +33,7 @@ def read(path: Path, reading: Reading, progress: Progress, notes: Notes) -> Pool
         return npz.read_npz(path, reading, progress, notes, _spans)
     with containers.listing(path, None, notes) as listed:
         found, others = decoding.with_headers(listed.files, _inspect)
-        placing = guess.guess([p.file.path for p in found], Notes(), _splits_among, are_parts=lambda names: False)
+        placing = guess.guess([p.file.path for p in found], Notes(), _splits_among, are_parts=lambda *names: False)
         notes.classes_from, notes.domains_from = placing.source("class"), placing.source("domain")
         for file, reason in others.items():
             notes.skip(file.path, reason)

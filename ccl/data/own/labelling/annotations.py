@@ -58,6 +58,7 @@ class Annotations:
         unlabelled = {"", "-1"} if {row.label for row in rows.values()} - {"", "-1", "1"} else {""}
         rows = {path: row for path, row in rows.items() if row.label not in unlabelled and path not in contradicted}
         labels = tables.usual_spellings([row.label for row in rows.values()], notes)
+        _warn_of_lists(set(labels.values()), notes)
         domains = tables.usual_spellings([row.domain for row in rows.values()], notes)
         return {path: Row(labels[row.label], row.role, domains[row.domain]) for path, row in rows.items()}
 
@@ -92,6 +93,12 @@ def find(paths: list[str], others: list[File], outside: File | None, reading: Re
     if sure := [table for table in found.tables if columns.plain(table.label_column or "") in columns.LABEL]:
         found.tables = sure
     return found
+
+
+def _warn_of_lists(labels: set[str], notes: Notes) -> None:
+    parts = {label: re.split(r"[ ,;|]+", label) for label in labels}
+    if lists := sorted(label for label, words in parts.items() if words[1:] and labels.issuperset(words)):
+        notes.warn(f"Labels that list several classes count as classes of their own: {some(lists, 3)}.")
 
 
 def _named(labels: str, others: list[File], likely: list[File]) -> list[File]:

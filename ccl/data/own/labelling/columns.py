@@ -19,6 +19,7 @@ LABEL = (
 SPLIT = ("split", "splits", "datasplit", "partition")
 DOMAIN = ("domain", "domains", "domainname")
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", "?", "-"}
+WHOLE = re.compile(r"-?(\d{1,15}[.,]00?|\d([.,]\d+)?[eE]\+0\d)")
 
 
 def plain(name: str) -> str:
@@ -39,9 +40,12 @@ def is_counter(column: str) -> bool:
 
 
 def tidy(cell: str) -> str:
-    """pandas writes the whole numbers of a column that has a gap as 1.0."""
+    """Whole numbers get one spelling: pandas writes 1.0 in a column that has a gap, and NumPy writes 1.000e+00."""
     text = " ".join(composed(cell).split())
-    return re.sub(r"^(-?\d+)[.,]00?$", r"\1", text)
+    is_disguised = WHOLE.fullmatch(text) or (text.isdecimal() and not text.isascii() and len(text) < 10)
+    if is_disguised and (number := float(text.replace(",", "."))).is_integer():
+        return str(int(number))
+    return text
 
 
 def label_column(

@@ -9,7 +9,7 @@ from ccl.data.own.names import natural, stem_of
 WORD_THEN_NUMBER = "class*"
 LIKELY = (
     WORD_THEN_NUMBER,
-    *(p.replace("_", s) for p in ("class_*", "class_*_*", "*_class", "*_*_class") for s in "_-. "),
+    *(p.replace("_", s) for p in ("class_*", "class_*_*", "*_class", "*_class_*", "*_*_class") for s in "_-. "),
 )
 PATTERN = re.compile(r"(class|domain|split|\*)([ _.-]+(class|domain|split|\*))+")
 CAMERA_WORDS = {
@@ -38,9 +38,10 @@ def compiled(pattern: str) -> re.Pattern[str] | None:
     named = [word for word in pieces[::2] if word != "*"]
     if not PATTERN.fullmatch(pattern) or len(set(named)) < len(named):
         return None
-    part = f"[^{re.escape(''.join(pieces[1::2]))}]+"
-    meaning = {"*": part, "class": "(?P<class>.+)", "domain": f"(?P<domain>{part})", "split": f"(?P<split>{part})"}
-    return re.compile("".join(meaning.get(piece) or re.escape(piece) for piece in pieces))
+    letter = f"[^{re.escape(''.join(pieces[1::2]))}]"
+    meaning = {"*": f"{letter}+", "class": f"(?P<class>{letter}(?:.*{letter})?)"}
+    meaning |= {word: f"(?P<{word}>{letter}+)" for word in ("domain", "split")}
+    return re.compile("".join(meaning.get(piece) or f"{re.escape(piece)}+" for piece in pieces))
 
 
 def read(pattern: re.Pattern[str], path: str) -> dict[str, str] | None:

@@ -22,24 +22,30 @@ PART = re.compile(
     r"(.*[ _.-])?(split|part|batch|fold|chunk|shard|set|subset|vol|volume|session|run|take|images|folder)"
     r"([ _.-]*\d+|[ _.-][a-z])"
 )
+# Above the classes, these make good domains. Below them, they only say where the pictures came from.
+OCCASION = re.compile(
+    r"(patient|case|day|week|visit|video|clip|cam|camera|scan|slide|plate|sample|trial|rep|replicate)[ _.-]*\d+"
+    r"|(19|20)\d\d[_.-]?\d\d[_.-]?\d\d"
+)
 
 
-def are_parts(names: Collection[str]) -> bool:
+def are_parts(names: Collection[str], are_inner: bool = False) -> bool:
     """Whether folders such as batch_1 and batch_2 only cut many pictures into portions."""
-    return all(PART.fullmatch(name.casefold()) for name in names)
+    kinds = (PART, OCCASION) if are_inner else (PART,)
+    return all(any(kind.fullmatch(name.casefold()) for kind in kinds) for name in names)
 
 
 def guess(
     pictures: Sequence[str],
     notes: Notes,
     splits_among: SplitsAmong = split_names.among,
-    are_parts: Callable[[Collection[str]], bool] = are_parts,
+    are_parts: Callable[[Collection[str], bool], bool] = are_parts,
 ) -> Placing:
     folders = _unwrap(match_spellings(take_splits(folders_of(pictures), notes, splits_among), notes))
     nested = [folder for folder in folders if len(folder.names) > 1]
     meanings: tuple[str, ...] = ("class",)
-    if _has_domains(folders) and not are_parts({folder.names[1] for folder in nested}):
-        meanings = ("*", "class") if are_parts({folder.names[0] for folder in nested}) else ("domain", "class")
+    if _has_domains(folders) and not are_parts({folder.names[1] for folder in nested}, True):
+        meanings = ("*", "class") if are_parts({folder.names[0] for folder in nested}, False) else ("domain", "class")
     placed = [folder for folder in folders if len(folder.names) >= len(meanings)]
     if not placed:
         return Placing({}, ())
@@ -131,10 +137,14 @@ def _offer_other_readings(folders: list[Folder], meanings: Sequence[str], notes:
     if depth == 2:
         outer, inner = (some(sorted({f.names[level] for f in folders}, key=natural), 3) for level in range(2))
         taken = "domains" if "domain" in meanings else "mere portions"
+        offers = {("class", "class"): "each pair of names is a class", ("class", "*"): f"{outer} are the classes"}
+        if "domain" not in meanings:
+            offers["domain", "class"] = "they are domains"
+        elif folders[0].split_level is None and any(split_names.as_split(f.names[0]) for f in folders):
+            offers["split", "class"] = "they are the training and the test split"
+        *first, last = (f"{offer(folders, *words)} if {case}" for words, case in offers.items())
         notes.warn(
-            f"The folders {inner} are read as classes, and {outer} as {taken}. "
-            f"Set {offer(folders, 'class', 'class')} if each pair of names is a class, "
-            f"or {offer(folders, 'class', '*')} if {outer} are the classes."
+            f"The folders {inner} are read as classes, and {outer} as {taken}. Set {', '.join(first)}, or {last}."
         )
     if merged:
         upper = ["*" if word == "class" else word for word in meanings]

@@ -1,5 +1,6 @@
 """Follows a layout that the user gave, such as split/class/*."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -51,7 +52,7 @@ def follow(layout: Layout, pictures: Sequence[str], notes: Notes) -> Placing:
         raise UserError(f"The layout names {needed} folder levels, but {pictures[0]} lies in fewer. {EXAMPLE}")
     folders = [folder for folder in folders if folder.depth >= needed]
     if "split" in words:
-        folders = _with_roles(folders, words.index("split"))
+        folders = _with_roles(folders, words.index("split"), notes)
     if layout.words and (deeper := [folder.path for folder in folders if folder.depth > len(words)]):
         notes.warn(f"The layout ends above these folders, so their names are ignored: {some(deeper, 3)}.")
 
@@ -66,15 +67,28 @@ def follow(layout: Layout, pictures: Sequence[str], notes: Notes) -> Placing:
     return Placing(places, words + ("*",) * (depth - len(words)), layout.name_pattern)
 
 
-def _with_roles(folders: list[Folder], level: int) -> list[Folder]:
+def _with_roles(folders: list[Folder], level: int, notes: Notes) -> list[Folder]:
     names = sorted({folder.names[level] for folder in folders})
     roles = {name: split[1] for name in names if (split := split_names.as_split(name))}
+    if len(names) == 2 and len(roles) < 2:
+        roles = _two_splits(Counter(f.names[level] for f in folders for _ in range(f.pictures)), roles, notes)
     if Role.TRAIN not in roles.values():
         raise UserError(
             f"Folder level {level + 1} is meant to hold the splits, but none of {some(names)} means train. "
             "Name the folders train, validation and test, or choose another level."
         )
     return [replace(folder, role=roles[folder.names[level]]) for folder in folders if folder.names[level] in roles]
+
+
+def _two_splits(sizes: Counter[str], known: dict[str, Role], notes: Notes) -> dict[str, Role]:
+    """The user has called these two the splits. One telling name decides which is which, or else their sizes do."""
+    (train, most), (test, fewest) = sizes.most_common()
+    if known.get(test) is Role.TRAIN or known.get(train, Role.TRAIN) is not Role.TRAIN:
+        train, test = test, train
+    elif not known and most == fewest:
+        return {}
+    notes.warn(f"The folder {train} is read as the training split, and {test} as the test split.")
+    return {train: Role.TRAIN, test: Role.TEST}
 
 
 def _joined(word: str, words: Sequence[str], folder: Folder, said: dict[str, str]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ccl.data.own import limits
 from ccl.data.own.labelling import split_names
+from ccl.data.own.labelling.columns import tidy
 from ccl.data.own.names import PICTURE_SUFFIX, composed, folder_of, stem_of
 from ccl.data.own.pool import Role
 
@@ -32,6 +33,8 @@ class Pictures:
         if (beside := f"{table_folder}/{written}".lstrip("/")) in self.paths:
             return {beside}
         found = self._ending_in(_parts(written)[-limits.MAX_DEPTH - 1 :])
+        if not found and (number := tidy(written)).isdecimal():
+            found = self._ending_in(_parts(number))
         for hint in (f"{table_folder}/", *hints):
             if len(found) > 1:
                 found = found & self.by_hint.get(hint.casefold() if isinstance(hint, str) else hint, set()) or found

@@ -8,6 +8,7 @@ from ccl.data.own.labelling import annotations, file_names, guess, split_names
 from ccl.data.own.labelling.annotations import Annotations
 from ccl.data.own.labelling.folders import Placing, folders_of, names_by_level, usual_depth
 from ccl.data.own.labelling.layout import Layout, follow
+from ccl.data.own.labelling.tables import Table
 from ccl.data.own.names import folder_of, some
 from ccl.data.own.pool import Place, Role
 from ccl.data.own.reading import Reading
@@ -37,7 +38,8 @@ def place(
     found = annotations.find(pictures, others, outside, reading, notes)
     has_classes = "class" in layout if layout else len(placing.classes) > 1
     is_weak = not has_classes or (not layout and guess.are_parts(placing.classes))
-    completes = has_classes and _completes(found, placing)
+    completing = Annotations([t for t in found.tables if has_classes and _completes(t, placing, splits)])
+    completes = bool(completing.tables)
 
     if found.tables and not completes and (is_weak or reading.labels or reading.label_column):
         return _from_tables(pictures, found, placing if layout else splits, notes), {t.name for t in found.tables}
@@ -55,16 +57,16 @@ def place(
     notes.classes_from, notes.domains_from = placing.source("class"), placing.source("domain")
     places = dict(placing.places)
     if completes:
-        notes.classes_from += f" and {found.names}"
-        for path, row in found.rows(notes).items():
+        notes.classes_from += f" and {completing.names}"
+        for path, row in completing.rows(notes).items():
             if path in splits.places:
                 places[path] = Place(splits.places[path].role, row.domain, row.label)
-    elif not layout:
-        _offer_tables(found, placing, notes)
+    if not layout:
+        _offer_tables(found, completing, placing, notes)
     places = _without_unlabelled_splits(places)
     reason = f"it does not fit the layout {placing.layout}" if layout else "outside the class folders"
     notes.leave_out([path for path in pictures if path not in places], "Pictures without a class", reason)
-    return places, {table.name for table in found.tables if completes}
+    return places, {table.name for table in completing.tables}
 
 
 def _splits_alone(pictures: Sequence[str]) -> Placing:
@@ -81,11 +83,11 @@ def _splits_alone(pictures: Sequence[str]) -> Placing:
     return Placing(places, tuple("split" if at == level else "*" for at in range(usual_depth(inside))))
 
 
-def _completes(found: Annotations, placing: Placing) -> bool:
-    """Whether the tables label only a loose test or validation folder, as in Tiny-ImageNet."""
-    classes, rows = placing.classes, [item for table in found.tables for item in table.rows.items()]
-    is_loose = all(path not in placing.places or placing.places[path].label not in classes for path, _ in rows)
-    return is_loose and any(row.label in classes for _, row in rows)
+def _completes(table: Table, placing: Placing, splits: Placing) -> bool:
+    """Whether the table labels only a loose test or validation folder, as in Tiny-ImageNet."""
+    classes = placing.classes
+    is_loose = all(path not in placing.places or placing.places[path].label not in classes for path in table.rows)
+    return is_loose and any(row.label in classes and path in splits.places for path, row in table.rows.items())
 
 
 def _from_tables(pictures: list[str], found: Annotations, folders: Placing, notes: Notes) -> dict[str, Place]:
@@ -94,6 +96,8 @@ def _from_tables(pictures: list[str], found: Annotations, folders: Placing, note
     for problem in found.problems:
         notes.warn(f"A table is not used. {problem}")
     rows, places = found.rows(notes), {}
+    if not rows:
+        raise UserError(f"No row has a label in {notes.classes_from}. Fill it in, or set label_column.")
     for path, row in rows.items():
         if row.role is not None or path in folders.places:
             beside = folders.places.get(path, Place(Role.TRAIN, "", ""))
@@ -143,13 +147,13 @@ def _offer_names(placing: Placing, splits: Placing, notes: Notes, patterns: dict
             notes.warn(_name_offer(splits, file_names.WORD_THEN_NUMBER, classes))
 
 
-def _offer_tables(found: Annotations, placing: Placing, notes: Notes) -> None:
-    for table in found.tables:
+def _offer_tables(found: Annotations, used: Annotations, placing: Placing, notes: Notes) -> None:
+    for table in (table for table in found.tables if table not in used.tables):
         pairs = [(placing.places[path], row) for path, row in table.rows.items() if path in placing.places]
         labels = {(place.label, row.label) for place, row in pairs}
         is_renaming = len(labels) == len(dict(labels)) == len({label for _, label in labels})
         says_more = any(row.role not in (None, p.role) or row.domain not in ("", p.domain) for p, row in pairs)
-        if says_more or not is_renaming or len(pairs) < len(table.rows):
+        if says_more or not is_renaming or (len(pairs) < len(table.rows) and not used.tables):
             notes.warn(f"The folders are followed, but a table says otherwise. Set labels={table.name} to follow it.")
     for problem in found.problems:
         notes.warn(f"The folders are followed, and a table is not used. {problem}")

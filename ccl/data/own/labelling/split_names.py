@@ -8,11 +8,11 @@ from ccl.data.own.pool import Role
 from ccl.errors import UserError
 
 WORDS = {
-    Role.TRAIN: "train|training|trn|trainval|entrenamiento|entrainement|treino|treinamento|训练|訓練",
+    Role.TRAIN: "train|training|trn|trainval|learning|entrenamiento|entrainement|treino|treinamento|训练|訓練",
     Role.VALIDATION: "val|valid|validation|validate|validating|dev|eval|evaluation|validaci[oó]n|验证|検証",
     Role.TEST: "test|tests|testing|tst|holdout|prueba|teste|测试|テスト",
 }
-FILLER = "(?:data)?sets?|data|split|images?|imgs?|pics|pictures|photos|dir|directory|folder|files|samples|集"
+FILLER = "(?:data)?sets?|data|split|images?|imgs?|pics|pictures|photos|dir|directory|folder|files|samples|s?daten|集"
 SPLIT_WORD = re.compile("(?:{})(?:{})?".format("|".join(f"(?P<{r.name}>{w})" for r, w in WORDS.items()), FILLER))
 
 Split = tuple[tuple[str, ...], Role]  # the name's other words, and its role
