@@ -12,6 +12,7 @@ from ccl.inspection.restore import restore, scenario_again
 from ccl.jobs.backend import claim
 from ccl.jobs.control import Control
 from ccl.jobs.threads import Threads
+from ccl.settings.assembly import fetch_weights
 from ccl.settings.config import RunConfig
 from ccl.store import damage
 from ccl.store.run import Run, Standing
@@ -22,8 +23,10 @@ Callback = Callable[[Event], object]
 def train(config: RunConfig, *, again: bool = False, callback: Callback | None = None) -> Run:
     """Train to the end and return the run. `callback` gets each event, as a dict, when it happens.
 
-    A run with the same configuration and data is reused, joined or resumed, unless `again` is set.
+    A run with the same configuration and data is reused, joined or resumed, unless `again` is set. A pretrained
+    backbone's weights are downloaded if they are not here.
     """
+    fetch_weights(config)
     return _finish(store.find_or_create(config, again)[0], callback)
 
 

@@ -4,14 +4,24 @@ from app import navigation
 from app.forms import datasets
 from app.memory import Memory
 from app.text import notice
-from app.workbench import choosing, cues, filters, subject
+from app.workbench import choosing, cues, filters, inside, scope, subject
 from ccl.data import catalog
-from ccl.inspection.snapshot import final_snapshot
 from ccl.settings import assembly
 from ccl.settings.config import RunConfig
 
+VIEWS = {
+    "saliency": ("Where it looks", inside.where_it_looks),
+    "map": ("Feature map", inside.features),
+    "layers": ("Layers", inside.by_layer),
+    "confusion": ("Confusion", inside.confusion),
+    "conflict": ("Cue conflict", cues.conflict),
+    "disagreements": ("Shape against RGB", cues.disagreements),
+}
+
 memory = Memory("shape")
-titles = {"filter": "The filter"} | {name: title for name, (title, _) in cues.VIEWS.items()}
+if memory.get("view") == "gains":  # links may name this part of a view
+    memory.set("view", "disagreements")
+titles = {"filter": "The filter"} | {name: title for name, (title, _) in VIEWS.items()}
 heading, views = st.columns([1, 4], vertical_alignment="center")
 heading.title("Shape lab")
 with views:
@@ -21,16 +31,19 @@ if view == "filter":
     source, image = st.columns([1, 3], vertical_alignment="bottom")
     with source:
         dataset = datasets.pick(memory, default="fashion-colour")
-    if not catalog.is_ready(dataset):
+    if catalog.is_ready(dataset):
+        config = RunConfig(dataset=dataset, **datasets.reading(memory))
+        with image:
+            chosen = subject.pick(memory, assembly.scenario_of(config, assembly.dataset_of(config)), default="photo")
+        if chosen:
+            filters.show(chosen, dataset, memory)
+    else:
         datasets.offer_download(dataset)
-        st.stop()
-    config = RunConfig(dataset=dataset, **datasets.reading(memory))
-    with image:
-        chosen = subject.pick(memory, assembly.scenario_of(config, assembly.dataset_of(config)), default="photo")
-    if chosen:
-        filters.show(chosen, dataset, memory)
-elif runs := [run for run in choosing.finished() if "shape" in run.manifest.networks]:
-    cues.VIEWS[view][1](final_snapshot(choosing.one(memory, runs)), memory)
 else:
-    notice("This view questions a finished CCL run, and there is none yet.")
-    navigation.link("train", "Train CCL on tinted clothes", dataset="fashion-colour", methods="ccl")
+    needs_shape = view == "disagreements"
+    runs = [run for run in choosing.finished() if "shape" in run.manifest.networks or not needs_shape]
+    if runs := [run for run in runs if scope.saved_tasks(run)]:
+        VIEWS[view][1](scope.pick(memory, runs, counts_images=view != "saliency"), memory)
+    else:
+        notice(f"This view questions a finished {'CCL run' if needs_shape else 'run'}, and there is none yet.")
+        navigation.link("train", "Train CCL on tinted clothes", dataset="fashion-colour", methods="ccl")

@@ -1,7 +1,7 @@
 import streamlit as st
 
 from app import presenter
-from app.forms import datasets, preview, training
+from app.forms import backbones, datasets, preview, training
 from app.memory import Memory
 from app.text import notice
 from app.watch import panel
@@ -18,7 +18,7 @@ dataset_column, scenario_column, method_column, buffer_column, button_column = s
 with dataset_column:
     dataset = datasets.pick(memory, clears=training.DATASET_BOUND)
 
-configs = []
+configs, missing = [], None
 try:
     if catalog.is_ready(dataset):
         with scenario_column:
@@ -26,6 +26,8 @@ try:
         with method_column:
             methods = training.pick_methods(memory, scenario)
         configs = [training.configure(memory, dataset, scenario, method) for method in methods]
+        if configs and (transfer := configs[0].transfer) and not transfer.weights.is_ready():
+            missing = transfer.weights
         with buffer_column:
             training.pick_buffer(memory, configs)
         if not methods:
@@ -44,13 +46,16 @@ if configs:
                 training.advanced(memory, configs)
         again = on_show and all(run.status == "finished" for run in runs)
         label = "Train again" if again else "Start"
-        if st.button(label, key="start", type="primary", icon=":material/play_arrow:", width="stretch"):
+        icon = ":material/play_arrow:"
+        if st.button(label, key="start", type="primary", icon=icon, width="stretch", disabled=bool(missing)):
             memory.set("methods", methods)
             panel.start(configs, memory, again)
             st.rerun()
 
 with st.container():
-    if configs and not on_show:
+    if missing and not on_show:
+        backbones.offer_download(missing)
+    elif configs and not on_show:
         preview.show_plan(configs, panel.pace(memory))
         if runs:
             st.divider()

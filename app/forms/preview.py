@@ -41,7 +41,11 @@ def show_plan(configs: Sequence[RunConfig], seconds_per_task: float) -> None:
     device = devices.describe(devices.pick(configs[0].device, backbone=configs[0].backbone))
     total = max(*slowed, sum(slowed) / desk().workers)
     manner = "" if slowed == times else ", in slow motion"
-    st.markdown(f"**Estimated time: about {duration(total)}** on {device}{manner}.")
+    features = max(map(estimate.feature_seconds, configs))  # the methods share them
+    manner += f". About {duration(features)} of that is for features, which are then kept" if features else ""
+    st.markdown(f"**Estimated time: about {duration(total + features)}** on {device}{manner}.")
+    for note in dict.fromkeys(config.transfer.note for config in configs if config.transfer):
+        sentence(f"Backbone: {note}")
     for note in dict.fromkeys(note for config in configs for note in published.stand_ins(config)):
         notice(note, "warning")
     for note in tuned.notes(configs):

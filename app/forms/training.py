@@ -16,8 +16,9 @@ from ccl.data.scenario import TITLES, Kind
 from ccl.errors import UserError, unknown
 from ccl.methods import METHODS
 from ccl.methods.params import declared
+from ccl.networks.catalog import PRETRAINED, is_pretrained
 from ccl.settings.config import RunConfig, as_text, from_text, reading_from
-from ccl.settings.fields import Settings
+from ccl.settings.fields import TRANSFER_SETTINGS, Settings
 from ccl.settings.protocol import SIZED
 from ccl.store.run import Run
 from ccl.training import devices
@@ -32,7 +33,10 @@ PROTOCOL = (
     *("eval_every", "eval_images", "steps_per_task", "flops_per_task"),
 )
 # Choosing the first forgets the others, which would contradict it.
+AUGMENTATION = ("crop", "flip", "augment")
 CLEARS = {
+    "backbone": (*TRANSFER_SETTINGS, "image_size", *AUGMENTATION),
+    "frozen": ("head", "tune_from", *AUGMENTATION),
     "tasks": ("task_classes",),
     "task_classes": ("tasks",),
     "order_seed": ("class_order",),
@@ -76,6 +80,8 @@ def pick_methods(memory: Memory, scenario: Kind) -> list[str]:
         help="\n\n".join(["They train on the same batches, from the same first weights.", *refusals]),
         **memory.bind("methods", chosen),
     )
+    if not all(METHODS[name].from_scratch for name in chosen) and not is_pretrained(memory.get("backbone", "cnn")):
+        memory.set("backbone", next(name for name, about in PRETRAINED.items() if about.patch))
     return chosen
 
 
@@ -84,6 +90,7 @@ def configure(memory: Memory, dataset: str, scenario: Kind, method: str) -> RunC
     asked: dict[str, Any] = {key: memory.get(key) for key in memory.values if key in (*ADVANCED, "buffer_size")}
     asked |= {key.partition(".")[2]: memory.get(key) for key in memory.values if key.startswith(f"{method}.")}
     asked |= datasets.reading(memory)
+    desk().check_backbone(asked.get("backbone"), asked.get("weights"))
     chosen = {"dataset": dataset, "scenario": scenario, "method": method}
     config = RunConfig(**{key: from_text(text) or None for key, text in asked.items()} | chosen)
     desk().check(config)
@@ -94,10 +101,13 @@ def adopt(memory: Memory, runs: Sequence[Run]) -> None:
     """A link that names nothing but runs fills the form with their settings."""
     if not runs or not desk().may_use(runs[0].config.dataset):
         return
+    if desk().hosted and any(run.config.weights or run.config.backbone not in desk().backbones() for run in runs):
+        return
     if any(key in (*MAIN, *ADVANCED, "methods") or "." in key for key in memory.values):
         return
     for config in (run.config for run in runs):
         fixed = {"dataset": config.dataset, "scenario": config.scenario, "preset": config.preset}
+        fixed |= {"backbone": config.backbone} if config.pretrained else {}
         if config.dataset not in catalog.SOURCES:
             fixed |= {key: value for key in READING_SETTINGS if (value := getattr(config, key)) is not None}
         for key, value in fixed.items():
@@ -152,7 +162,12 @@ def _shared_settings(memory: Memory, config: RunConfig, tab: str, keys: Sequence
     has_order = not (config.scenario == "domain" and (source.domains or source.shift))
     applies = {
         "tint_strength": config.tint_strength is not None,
-        "image_size": config.dataset not in catalog.SOURCES,
+        "image_size": config.dataset not in catalog.SOURCES or config.pretrained,
+        "frozen": config.pretrained,
+        "head": config.head is not None,
+        "tune_from": config.tune_from is not None,
+        "weights": config.pretrained and not desk().hosted,
+        **dict.fromkeys(AUGMENTATION, config.head is None),
         **dict.fromkeys(["class_order", "order_seed"], has_order),
         **dict.fromkeys(["disjoint_share", "blurry_share"], config.scenario == "blurry"),
         **dict.fromkeys(["crop", "flip"], config.augment == "auto"),
@@ -162,6 +177,7 @@ def _shared_settings(memory: Memory, config: RunConfig, tab: str, keys: Sequence
     }
     limits: dict[str, dict[str, Any]] = {
         "tasks": {"maximum": catalog.max_tasks(source, config.scenario)},
+        "backbone": {"options": desk().backbones()},
         "device": {"options": list(dict.fromkeys(["auto", *devices.available(), config.device]))},
     }
     with st.container(horizontal=True, vertical_alignment="bottom", key=f"fields-{tab}"):

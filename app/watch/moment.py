@@ -99,6 +99,8 @@ def _state(moment: Moment, status: Status) -> str:
         return f"queued · place {job.place} in line{wait}"
     if status != "running":
         return f"{status} · {position}"
+    if not history.step and run.config.head and job and job.progress < 1:
+        return f"computing features · {job.progress:.0%}"
     if not history.step:
         return f"starting · {device}"
     slowed = job.seconds_per_task * len(run.manifest.tasks) if job else 0

@@ -1,8 +1,8 @@
-"""What shape contributes to one finished CCL run."""
+"""What shape contributes to one finished run."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
-import cv2
 import numpy as np
 import streamlit as st
 
@@ -11,37 +11,26 @@ from app.charts.plot import plot
 from app.memory import Memory
 from app.pictures import show_captioned
 from app.text import notice, sentence, table
-from app.workbench import subject
-from ccl.data.dataset import Split
+from app.workbench.scope import Scope, title
 from ccl.inspection import cues
-from ccl.inspection.snapshot import Snapshot
 from ccl.training.evaluation import spread_rows
 
 GALLERY = 8
-NETWORKS = {"working": "Working model", "shape": "Shape learner", "semantic": "Semantic memory"}
 
 _answers, _conflict = lru_cache(maxsize=2)(cues.answers), lru_cache(maxsize=2)(cues.cue_conflict)
 
 
-def saliency(state: Snapshot, memory: Memory) -> None:
-    chosen = subject.pick(memory, state.scenario)
-    if chosen is None:
-        return
-    image = chosen.fitted(state.scenario)
-    edges = state.examples(Split(image[None], np.zeros(1, np.int64)), 0, "shape").shapes
-    assert edges is not None
-    items = [(image, chosen.caption), (edges[0].cpu().numpy(), "What the shape learner sees")]
-    for network in state.method.networks:
-        chances = state.probabilities(image[None], chosen.task, network)[0]
-        strength = (cues.saliency(state, image, chosen.task, network) * 255).astype(np.uint8)
-        heat = np.asarray(cv2.applyColorMap(strength, cv2.COLORMAP_INFERNO)[..., ::-1], np.uint8)
-        items.append((heat, f"{NETWORKS[network]}\n{state.scenario.outputs[chances.argmax()]}, {chances.max():.0%}"))
-    sentence("Each network's answer, with its saliency: the brighter a pixel, the more it moves that answer.")
-    show_captioned(items, "wide")
+def answers_of(scope: Scope) -> cues.Answers:
+    state = scope.state
+    if state.method.setup.reads_features:  # they are kept, so all images cost nothing
+        return _answers(state)
+    with st.spinner(scope.working(scope.images() * len(state.method.networks))):
+        return _answers(state, scope.images())
 
 
-def disagreements(state: Snapshot, memory: Memory) -> None:
-    found, names = _answers(state), state.scenario.outputs
+def disagreements(scope: Scope, memory: Memory) -> None:
+    found, names = answers_of(scope), scope.state.scenario.outputs
+    _gains(found, names)
     working, shape = found.of["working"], found.of["shape"]
     sentence(f"Working model and shape learner disagree on {np.sum(working != shape):,} of {len(shape):,} test images.")
     cases = {
@@ -49,9 +38,9 @@ def disagreements(state: Snapshot, memory: Memory) -> None:
         "Only the working model is right": working == found.labels,
         "Both are wrong": (shape != found.labels) & (working != found.labels),
     }
-    for title, holds in cases.items():
+    for case, holds in cases.items():
         rows = np.flatnonzero(holds & (working != shape))
-        st.markdown(f"**{title}:** {len(rows):,}")
+        st.markdown(f"**{case}:** {len(rows):,}")
         show_captioned(
             [
                 (
@@ -63,29 +52,18 @@ def disagreements(state: Snapshot, memory: Memory) -> None:
         )
 
 
-def gains(state: Snapshot, memory: Memory) -> None:
-    names = state.scenario.outputs
-    working, shape = (_answers(state).class_accuracy(network, len(names)) for network in ("working", "shape"))
+def _gains(found: cues.Answers, names: Sequence[str]) -> None:
+    working, shape = (found.class_accuracy(network, len(names)) for network in ("working", "shape"))
     gain = {name: s - w for name, w, s in zip(names, working, shape, strict=True) if w is not None and s is not None}
     words = "The shape learner's accuracy minus the working model's, for each class. Above zero, edges serve better."
     sentence(f"{words} This is one run: the Study page tests whether shape helps.")
     plot(research.gains(gain), "gains", words)
 
 
-def confusion(state: Snapshot, memory: Memory) -> None:
-    words = "Each row shows what the images of one class were taken for. A perfect network fills only the diagonal."
-    sentence(words)
-    names, networks = state.scenario.outputs, state.method.networks
-    for column, network in zip(st.columns(len(networks)), networks, strict=True):
-        with column:
-            st.markdown(f"**{NETWORKS[network]}**")
-            plot(
-                research.confusion(_answers(state).confusion(network, len(names)), names), f"confusion-{network}", words
-            )
-
-
-def conflict(state: Snapshot, memory: Memory) -> None:
-    found, names = _conflict(state), state.scenario.outputs
+def conflict(scope: Scope, memory: Memory) -> None:
+    state = scope.state
+    with st.spinner(scope.working(scope.images() * len(state.method.networks))):
+        found, names = _conflict(state, scope.images()), state.scenario.outputs
     if found is None:
         return notice("This test needs colour images. Try a run on the tinted Fashion dataset, or on your own photos.")
     images, labels = found.answers.images, found.answers.labels
@@ -95,17 +73,8 @@ def conflict(state: Snapshot, memory: Memory) -> None:
     )
     rows = spread_rows(len(images), GALLERY)
     show_captioned([(images[r], f"Shape: {names[labels[r]]}\nColour: {names[found.colour_labels[r]]}") for r in rows])
-    shares = {NETWORKS[name]: [*found.shares(name), found.shape_bias(name)] for name in state.method.networks}
+    shares = {title(name): [*found.shares(name), found.shape_bias(name)] for name in state.method.networks}
     table(
         ["Network", "Follows shape", "Follows colour", "Shape bias"],
         [[name, *("n/a" if share is None else f"{share:.0%}" for share in row)] for name, row in shares.items()],
     )
-
-
-VIEWS = {
-    "saliency": ("Saliency", saliency),
-    "disagreements": ("Disagreements", disagreements),
-    "gains": ("Gain by class", gains),
-    "confusion": ("Confusion", confusion),
-    "conflict": ("Cue conflict", conflict),
-}

@@ -16,7 +16,7 @@ from ccl.training.evaluation import spread_rows
 
 PHOTOS = ASSETS / "photos"
 CREDITS: dict[str, str] = tomllib.loads((PHOTOS / "credits.toml").read_text("utf-8"))
-PHOTO_SIDE, CHOICES = 160, 100
+PHOTO_SIDE, CHOICES = 224, 100
 SOURCES = {"dataset": "Test image", "photo": "Photo", "upload": "Upload"}
 
 
@@ -48,7 +48,7 @@ def pick(memory: Memory, scenario: Scenario, default: str = "dataset") -> Subjec
             name = memory.choose(st.segmented_control, "Which", "photo", list(CREDITS), "cat", required=True)
             with (PHOTOS / f"{name}.jpg").open("rb") as file:
                 return Subject(own.decode_picture(file, PHOTO_SIDE), CREDITS[name])
-        upload = st.file_uploader("A picture", key=f"{memory.page} picture", label_visibility="collapsed")
+        upload = memory.upload("A picture", "picture", label_visibility="collapsed")
     return None if upload is None else Subject(own.decode_picture(upload, PHOTO_SIDE), upload.name)
 
 

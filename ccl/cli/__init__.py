@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from ccl.cli import data, inspect, methods, research, results, serve, train, tune
+from ccl.cli import backbones, data, inspect, methods, research, results, serve, train, tune
 from ccl.cli.output import notify
 from ccl.errors import UserError
 
@@ -32,6 +32,7 @@ for command in (
     cli.command()(command)
 cli.command("import")(results.import_)
 cli.add_typer(data.commands, name="data")
+cli.add_typer(backbones.commands, name="backbones")
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ import typer
 from typer import Option
 
 from ccl.cli import options as shared
+from ccl.cli.backbones import download
 from ccl.cli.data import mention_data
 from ccl.cli.inspect import print_run
 from ccl.cli.options import AsJson, Plugins, RunId, settings_given
@@ -51,6 +52,9 @@ def train(
     mention_data([config])
     for note in stand_ins(config):
         notify(f"Note: {note}")
+    if config.transfer:
+        download(config.transfer.weights)
+        notify(f"Backbone: {config.transfer.note}")
     run, is_new = store.find_or_create(config, again)
     if not is_new:
         notify(f"Run {run.id} has these very settings ({run.status}), so it is used. --again trains anew.")
@@ -80,12 +84,17 @@ def _finish(run: "Run", tensorboard: Path | None, as_json: bool) -> None:
     try:
         with logging(run, tensorboard) if tensorboard else nullcontext() as callback:
             if not run.standing().is_final:
-                with progress_bar(run.id) as advance, JobQueue() as queue:
-                    queue.train(run, listener=callback)
-                    while run.status in ACTIVE:
+                with JobQueue() as queue:
+                    if (job := queue.train(run, listener=callback)) and run.config.head:
+                        with progress_bar("Features") as advance:
+                            while job.control.progress < 1 and not job.done.wait(0.1):
+                                advance(job.control.progress, 1)
+                            advance(job.control.progress, 1)
+                    with progress_bar(run.id) as advance:
+                        while run.status in ACTIVE:
+                            advance(run.history().step, run.manifest.steps)
+                            time.sleep(0.2)
                         advance(run.history().step, run.manifest.steps)
-                        time.sleep(0.2)
-                    advance(run.history().step, run.manifest.steps)
     except KeyboardInterrupt:
         notify(f"Stopped. To go on: ccl resume {run.id}")
         raise typer.Exit(INTERRUPTED) from None

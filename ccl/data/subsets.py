@@ -33,6 +33,13 @@ def training_rows(dataset: Dataset, per_class: int | None, imbalance: float = 1)
     return np.concatenate([rows[:count] for rows, count in zip(classes, counts, strict=True)])
 
 
+def with_fewer_tests(dataset: Dataset, per_class: int | None) -> Dataset:
+    if per_class is None:
+        return dataset
+    rows = np.concatenate([rows[:per_class] for rows in _shuffled_classes(dataset.test, "test subset")])
+    return replace(dataset, test=dataset.test[np.sort(rows)])
+
+
 def with_label_noise(dataset: Dataset, rows: Indices, share: float, seed: int) -> Dataset:
     """Of the training images in `rows`, `share` get the label of another class, any as likely as the next."""
     if not share:

@@ -160,6 +160,8 @@ def _try_on(run: Run, state: State) -> None:
     kind = METHODS.get(run.config.method)
     if not kind or (kind.name not in METHODS.built_in and METHODS.revision(kind) != about.revision):
         return
+    if run.config.pretrained:  # trying it would load weights, from a path or a hub that the file names
+        return
     try:
         scenario = assembly.scenario_of(run.config, dataset)
         method = restore(run, scenario, state, torch.device("cpu"))

@@ -53,6 +53,7 @@ def vet_manifest(stored: Any) -> Manifest:
     )
     require(about.predictor in about.networks, "its predicting network is missing")
     require(all(map(NETWORK_NAME.fullmatch, about.networks)), "a network's name is malformed")
+    require((about.weights is not None) == config.pretrained, "its record of the backbone's weights is malformed")
     require(about.stream_bytes > 0, "it has no data")
     return about
 

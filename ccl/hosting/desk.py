@@ -10,6 +10,7 @@ from ccl.data import catalog, uploads
 from ccl.export import archive
 from ccl.jobs.control import Progress
 from ccl.jobs.queue import JobQueue
+from ccl.networks.catalog import NAMES
 from ccl.settings.config import RunConfig
 from ccl.store.run import Run
 
@@ -55,6 +56,15 @@ class Desk:
 
     def may_use(self, dataset: str) -> bool:
         return True
+
+    def backbones(self) -> list[str]:
+        return list(NAMES)
+
+    def check_backbone(self, backbone: str | None, weights: str | None) -> None:
+        """Raise if this user may not name them. Ask before a configuration is made, which already costs time."""
+
+    def check_cost(self, seconds: float) -> None:
+        """Raise if this user may not ask for so much work."""
 
     def check(self, config: RunConfig) -> None:
         """Raise if this run may not be started."""

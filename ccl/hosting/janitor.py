@@ -9,6 +9,7 @@ from ccl.data.own import limits as import_limits
 from ccl.hosting.desk import QUEUE
 from ccl.hosting.limits import Limits
 from ccl.hosting.visitor import Visitor, last_seen, visitors_folder
+from ccl.networks import feature_cache
 
 ROUND_SECONDS = 2
 OVERTIME = 5  # times the limit on a job's cost, which is only an estimate, on a server that may be busy
@@ -52,3 +53,6 @@ def clear_old_data(limits: Limits) -> None:
         if time.time() - marker.stat().st_mtime > 3600 * limits.keep_hours:
             Visitor(marker.name, limits).forget()
             last_seen.pop(marker.name, None)
+    for kept in feature_cache.folder().glob("*.sqlite"):
+        if time.time() - kept.stat().st_mtime > 3600 * limits.keep_hours:
+            kept.unlink()

@@ -8,9 +8,13 @@ import torch
 from pydantic import BaseModel, Field, ValidationError
 
 from ccl.errors import UserError
+from ccl.jobs.estimate import missing_features
 from ccl.methods.params import declared
-from ccl.networks.backbones import BACKBONES, Backbone, ImageShape
+from ccl.networks import catalog
+from ccl.networks.backbones import BACKBONES, ImageShape
 from ccl.networks.network import Network
+from ccl.networks.transfer import HIDDEN_UNITS
+from ccl.networks.weights import Weights
 from ccl.settings import assembly
 from ccl.settings.config import RunConfig
 from ccl.training import devices
@@ -22,6 +26,7 @@ NOMINAL_FLOPS_PER_SECOND = {"cpu": 2.5e10, "mps": 5e11, "cuda": 5e12}
 NOMINAL_STEP_SECONDS = 0.001
 REHEARSED_STEPS = 10
 CEILINGS = {"tasks": 20, "batch_size": 512, "buffer_size": 5000, "image_size": 64, "threads": 1}
+PARAMETER_CEILINGS = {"columns": 2000, "chosen": 8, "length": 10}  # their cost is not in the count
 MAX_TIMES_DEFAULT = 8  # for a method's whole-number parameters, such as samples and probe epochs
 
 
@@ -36,16 +41,28 @@ class Limits(BaseModel):
     disk_mb: float = Field(10_000, gt=0)
     abandon_seconds: float = Field(180, gt=0)
     keep_hours: float = Field(168, gt=0)
+    backbones: str = "resnet18"  # with commas: those that visitors may use, besides the small ones of the course
 
     @staticmethod
     def from_environment() -> "Limits":
         given = {name: text for name in Limits.model_fields if (text := os.environ.get(f"CCL_{name.upper()}"))}
         try:
-            return Limits.model_validate(given)
+            limits = Limits.model_validate(given)
         except ValidationError as error:
             problem = error.errors()[0]
             name = f"CCL_{str(problem['loc'][0]).upper()}"
             raise UserError(f"{name} cannot be '{problem['input']}'. Give a plain number above 0.") from None
+        try:
+            limits.offered_backbones()
+        except UserError as error:
+            raise UserError(f"CCL_BACKBONES cannot be '{limits.backbones}'. {error}") from None
+        return limits
+
+    def offered_backbones(self) -> list[str]:
+        """Visitors download nothing, so a pretrained one counts only once the host has fetched it."""
+        names = dict.fromkeys([*catalog.SMALL, *self.backbones.replace(",", " ").split()])
+        named = [name for name in names if name != "none"]
+        return [name for name in named if not catalog.is_pretrained(name) or Weights(name).is_ready()]
 
     def check_cost(self, seconds: float) -> None:
         if seconds > self.run_seconds:
@@ -60,6 +77,7 @@ def check_sizes(config: RunConfig) -> None:
     ceilings = CEILINGS | {
         name: MAX_TIMES_DEFAULT * (p.default or 1) for name, p in about.items() if p.type == "integer"
     }
+    ceilings |= PARAMETER_CEILINGS | ({"image_size": catalog.LARGEST_SIDE} if config.pretrained else {})
     for name, value in config.flat().items():
         if name in ceilings and (value or 0) > ceilings[name]:
             raise UserError(f"{name} is {value:,}, and this server's limit for it is {ceilings[name]:,}.")
@@ -67,7 +85,8 @@ def check_sizes(config: RunConfig) -> None:
 
 def training_seconds(config: RunConfig) -> float:
     """A generous count: two networks, each trained on the new and the replayed images of every step."""
-    return _count_seconds(config.model_dump_json(), assembly.dataset_of(config).fingerprint)
+    features = inference_seconds(config, missing_features(config))  # those that are kept cost nothing
+    return features + _count_seconds(config.model_dump_json(), assembly.dataset_of(config).fingerprint)
 
 
 @lru_cache(maxsize=256)  # the Train page asks every time that it is drawn
@@ -75,7 +94,7 @@ def _count_seconds(settings: str, fingerprint: str) -> float:
     config = RunConfig.stored(json.loads(settings))
     scenario = assembly.scenario_of(config, assembly.dataset_of(config))
     if config.flops_per_task:  # finding its steps takes a rehearsal, so it is counted as the most that it could buy
-        least = _flops_per_image(config.backbone, scenario.train.images.shape[1:]) * config.batch_size
+        least = _flops(config, from_pixels=False) * config.batch_size
         steps = min(REHEARSED_STEPS + int(config.flops_per_task / least / 3), MAX_STEPS // config.tasks)
         config = config.model_copy(update={"flops_per_task": None, "steps_per_task": steps})
     stages = assembly.stages_of(config, scenario)
@@ -87,18 +106,25 @@ def _count_seconds(settings: str, fingerprint: str) -> float:
         )
     if config.method_type.family == "structure":  # these grow with every task
         passes *= max(config.tasks // 2, 1)
-    return inference_seconds(config, passes) + NOMINAL_STEP_SECONDS * sum(stage.steps for stage in stages)
-
-
-def inference_seconds(config: RunConfig, images: int) -> float:
-    shape = assembly.dataset_of(config).train.images.shape[1:]
-    return (
-        images * _flops_per_image(config.backbone, shape) / NOMINAL_FLOPS_PER_SECOND[devices.pick(config.device).type]
+    return inference_seconds(config, passes, from_pixels=False) + NOMINAL_STEP_SECONDS * sum(
+        stage.steps for stage in stages
     )
 
 
+def inference_seconds(config: RunConfig, images: int, from_pixels: bool = True) -> float:
+    """Unless `from_pixels` is set, a frozen backbone's features are at hand."""
+    return images * _flops(config, from_pixels) / NOMINAL_FLOPS_PER_SECOND[devices.pick(config.device).type]
+
+
+def _flops(config: RunConfig, from_pixels: bool) -> float:
+    if (transfer := config.transfer) is None:
+        return _flops_per_image(config.backbone, assembly.dataset_of(config).train.images.shape[1:])
+    head = 2 * HIDDEN_UNITS * (transfer.about.features + HIDDEN_UNITS)
+    return head + (transfer.flops if from_pixels or not transfer.gives_features else 0)
+
+
 @lru_cache(maxsize=32)
-def _flops_per_image(backbone: Backbone, shape: ImageShape) -> int:
+def _flops_per_image(backbone: str, shape: ImageShape) -> int:
     network = Network(BACKBONES[backbone](shape), outputs=10).eval()
     with torch.no_grad(), counting_flops(network) as tally:
         network(torch.zeros(1, shape[2], *shape[:2]))

@@ -13,6 +13,7 @@ from ccl.data import catalog, uploads
 from ccl.errors import UserError
 from ccl.hosting.desk import QUEUE, Desk, Work
 from ccl.hosting.limits import Limits, check_sizes, training_seconds
+from ccl.networks import feature_cache
 from ccl.paths import home
 from ccl.settings.config import RunConfig
 from ccl.store.run import ACTIVE, Run, runs_at
@@ -69,7 +70,20 @@ class Visitor(Desk):
     def may_use(self, dataset: str) -> bool:
         return catalog.is_ready(dataset) if dataset in catalog.SOURCES else dataset in uploads.stored(self.owner)
 
+    def backbones(self) -> list[str]:
+        return self.limits.offered_backbones()
+
+    def check_backbone(self, backbone: str | None, weights: str | None) -> None:
+        if backbone and backbone not in self.backbones():
+            raise UserError(f"This server offers only these backbones: {', '.join(self.backbones())}.")
+        if weights:
+            raise UserError("On this server, a pretrained backbone has the weights that its host gave it.")
+
+    def check_cost(self, seconds: float) -> None:
+        self.limits.check_cost(seconds)
+
     def check(self, config: RunConfig) -> None:
+        self.check_backbone(config.backbone, config.weights)
         if not self.may_use(config.dataset):
             raise UserError("That dataset is not available to you on this server.")
         check_sizes(config)
@@ -176,7 +190,9 @@ class Visitor(Desk):
                 "Delete some runs or uploads."
             )
         if (
-            extra_mb + megabytes([home() / "uploads"]) + _runs_megabytes(store.folder(), time.time() // 10)
+            extra_mb
+            + megabytes([home() / "uploads", feature_cache.folder()])
+            + _runs_megabytes(store.folder(), time.time() // 10)
             > limits.disk_mb
         ):
             raise UserError(f"This server is at its limit on disk, {limits.disk_mb:g} MB. Tell its host.")

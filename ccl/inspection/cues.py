@@ -1,15 +1,12 @@
-"""What a run's networks go by: where they look, where they disagree, and whether shape or colour decides."""
+"""What a run's networks go by: where they disagree, and whether shape or colour decides."""
 
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import torch
-from numpy.typing import NDArray
 
 from ccl.data.dataset import Images, Indices, Split
 from ccl.inspection.snapshot import Snapshot
-from ccl.methods.parts.batch import Batch
 from ccl.randomness import stream
 from ccl.vision.shape import LUMA
 
@@ -52,8 +49,11 @@ class Conflict:
         return shape / (shape + colour) if shape + colour else None
 
 
-def answers(state: Snapshot, test_sets: list[Split] | None = None) -> Answers:
-    sets = test_sets or state.test_sets(TESTED_IMAGES)
+def answers(state: Snapshot, images: int = TESTED_IMAGES) -> Answers:
+    return _answers_to(state, state.test_sets(images))
+
+
+def _answers_to(state: Snapshot, sets: list[Split]) -> Answers:
     given = {
         network: np.concatenate([state.probabilities(s.images, task, network).argmax(1) for task, s in enumerate(sets)])
         for network in state.method.networks
@@ -70,19 +70,19 @@ def recolour(images: Images, donors: Images) -> Images:
     return np.clip(colours * brightness + 0.5, 0, 255).astype(np.uint8)
 
 
-def cue_conflict(state: Snapshot) -> Conflict | None:
+def cue_conflict(state: Snapshot, images: int = TESTED_IMAGES) -> Conflict | None:
     """None on grey images, which have no colour to conflict with."""
     scenario, rng = state.scenario, stream(0, "cue conflict")
     if scenario.train.images.shape[3] == 1:
         return None
     # Donors are training images, since only there can a colour have come to mean a class.
     pools = [
-        scenario.training_set(number, rng.permutation(len(task.train_rows))[: TESTED_IMAGES // len(scenario.tasks)])
+        scenario.training_set(number, rng.permutation(len(task.train_rows))[: max(images // len(scenario.tasks), 8)])
         for number, task in enumerate(scenario.tasks)
     ]
     everything = Split(np.concatenate([p.images for p in pools]), np.concatenate([p.labels for p in pools]))
     conflicting, colour_labels = [], []
-    for task, test in enumerate(state.test_sets(TESTED_IMAGES)):
+    for task, test in enumerate(state.test_sets(images)):
         pool = pools[task] if scenario.task_known else everything
         rivals = [np.flatnonzero(pool.labels != label) for label in test.labels]
         if not all(map(len, rivals)):
@@ -90,15 +90,4 @@ def cue_conflict(state: Snapshot) -> Conflict | None:
         donors = pool[np.array([rng.choice(rows) for rows in rivals], np.int64)]
         conflicting.append(Split(recolour(test.images, donors.images), test.labels))
         colour_labels.append(donors.labels)
-    return Conflict(answers(state, conflicting), np.concatenate(colour_labels))
-
-
-def saliency(state: Snapshot, image: Images, task: int, network: str) -> NDArray[np.float32]:
-    """How much each pixel of the network's own view moves its answer's logit, from 0 to 1."""
-    batch = Batch(state.examples(Split(image[None], np.zeros(1, np.int64)), task, network))
-    view = (batch.shapes if network == "shape" else batch.inputs).requires_grad_()
-    known = task if state.scenario.task_known else None
-    logits = state.method.predict(batch, network, known)[0]
-    answer = (logits if known is None else logits + state.method.task_masks[known]).max()
-    strength = torch.autograd.grad(answer, view)[0][0].abs().sum(0).cpu().numpy()
-    return strength / max(strength.max(), 1e-12)
+    return Conflict(_answers_to(state, conflicting), np.concatenate(colour_labels))

@@ -59,6 +59,11 @@ def restore(run: Run, scenario: Scenario, state: State | None, device: torch.dev
     latest = METHODS.revision(kind)
     if not (about.revision <= latest if kind.name in METHODS.built_in else about.revision == latest):
         raise UserError(f"{kind.title} has changed since run {run.id} began. Start a new run.")
+    if (transfer := run.config.transfer) and transfer.weights.checksum() != (about.weights or {}).get("sha256"):
+        raise UserError(
+            f"The weights of {run.config.backbone} here are not those that run {run.id} began with. "
+            "Restore them, or start a new run."
+        )
     rules |= {"revision": about.revision, "drops_short_batch": about.format == 1}
     rules |= {"budget": about.stage_steps} if run.config.has_budget else {}
     method = method_of(run.config, scenario, device, **rules)

@@ -15,7 +15,7 @@ from ccl.inspection.restore import restore, scenario_again
 from ccl.methods.parts.batch import Examples
 from ccl.store import checkpoints
 from ccl.store.run import Run
-from ccl.training import devices
+from ccl.training import devices, feeding
 from ccl.training.evaluation import evaluating, logits_of, score, spread_rows
 from ccl.training.states import State
 from ccl.vision.corruptions import corrupt
@@ -39,9 +39,19 @@ class Snapshot:
             for task, size in enumerate(sizes)
         ]
 
-    def examples(self, split: Split, task: int, network: str) -> Examples:
+    def examples(self, split: Split, task: int, network: str, from_pixels: bool = False) -> Examples:
+        """A frozen backbone's features are looked up, unless `from_pixels` sends the images through it."""
         view = self.method.second_view if network in self.method.second_view_networks else None
-        return Examples.of(split, task, view, self.device)
+        if from_pixels:
+            return Examples.of(split, task, view, self.device)
+        return feeding.examples(self.method.setup, split, task, view)
+
+    @property
+    def features_are_fixed(self) -> bool:
+        """Whether only heads learn, so that the features are the same after every task."""
+        transfer = self.method.setup.transfer
+        learns = any(weight.requires_grad for weight in self.method.parameters())
+        return not learns or (transfer is not None and transfer.use == "linear")
 
     def probabilities(self, images: Images, task: int, network: str) -> NDArray[np.float32]:
         """Softmax over the outputs. `task` counts only in Task-IL."""

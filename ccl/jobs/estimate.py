@@ -4,16 +4,21 @@ import itertools
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import lru_cache
 
+import numpy as np
 import torch
 
 from ccl.data.scenario import Scenario
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.plugins import explaining_faults
+from ccl.networks.feature_cache import FeatureCache
+from ccl.networks.transfer import Transfer
 from ccl.settings import assembly
 from ccl.settings.config import RunConfig
 from ccl.training import devices
 from ccl.training.evaluation import evaluating, logits_of, spread_rows
+from ccl.training.feeding import Feed
 
 TIMING_SECONDS, TIMED_IMAGES = 0.08, 64
 KEPT_SECONDS = 60  # a timing from a busy moment should not stand for good
@@ -25,7 +30,14 @@ def seconds(config: RunConfig) -> float:
     stages = assembly.stages_of(config, scenario)
     switches = tuple(value for value in config.params.values() if not isinstance(value, float))
     hardware = (config.device, config.threads, config.precision)
-    key = (config.method_type, config.backbone, scenario.train.images.shape[1:], config.batch_size, switches, hardware)
+    key = (
+        config.method_type,
+        config.transfer or config.backbone,
+        scenario.train.images.shape[1:],
+        config.batch_size,
+        switches,
+        hardware,
+    )
     if key not in _timings or time.monotonic() - _timings[key][0] > max(KEPT_SECONDS, 1000 * _timings[key][1]):
         with explaining_faults():
             _timings[key] = time.monotonic(), *_time(config, scenario)
@@ -37,13 +49,43 @@ def seconds(config: RunConfig) -> float:
     return per_step * sum(stage.steps for stage in stages) + per_test_image * (tested + len(scenario.test))
 
 
+def feature_seconds(config: RunConfig) -> float:
+    """What comes before training: the features of a frozen backbone that are not on disk yet."""
+    if not config.transfer or not (missing := missing_features(config)):
+        return 0
+    device, threads = devices.pick(config.device), config.threads or devices.default_threads(config.backbone)
+    bf16 = devices.uses_bf16(config.precision, config.backbone, device)
+    return missing * _seconds_per_feature(config.transfer, device, bf16, threads)
+
+
+def missing_features(config: RunConfig) -> int:
+    if not config.head:
+        return 0
+    scenario = assembly.scenario_of(config, assembly.dataset_of(config))
+    return Feed(assembly.method_of(config, scenario, devices.pick(config.device)), scenario).missing_features()
+
+
+@lru_cache(maxsize=8)
+def _seconds_per_feature(transfer: Transfer, device: torch.device, bf16: bool, threads: int) -> float:
+    cache = FeatureCache(transfer, device, bf16)
+    blank = np.zeros((1, transfer.side, transfer.side, 3), np.uint8)
+    with devices.using(device, threads):
+        return _quickest(lambda: cache.compute(blank)) / cache.batch_size
+
+
 def _time(config: RunConfig, scenario: Scenario) -> tuple[float, float]:
     device = devices.pick(config.device)
     with devices.using(device, config.threads or devices.default_threads(config.backbone)):
         method = assembly.method_of(config, scenario, device)
         task = method.clock.task = len(scenario.tasks) // 2 if method.capturable else 0  # others may need a past
-        rows = spread_rows(len(scenario.tasks[task].train_rows), max(config.batch_size, TIMED_IMAGES))
-        data = Examples.of(scenario.training_set(task, rows), task, method.second_view, device)
+        rows = spread_rows(
+            len(scenario.tasks[task].train_rows),
+            config.batch_size if config.pretrained else max(config.batch_size, TIMED_IMAGES),
+        )
+        split = scenario.training_set(task, rows)
+        data = Examples.of(split, task, method.second_view, device)
+        if method.setup.reads_features:  # blank ones take the head as long
+            data = replace(Examples.join([method.template()] * len(data)), labels=data.labels, tasks=data.tasks)
         examples = data[: config.batch_size]
         batch = Batch(examples, torch.zeros_like(examples.labels), method.setup.augmentation)
 
@@ -66,7 +108,7 @@ def _time(config: RunConfig, scenario: Scenario) -> tuple[float, float]:
         return _quickest(step), _quickest(test) / len(data)
 
 
-def _quickest(work: Callable[[], None]) -> float:
+def _quickest(work: Callable[[], object]) -> float:
     """The first call warms up. Of the others the quickest counts, as it was the least disturbed."""
     work()
     marks = [time.perf_counter()]

@@ -15,7 +15,7 @@ from ccl.data.dataset import Dataset
 from ccl.errors import Diverged, UserError
 from ccl.events import Event
 from ccl.inspection.restore import restore, scenario_again
-from ccl.jobs.control import Control
+from ccl.jobs.control import Control, Stopped
 from ccl.methods.plugins import Plugin, describe_fault, install
 from ccl.store import damage
 from ccl.store.event_file import EventWriter
@@ -37,6 +37,8 @@ def sit(run: Run, control: Control, dataset: Dataset | None = None, plugins: Seq
         # A worker whose parent was killed may still be saving its last step.
         with FileLock(run.path / "writing"):
             return _train(run, control, dataset)
+    except Stopped:
+        return Standing(status="stopped")
     except Exception as error:
         return Standing(status="failed", error=_explain(error), diverged=isinstance(error, Diverged))
     finally:
@@ -69,11 +71,20 @@ def _train(run: Run, control: Control, dataset: Dataset | None) -> Standing:
         trainer = Trainer(restore(run, scenario, state, device), scenario, config.capture)
         if state:
             trainer.take_up(state)
+        features = _compute_features(trainer, control)
         with closing(EventWriter(run.events_file)) as writer:
-            finished = _Sitting(run, trainer, writer, control, state["seconds"] if state else 0).train()
+            finished = _Sitting(run, trainer, writer, control, state["seconds"] if state else 0).train(features)
     if not finished:
         return Standing(status="stopped")
     return Standing(status="finished", average_accuracy=run.metrics["average_accuracy"])
+
+
+def _compute_features(trainer: Trainer, control: Control) -> dict[str, str]:
+    """Their time is no part of the run's, or the first method on a backbone would look the slowest."""
+    if not trainer.setup.reads_features:
+        return {}
+    began, computed = time.perf_counter(), trainer.feed.compute_features(control.report)
+    return {"features": f"{computed:,} computed in {time.perf_counter() - began:.0f} s" if computed else "kept"}
 
 
 class _Sitting:
@@ -88,8 +99,8 @@ class _Sitting:
         """Time spent training, scoring and saving, over all sittings. Waiting does not count."""
         return time.perf_counter() - self.origin
 
-    def train(self) -> bool:
-        self.record({"event": "start", **self.trainer.position(), "environment": self.environment()})
+    def train(self, remarks: dict[str, str]) -> bool:
+        self.record({"event": "start", **self.trainer.position(), "environment": self.environment() | remarks})
         for event in self.trainer.run():
             if event:
                 self.record(event)

@@ -14,6 +14,7 @@ from ccl.methods.ebll import EBLL
 from ccl.methods.er import ER
 from ccl.methods.er_ace import ERACE
 from ccl.methods.ewc import EWC
+from ccl.methods.gdumb import GDumb
 from ccl.methods.gem import GEM
 from ccl.methods.generative_classifier import GenerativeClassifier
 from ccl.methods.hat import HAT
@@ -21,16 +22,20 @@ from ccl.methods.icarl import ICaRL
 from ccl.methods.imm_mean import MeanIMM
 from ccl.methods.imm_mode import ModeIMM
 from ccl.methods.joint import Joint
+from ccl.methods.l2p import L2P
 from ccl.methods.lwf import LwF
 from ccl.methods.mas import MAS
+from ccl.methods.ncm import NCM
 from ccl.methods.oewc import OnlineEWC
 from ccl.methods.packnet import PackNet
 from ccl.methods.pathnet import PathNet
 from ccl.methods.pnn import PNN
+from ccl.methods.ranpac import RanPAC
 from ccl.methods.registry import Registry
 from ccl.methods.separate import SeparateNetworks
 from ccl.methods.sgd import SGD
 from ccl.methods.si import SI
+from ccl.methods.slda import SLDA
 from ccl.methods.xdg import XdG
 
 _ALL: tuple[type[Method], ...] = (
@@ -64,5 +69,10 @@ _ALL: tuple[type[Method], ...] = (
     BIR,
     PathNet,
     DEN,
+    GDumb,
+    NCM,
+    SLDA,
+    RanPAC,
+    L2P,
 )
 METHODS = Registry(_ALL)

@@ -23,10 +23,11 @@ from ccl.methods.parts.buffers import Buffer, Reservoir
 from ccl.methods.parts.dice import Dice
 from ccl.methods.parts.optimisers import Descent
 from ccl.methods.setup import Clock, Phase, Setup
+from ccl.networks.transfer import Use
 from ccl.randomness import stream
 
 Losses = dict[str, Tensor]
-Family = Literal["baseline", "replay", "regularisation", "structure"]
+Family = Literal["baseline", "replay", "regularisation", "structure", "statistics"]
 
 ALL_SCENARIOS: tuple[Kind, ...] = ("class", "task", "domain", "gcil-uniform", "gcil-longtail", "blurry")
 CLEAR_TASKS: tuple[Kind, ...] = ("class", "task", "domain")
@@ -57,6 +58,10 @@ class Method(nn.Module, ABC):
     scenarios: ClassVar[tuple[Kind, ...]] = ALL_SCENARIOS
     limitation: ClassVar[str] = ""  # why it cannot serve the other scenarios
     refused_backbones: ClassVar[Mapping[str, str]] = {}  # each with the reason
+    # How it can use a pretrained backbone, its usual way first, and why in no other. See docs/pretrained.md.
+    transfers: ClassVar[tuple[Use, ...]] = ("linear", "mlp", "tuned")
+    transfer_limitation: ClassVar[str] = ""
+    from_scratch: ClassVar[bool] = True  # whether it also works without one
     parameters_type: ClassVar[type[Params]] = Params
     # "replayed" draws a second batch from the buffer; "merged" has the loop add it to the task's data.
     buffer_use: ClassVar[Literal["replayed", "merged"] | None] = None
@@ -142,6 +147,10 @@ class Method(nn.Module, ABC):
     def parameters_in_use(self) -> int:
         return sum(weight.numel() for weight in self.parameters())
 
+    def summary_bytes(self) -> int:
+        """The size of what it keeps of the data outside a buffer, such as class means."""
+        return 0
+
     def seen_mask(self, tasks: int) -> Tensor:
         """Rules out the outputs that the first `tasks` tasks do not have."""
         return self.task_masks[:tasks].amax(0)
@@ -157,8 +166,13 @@ class Method(nn.Module, ABC):
 
     def template(self) -> Examples:
         """One blank example, of the kind that this method is fed."""
-        blank = Split(np.zeros((1, *self.setup.image_shape), np.uint8), np.zeros(1, np.int64))
-        return Examples.of(blank, 0, self.second_view, self.setup.device)
+        setup, view = self.setup, self.second_view
+        blank = Split(np.zeros((1, *setup.stored_shape), np.uint8), np.zeros(1, np.int64))
+        if not setup.reads_features:
+            return Examples.of(blank, 0, view, setup.device)
+        features = torch.zeros(1, *setup.input_shape, device=setup.device)
+        shapes = features if view else None
+        return replace(Examples.of(blank, 0, None, setup.device), features=features, shape_features=shapes)
 
 
 class Learner(Method):

@@ -71,7 +71,7 @@ class BIR(Learner):
 
     def __init__(self, params: BIRParams, setup: Setup) -> None:
         super().__init__(params, setup)
-        self.internal = params.internal and setup.backbone != "mlp"
+        self.internal = bool(setup.transfer) or (params.internal and setup.architecture.convolutional)
         size = setup.architecture.features if self.internal else math.prod(setup.image_shape)
         if self.internal:
             self.dense = setup.build(partial(Network, mlp((size,)), setup.outputs), "dense layers")

@@ -77,6 +77,8 @@ class Co2L(Learner):
     compass = {"episodic_memory": 1}
     scenarios = CLEAR_TASKS
     limitation = NEEDS_BOUNDARIES
+    transfers = ("tuned",)
+    transfer_limitation = "it learns the features themselves, from augmented views"
     parameters_type = Co2LParams
     buffer_use = "merged"
     params: Co2LParams

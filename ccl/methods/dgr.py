@@ -31,6 +31,7 @@ class DGR(Learner):
 
     Departures: the VAE is dense whatever the backbone, and the classifier is trained by SGD over all outputs,
     as in the other methods. New and generated images share one pass, so that batch norm sees both.
+    On a frozen backbone it generates features.
     """
 
     name = "dgr"
@@ -58,7 +59,7 @@ class DGR(Learner):
 
     def __init__(self, params: DGRParams, setup: Setup) -> None:
         super().__init__(params, setup)
-        make = partial(VAE, setup.image_shape, params.hidden, params.latents)
+        make = partial(VAE, setup.input_shape, params.hidden, params.latents)
         self.generator = setup.build(make, "generator")
         self.generator_optimiser = Descent(self.generator.parameters(), params.generator_lr, rule="adam")
         self.old_generator = setup.build(make, "generator").requires_grad_(False)
@@ -94,7 +95,7 @@ class DGR(Learner):
 
     def mechanism(self) -> Report | None:
         """The generator cannot be asked for a class, so its images are filed under the classifier's answers."""
-        if not self.clock.task_is_over:
+        if self.setup.reads_features or not self.clock.task_is_over:
             return None
         noise = torch.from_numpy(self.generator.draw_noise(stream(0, "dreams"), DREAMS)).to(self.setup.device)
         images, seen = self.generator.generate(noise), self.seen_mask(self.clock.task + 1)

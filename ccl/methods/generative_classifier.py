@@ -26,9 +26,9 @@ class GenerativeClassifierParams(Params):
 class GenerativeClassifier(Method):
     """As in its authors' code, the VAEs are trained with Bernoulli pixels and scored with Gaussian ones.
 
-    Departures: the VAEs are dense and the backbone plays no part. The classes of a task learn side by side,
-    each from its own images in the shared batch. All images are scored with the same latent noise, so a
-    prediction does not depend on when it is asked for.
+    Departures: the VAEs are dense. They model pixels, or a frozen backbone's features. The classes of a task learn
+    side by side, each from its own images in the shared batch. All images are scored with the same latent noise,
+    so a prediction does not depend on when it is asked for.
     """
 
     name = "generative-classifier"
@@ -57,12 +57,14 @@ class GenerativeClassifier(Method):
     compass = {"multiple_models": 2, "generative": 1}
     scenarios = ("class",)
     limitation = "it learns each class once, in a model of its own, and uses no task identity"
+    transfers = ("linear",)
+    transfer_limitation = "it models fixed features, and has no loss that could train the backbone"
     parameters_type = GenerativeClassifierParams
     scoring_noise: Tensor
 
     def __init__(self, params: GenerativeClassifierParams, setup: Setup) -> None:
         super().__init__(params, setup)
-        make = partial(VAE, setup.image_shape, params.hidden, params.latents)
+        make = partial(VAE, setup.input_shape, params.hidden, params.latents)
         self.models = [setup.build(make, "generator", label) for label in range(setup.outputs)]
         # Only the current task's models learn, so their optimisers are handed on to the next task's.
         self.optimisers = [self.descent(self.models[0].parameters()) for _ in max(setup.task_outputs, key=len)]
@@ -86,9 +88,10 @@ class GenerativeClassifier(Method):
         return {"generators": torch.stack(losses).mean()}
 
     def predict(self, batch: Batch, network: str, task: int | None) -> Tensor:
-        logits = batch.inputs.new_full((batch.labels.shape[0], self.setup.outputs), MASKED)
+        inputs = self.setup.architecture.entry(batch.inputs)
+        logits = inputs.new_full((batch.labels.shape[0], self.setup.outputs), MASKED)
         for label in self.classes_begun():
-            logits[:, label] = self.models[label].log_likelihood(batch.inputs, self.scoring_noise)
+            logits[:, label] = self.models[label].log_likelihood(inputs, self.scoring_noise)
         return logits
 
     def classes_begun(self) -> list[int]:
@@ -98,7 +101,7 @@ class GenerativeClassifier(Method):
         return sum(weight.numel() for label in self.classes_begun() for weight in self.models[label].parameters())
 
     def mechanism(self) -> Report | None:
-        if not self.clock.task_is_over:
+        if self.setup.reads_features or not self.clock.task_is_over:
             return None
         labels = self.classes_begun()
         images = torch.cat([self.models[label].generate(self.scoring_noise[:1]) for label in labels])

@@ -29,7 +29,7 @@ class PackNetParams(Params):
 class PackNet(Learner):
     """As in its authors' code, biases and batch norm learn in the first task only, and each task has its own head.
 
-    Departure: the first task starts from random weights, where the paper's is ImageNet.
+    Departure: unless a pretrained backbone is fine-tuned, the first task starts from random weights.
     """
 
     name = "packnet"
@@ -51,6 +51,8 @@ class PackNet(Learner):
     capturable = True
     scenarios = ("task",)
     limitation = "it must be told an image's task to pick the weights"
+    transfers = ("mlp", "tuned")
+    transfer_limitation = "it shares out hidden weights, and a linear head has none"
     parameters_type = PackNetParams
     params: PackNetParams
     owner: Tensor

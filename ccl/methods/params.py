@@ -52,7 +52,8 @@ class Params(BaseModel):
     def search_axes(cls) -> Axes:
         """Without a SEARCH, every weight of the loss is searched."""
         weights: Axes = {(name,): 3.0 for name, about in declared(cls).items() if about.maximum == MAX_WEIGHT}
-        return {("lr",): 2.0, **(weights if cls.SEARCH is None else cls.SEARCH)}
+        rate: Axes = {("lr",): 2.0} if "lr" in cls.model_fields else {}
+        return {**rate, **(weights if cls.SEARCH is None else cls.SEARCH)}
 
     def stated(self) -> dict[str, Any]:
         """The values that a run stores."""

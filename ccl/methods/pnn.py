@@ -37,6 +37,8 @@ class PNN(Method):
     compass = {"multiple_models": 1}
     scenarios = ("task",)
     limitation = "it must be told an image's task to pick the column"
+    transfers = ("mlp",)
+    transfer_limitation = "its columns read one another at every layer, which a pretrained network does not allow"
 
     def __init__(self, params: Params, setup: Setup) -> None:
         super().__init__(params, setup)

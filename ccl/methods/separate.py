@@ -11,7 +11,6 @@ from ccl.methods.params import Params, param
 from ccl.methods.parts import reports
 from ccl.methods.parts.batch import Batch
 from ccl.methods.setup import Setup
-from ccl.networks.backbones import BACKBONES
 from ccl.networks.network import Architecture, Network
 
 
@@ -44,6 +43,8 @@ class SeparateNetworks(Method):
     compass = {"multiple_models": 1}
     scenarios = ("task",)
     limitation = "it must be told an image's task to pick the network"
+    transfers = ("mlp",)
+    transfer_limitation = "its networks are narrowed, and there are no pretrained weights for those"
     parameters_type = SeparateParams
     outputs: Tensor
 
@@ -58,7 +59,7 @@ class SeparateNetworks(Method):
 
     def narrowed(self, budget: float) -> Architecture:
         """The widest form of the backbone that fits the budget, but no wider than usual and no narrower than 1."""
-        full, at_width = self.setup.architecture, partial(BACKBONES[self.setup.backbone], self.setup.image_shape)
+        full, at_width = self.setup.architecture, self.setup.architecture_at
         allowed = budget * _size(full, self.setup.outputs) / len(self.heads)
         widths = range(1, full.widths[0] + 1)
         return at_width(

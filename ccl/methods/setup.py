@@ -7,10 +7,13 @@ import torch
 
 from ccl.data.scenario import Kind
 from ccl.methods.parts import global_generators
-from ccl.networks.backbones import BACKBONES, Backbone, ImageShape
+from ccl.networks.backbones import BACKBONES, ImageShape
 from ccl.networks.network import AnyModule, Architecture, Network, initialised
+from ccl.networks.transfer import Transfer
 from ccl.randomness import stream
 from ccl.vision.augment import Augmentation
+
+THUMBNAIL_SIDE = 32
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,7 @@ class Setup:
     outputs: int
     task_outputs: tuple[tuple[int, ...], ...]
     task_sizes: tuple[int, ...]
-    backbone: Backbone
+    backbone: str
     epochs: int
     batch_size: int
     buffer_size: int
@@ -28,17 +31,34 @@ class Setup:
     seed: int
     device: torch.device
     bf16: bool = False
+    transfer: Transfer | None = None  # if the backbone is pretrained
     budget: tuple[int, ...] = ()  # the steps of each stage, where they are given in place of the epochs
     # A stored run is finished under the rules that it began with.
     revision: int | None = None  # of the method; None is the latest
     drops_short_batch: bool = False  # as runs of format 1 do
 
     @property
+    def reads_features(self) -> bool:
+        """Whether a batch holds a frozen backbone's features, in place of images."""
+        return self.transfer is not None and self.transfer.gives_features
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return (self.transfer.about.features,) if self.transfer and self.reads_features else self.image_shape
+
+    @property
+    def stored_shape(self) -> ImageShape:
+        """Beside features, an image is kept only to be shown."""
+        *sides, channels = self.image_shape
+        share = min(THUMBNAIL_SIDE / max(sides), 1) if self.reads_features else 1
+        return (*(max(round(share * side), 1) for side in sides), channels)
+
+    @property
     def architecture(self) -> Architecture:
-        return BACKBONES[self.backbone](self.image_shape)
+        return self.transfer.architecture() if self.transfer else BACKBONES[self.backbone](self.image_shape)
 
     def architecture_at(self, width: int) -> Architecture:
-        return BACKBONES[self.backbone](self.image_shape, width)
+        return self.transfer.architecture(width) if self.transfer else BACKBONES[self.backbone](self.image_shape, width)
 
     @property
     def steps_per_task(self) -> float:

@@ -48,6 +48,8 @@ class XdG(Learner):
     capturable = True
     scenarios = ("task",)
     limitation = "it must be told an image's task to pick the gates"
+    transfers = ("mlp",)
+    transfer_limitation = "it gates hidden layers, and cannot reach inside a pretrained network"
     parameters_type = XdGParams
     gates: Tensor
 

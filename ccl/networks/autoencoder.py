@@ -18,15 +18,18 @@ def _dense(inputs: int, hidden: int, outputs: int) -> nn.Module:
 
 
 def _pixels(inputs: Tensor) -> Tensor:
-    return inputs.permute(0, 2, 3, 1).flatten(1)
+    return inputs.movedim(1, -1).flatten(1)
 
 
 class VAE(nn.Module):
-    """Its latents are normal and its pixels Bernoulli. The caller brings the standard normal `noise`."""
+    """Its latents are normal and its pixels Bernoulli. The caller brings the standard normal `noise`.
+
+    With a `shape` of one number it models features, which are normal with unit variance.
+    """
 
     def __init__(self, shape: ImageShape, hidden: int, latents: int) -> None:
         super().__init__()
-        self.shape, self.latents = shape, latents
+        self.shape, self.latents, self.of_features = shape, latents, len(shape) == 1
         self.encoder = _dense(math.prod(shape), hidden, 2 * latents)
         self.decoder = _dense(latents, hidden, math.prod(shape))
 
@@ -35,7 +38,10 @@ class VAE(nn.Module):
         pixels = _pixels(inputs)
         mean, log_variance = self.encoder(pixels).chunk(2, dim=1)
         logits = self.decoder(mean + noise * (log_variance / 2).exp())
-        reconstruction = F.binary_cross_entropy_with_logits(logits, pixels, reduction="none").sum(1)
+        if self.of_features:
+            reconstruction = (logits - pixels).square().sum(1) / 2
+        else:
+            reconstruction = F.binary_cross_entropy_with_logits(logits, pixels, reduction="none").sum(1)
         divergence = (mean.square() + log_variance.exp() - log_variance - 1).sum(1) / 2
         return (reconstruction + divergence) / pixels.shape[1]
 
@@ -47,13 +53,16 @@ class VAE(nn.Module):
         pixels, noise = _pixels(inputs), noise[:, None]
         mean, log_variance = self.encoder(pixels).chunk(2, dim=1)
         latents = mean + noise * (log_variance / 2).exp()
-        error = (self.decoder(latents).sigmoid() - pixels).square().sum(2)
+        error = (self.decoded(latents) - pixels).square().sum(2)
         prior_over_posterior = (noise.square() + log_variance - latents.square()).sum(2)
         return ((prior_over_posterior - error) / 2).logsumexp(0) - math.log(len(noise))
 
+    def decoded(self, latents: Tensor) -> Tensor:
+        return self.decoder(latents) if self.of_features else self.decoder(latents).sigmoid()
+
     def generate(self, noise: Tensor) -> Tensor:
-        """Images as a network takes them."""
-        return self.decoder(noise).sigmoid().unflatten(1, self.shape).permute(0, 3, 1, 2)
+        """Images, or features, as a network takes them."""
+        return self.decoded(noise).unflatten(1, self.shape).movedim(-1, 1)
 
     @torch.no_grad()
     def imagine(self, count: int, rng: np.random.Generator) -> NDArray[np.uint8]:

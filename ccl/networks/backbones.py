@@ -1,16 +1,14 @@
-"""The three backbones: an MLP, a small CNN and the paper's ResNet-18. `width` is that of the first stage."""
+"""The backbones that start from scratch: an MLP, a small CNN and the paper's ResNet-18."""
 
 import math
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
-from typing import Literal
 
 from torch import Tensor, nn
 
 from ccl.networks.network import Architecture
 
-Backbone = Literal["mlp", "cnn", "resnet18"]
 ImageShape = tuple[int, ...]  # height, width, channels
 
 
@@ -27,6 +25,7 @@ def _dense(inputs: int, outputs: int) -> nn.Module:
 
 
 def mlp(shape: ImageShape, width: int = 100) -> Architecture:
+    """Here and below, `width` is that of the first stage."""
     widths = (width, width)
     stages = tuple(partial(_dense, *sizes) for sizes in pairwise((math.prod(shape), *widths)))
     return Architecture(stages, widths, lambda units: units, widths[-1], convolutional=False)
@@ -64,4 +63,4 @@ def resnet18(shape: ImageShape, width: int = 64) -> Architecture:
     return Architecture(tuple(stages), widths, lambda maps: maps.mean((2, 3)), widths[-1])
 
 
-BACKBONES: dict[Backbone, Callable[..., Architecture]] = {"mlp": mlp, "cnn": cnn, "resnet18": resnet18}
+BACKBONES: dict[str, Callable[..., Architecture]] = {"mlp": mlp, "cnn": cnn, "resnet18": resnet18}

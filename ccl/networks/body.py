@@ -1,7 +1,6 @@
 """A timm model as a module from our inputs to features. Importing this imports timm, which takes seconds."""
 
-import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -29,9 +28,10 @@ class Body(KeepsWeights):
         self.side = side
         for name, key in (("mean", "mean"), ("deviation", "std")):
             self.register_buffer(name, torch.tensor(self.model.pretrained_cfg[key]).view(-1, 1, 1), persistent=False)
-        self.layers = [stage["module"] for stage in getattr(self.model, "feature_info", ())]
-        for name in self.layers:
-            self.model.get_submodule(name).register_forward_hook(partial(_note, name))
+        channels_last = getattr(self.model, "output_fmt", None) == "NHWC"
+        for number, stage in enumerate(getattr(self.model, "feature_info", ()), 1):
+            arrange = partial(_as_maps, side // stage["reduction"], channels_last)
+            self.model.get_submodule(stage["module"]).register_forward_hook(partial(_note, number, arrange))
         for layer in self.model.modules():
             if type(layer) is nn.Linear:
                 layer.__class__ = TokenLinear
@@ -53,14 +53,6 @@ class Body(KeepsWeights):
         tokens = torch.cat([prompts, model._pos_embed(model.patch_embed(self.prepared(inputs)))], dim=1)
         return model.norm(model.blocks(model.norm_pre(tokens)))[:, : prompts.shape[1]]
 
-    def as_maps(self, output: Tensor) -> Tensor:
-        """A layer's output as (N, channels, rows, columns)."""
-        if output.ndim == 3:  # tokens, of which the last are the patches
-            rows = self.side // self.model.patch_embed.patch_size[0] if hasattr(self.model, "patch_embed") else 0
-            rows = min(rows or output.shape[1], math.isqrt(output.shape[1]))
-            return output[:, -rows * rows :].unflatten(1, (rows, rows)).movedim(3, 1)
-        return output.movedim(3, 1) if getattr(self.model, "output_fmt", None) == "NHWC" else output
-
     def train(self, mode: bool = True) -> Self:
         """Only a batch norm that learns may gather statistics. Dropout stays off: its chances are not the run's."""
         super().train(False)
@@ -74,11 +66,11 @@ class Body(KeepsWeights):
         weights = list(self.parameters())
         if stage is None:
             return self._freeze(weights)
-        with torch.enable_grad(), taps.tapped() as outputs:
+        with torch.enable_grad(), taps.tapped() as layers:
             features = self(torch.zeros(1, 3, self.side, self.side))
             learning = _reaching(features, weights)
             if stage > 1:
-                learning -= _reaching(outputs[self.layers[stage - 2]], weights)
+                learning -= _reaching(list(layers.values())[stage - 2].output, weights)
         return self._freeze(set(weights) - learning)
 
     def _freeze(self, weights: Iterable[nn.Parameter]) -> Self:
@@ -94,17 +86,24 @@ class Body(KeepsWeights):
 
 
 class TokenLinear(nn.Linear):
-    """On a CPU, the same sums as a 1×1 convolution: oneDNN is a quarter faster than MKL on AMD's processors."""
+    """In fp32 on a CPU, computed as a 1×1 convolution: oneDNN is a quarter faster than MKL on AMD's processors."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.ndim != 3 or not input.is_cpu or not torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
+        gains = input.is_cpu and torch.backends.mkldnn.is_available() and not torch.is_autocast_enabled("cpu")
+        if input.ndim != 3 or not gains:
             return super().forward(input)
         maps = input[:, :, None].permute(0, 3, 1, 2)
         return F.conv2d(maps, self.weight[:, :, None, None], self.bias).permute(0, 2, 3, 1)[:, :, 0]
 
 
-def _note(name: str, layer: nn.Module, inputs: object, output: Tensor) -> None:
-    taps.note(name, output)
+def _note(stage: int, arrange: Callable[[Tensor], Tensor], layer: nn.Module, inputs: object, output: Tensor) -> None:
+    taps.note(f"backbone {stage}", output, arrange)
+
+
+def _as_maps(rows: int, channels_last: bool, output: Tensor) -> Tensor:
+    if output.ndim == 3:  # tokens, of which the last are the patches
+        return output[:, -rows * rows :].unflatten(1, (rows, rows)).movedim(3, 1)
+    return output.movedim(3, 1) if channels_last else output
 
 
 def _reaching(output: Tensor, weights: list[nn.Parameter]) -> set[nn.Parameter]:
@@ -113,7 +112,7 @@ def _reaching(output: Tensor, weights: list[nn.Parameter]) -> set[nn.Parameter]:
     return {weight for weight, slope in zip(weights, slopes, strict=True) if slope is not None}
 
 
-def _create(about: Pretrained, file: Path | None, side: int) -> nn.Module:
+def _create(about: Pretrained, file: Path | None, side: int) -> Any:
     usual = timm.models.get_pretrained_cfg(about.model)
     assert usual is not None
     options: dict[str, Any] = {"num_classes": 0, "img_size": side if usual.fixed_input_size or about.patch else None}
@@ -128,11 +127,11 @@ def _create(about: Pretrained, file: Path | None, side: int) -> nn.Module:
     state = {name: tensor for name, tensor in state.items() if name.rpartition(".")[0] not in classifiers}
     overlay = {"state_dict": state, "num_classes": 0, "label_offset": 0, "custom_load": False}
     try:
-        model = timm.create_model(about.model, pretrained=True, pretrained_cfg_overlay=overlay, **options)
+        model: Any = timm.create_model(about.model, pretrained=True, pretrained_cfg_overlay=overlay, **options)
     except (RuntimeError, KeyError, ValueError, AssertionError) as error:
         raise UserError(
             f"The weights in {file.name} do not fit {about.model}: {str(error).splitlines()[-1].strip()[:160]} "
             "Name the architecture that they were saved from, as in --backbone timm:resnet34."
         ) from error
-    del model.pretrained_cfg["state_dict"]  # type: ignore[union-attr]
+    del model.pretrained_cfg["state_dict"]
     return model

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
 from ccl.errors import UserError, unknown
 from ccl.networks.backbones import BACKBONES
@@ -32,12 +31,12 @@ class Pretrained:
     def fitted_side(self, side: int) -> int:
         """The nearest side that the model can take whole."""
         patch = self.patch or 1
-        return min(round(side / patch), LARGEST_SIDE // patch) * patch
+        return min(max(round(side / patch), 1), LARGEST_SIDE // patch) * patch
 
 
 PRETRAINED = {
     "resnet18-imagenet": Pretrained(
-        title="ResNet-18 (ImageNet)",
+        title="ResNet-18",
         model="resnet18.a1_in1k",
         repository="timm/resnet18.a1_in1k",
         pretrained_on="ImageNet-1k, with labels",
@@ -48,7 +47,7 @@ PRETRAINED = {
         flops=1.85e9,
     ),
     "resnet50-imagenet": Pretrained(
-        title="ResNet-50 (ImageNet)",
+        title="ResNet-50",
         model="resnet50.a1_in1k",
         repository="timm/resnet50.a1_in1k",
         pretrained_on="ImageNet-1k, with labels",
@@ -72,11 +71,16 @@ PRETRAINED = {
     ),
 }
 NAMES = (*BACKBONES, *PRETRAINED)
+NAME_PATTERN = f"^({'|'.join(NAMES)}|{TIMM}[A-Za-z0-9_.-]{{1,100}})$"
 SMALL = ("mlp", "cnn")
 
 
 def is_pretrained(name: str) -> bool:
     return name not in BACKBONES
+
+
+def title(name: str) -> str:
+    return PRETRAINED[name].title if name in PRETRAINED else name.removeprefix(TIMM)
 
 
 def is_large(name: str) -> bool:
@@ -99,6 +103,7 @@ def pretrained(name: str) -> Pretrained:
 def describe_timm(name: str) -> Pretrained:
     import timm
     from timm.models import VisionTransformer
+    from torch.utils.flop_counter import FlopCounterMode
 
     architecture = name.partition(".")[0]
     if not re.fullmatch(r"[\w.-]+", name) or not timm.is_model(architecture):  # no hub address, and no path
@@ -108,11 +113,13 @@ def describe_timm(name: str) -> Pretrained:
     except RuntimeError:
         tags = ", ".join(timm.list_pretrained(f"{architecture}.*"))
         raise UserError(f"timm has no weights '{name}'. For {architecture} it has: {tags or 'none'}.") from None
-    assert about is not None
+    about = about or timm.models.PretrainedCfg()
     with torch.device("meta"), torch.no_grad():
         model = timm.create_model(name, num_classes=0).eval()
         with FlopCounterMode(display=False) as counter:
-            features = model(torch.empty(1, *about.input_size)).shape[1]
+            output = model(torch.empty(1, *about.input_size))
+    if output.ndim != 2:
+        raise UserError(f"timm's {name} gives no single feature vector for an image. Choose another model.")
     patch = model.patch_embed.patch_size[0] if isinstance(model, VisionTransformer) else None
     native = about.input_size[-1]
     side = min(native, LARGEST_SIDE) // (patch or 1) * (patch or 1)
@@ -122,7 +129,7 @@ def describe_timm(name: str) -> Pretrained:
         repository=about.hf_hub_id or None,
         pretrained_on="the data that its page on the hub names",
         parameters=sum(weight.numel() for weight in model.parameters()),
-        features=features,
+        features=output.shape[1],
         stages=len(getattr(model, "feature_info", ())),
         side=side,
         flops=counter.get_total_flops() * (side / native) ** 2,

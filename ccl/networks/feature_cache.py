@@ -1,6 +1,6 @@
 """A frozen backbone's features, kept on disk.
 
-They are found by an image's pixels, so any subset, split, order, view or copy of a dataset finds its own.
+They are found by an image's pixels and the view of it, so any subset, split, order or copy of a dataset finds its own.
 """
 
 import hashlib
@@ -18,6 +18,7 @@ from ccl.errors import UserError
 from ccl.networks.transfer import Transfer
 from ccl.paths import home
 from ccl.vision.augment import as_inputs
+from ccl.vision.shape import EdgeFilter, shape_view
 
 Images = NDArray[np.uint8]
 
@@ -30,11 +31,14 @@ def folder() -> Path:
 
 
 class FeatureCache:
-    def __init__(self, transfer: Transfer, device: torch.device, bf16: bool) -> None:
-        self.transfer, self.device, self.bf16 = transfer, device, bf16
+    def __init__(self, transfer: Transfer, device: torch.device, bf16: bool, edges: EdgeFilter | None = None) -> None:
+        """With `edges`, the features are those of each image's shape view."""
+        self.transfer, self.device, self.bf16, self.edges = transfer, device, bf16, edges
         self.batch_size = CPU_BATCH if device.type == "cpu" else GPU_BATCH
+        self.computed = 0  # images, by this object
         precision = "bf16" if bf16 else "fp32"
-        key = [transfer.about.model, transfer.weights.checksum()[:16], transfer.side, device.type, precision]
+        key = [transfer.about.model, transfer.weights.checksum()[:16], transfer.side, edges or "rgb"]
+        key += [device.type, precision]
         self.path = folder() / f"{'-'.join(map(str, key))}.v{FORMAT}.sqlite"
 
     def features(self, images: Images) -> NDArray[np.float32]:
@@ -48,7 +52,7 @@ class FeatureCache:
                     batch = dict(new[start : start + self.batch_size])
                     found |= _look_up(table, list(batch))
                     if rows := {key: row for key, row in batch.items() if key not in found}:
-                        computed = dict(zip(rows, map(bytes, self._compute(images[list(rows.values())])), strict=True))
+                        computed = dict(zip(rows, map(bytes, self.compute(images[list(rows.values())])), strict=True))
                         with table:
                             table.executemany("INSERT OR IGNORE INTO features VALUES (?, ?)", computed.items())
                         found |= computed
@@ -60,8 +64,10 @@ class FeatureCache:
         with self._table() as table:
             return len(keys) - len(_look_up(table, list(keys)))
 
-    def _compute(self, images: Images) -> NDArray[np.float32]:
+    def compute(self, images: Images) -> NDArray[np.float32]:
         body = self.transfer.body(self.device)
+        self.computed += len(images)
+        images = shape_view(images, self.edges)[..., None] if self.edges else images
         # A batch's size decides how its sums are rounded, so short ones are filled up.
         filled = torch.as_tensor(np.resize(images, (self.batch_size, *images.shape[1:])), device=self.device)
         with torch.no_grad(), torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):

@@ -14,13 +14,20 @@ from ccl.networks import catalog
 from ccl.networks.backbones import mlp
 from ccl.networks.catalog import Pretrained
 from ccl.networks.network import Architecture
-from ccl.networks.weights import Weights
+from ccl.networks.weights import RANDOM, Weights
 
 if TYPE_CHECKING:
     from ccl.networks.body import Body
 
 Head = Literal["linear", "mlp"]
+Use = Literal[Head, "prompted", "tuned"]
 
+USES: dict[Use, str] = {
+    "linear": "frozen",
+    "mlp": "frozen, under an MLP",
+    "prompted": "frozen, with prompts",
+    "tuned": "fine-tuned",
+}
 HIDDEN_UNITS = 256
 FEATURE_LENGTH = 10.0  # every backbone's features are scaled to this, so that one learning rate suits them all
 
@@ -29,16 +36,29 @@ FEATURE_LENGTH = 10.0  # every backbone's features are scaled to this, so that o
 class Transfer:
     weights: Weights
     side: int  # of the images that the backbone is fed
-    tune_from: int | None = None  # the first stage that learns, from 1; None if the backbone is frozen
-    head: Head = "linear"
+    use: Use = "linear"
+    tune_from: int | None = None  # where it is tuned, the first stage that learns, from 1
 
     @property
     def about(self) -> Pretrained:
         return catalog.pretrained(self.weights.backbone)
 
     @property
-    def frozen(self) -> bool:
-        return self.tune_from is None
+    def gives_features(self) -> bool:
+        """Whether the backbone's output never changes, so that it is computed once and kept."""
+        return self.use in ("linear", "mlp")
+
+    @property
+    def words(self) -> str:
+        stage = f" from stage {self.tune_from}" if (self.tune_from or 1) > 1 else ""
+        origin = "random weights" if self.weights.given == RANDOM else "pretrained"
+        return f"{catalog.title(self.weights.backbone)}, {origin}, {USES[self.use]}{stage}"
+
+    @property
+    def note(self) -> str:
+        """What a reader must know beside a result."""
+        once = " Its features are computed once, so there is no augmentation." if self.gives_features else ""
+        return f"{self.words}, at {self.side} pixels.{once}"
 
     @property
     def flops(self) -> float:
@@ -48,9 +68,9 @@ class Transfer:
     def architecture(self, width: int = HIDDEN_UNITS) -> Architecture:
         """`width` is that of the hidden layers, if the head has any."""
         features = self.about.features
-        if not self.frozen:
+        if not self.gives_features:
             return Architecture((self.own_body,), (features,), scaled, features, convolutional=False, rectified=False)
-        head = mlp((features,), width) if self.head == "mlp" else Architecture((), (), lambda units: units, features)
+        head = mlp((features,), width) if self.use == "mlp" else Architecture((), (), lambda units: units, features)
         return replace(head, entry=self.features, convolutional=False)
 
     def features(self, inputs: Tensor) -> Tensor:
@@ -59,7 +79,7 @@ class Transfer:
 
     def body(self, device: torch.device) -> "Body":
         """The backbone with its first weights. It is shared, so it must not be changed."""
-        return _load(replace(self, head="linear"), self.weights.checksum(), device)
+        return _load(replace(self, use="linear"), self.weights.checksum(), device)
 
     def own_body(self) -> "Body":
         return copy.deepcopy(self.body(torch.device("cpu"))).train()

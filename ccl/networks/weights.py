@@ -61,6 +61,8 @@ class Weights:
         try:
             hf_hub_download(repository, HUB_FILE, tqdm_class=_reporting_to(progress) if progress else None)
         except Exception as error:  # the hub has several transports, whose errors share no base
+            if progress:
+                progress(0, 1)  # raises again if it was the user who stopped it
             raise UserError(
                 f"The weights of {self.backbone} could not be downloaded ({type(error).__name__}). Check the "
                 f"network and the free disk space, and try again. {self.instructions()}"
@@ -78,9 +80,10 @@ class Weights:
         raise UserError(f"timm has no weights for {self.backbone} on the hub. Give your own: --set weights=FILE.")
 
     def _downloaded(self) -> Path | None:
+        repository = self._repository()
         from huggingface_hub import try_to_load_from_cache
 
-        found = try_to_load_from_cache(self._repository(), HUB_FILE)
+        found = try_to_load_from_cache(repository, HUB_FILE)
         return Path(found) if isinstance(found, str) else None
 
 

@@ -10,6 +10,7 @@ from ccl.methods import METHODS
 from ccl.research.compare import pool, result_key
 from ccl.research.plans import REPEATS, Plan
 from ccl.settings import assembly
+from ccl.settings.assembly import fetch_weights
 from ccl.settings.config import RunConfig
 from ccl.store.run import Run
 
@@ -32,7 +33,10 @@ class Outcome:
 
 def train_all(configs: Iterable[RunConfig], queue: JobQueue, progress: Progress | None = None) -> list[Run]:
     """One run for each configuration. Finished runs are kept as they are, and broken ones go on."""
-    runs = [store.find_or_create(config)[0] for config in configs]
+    runs = []
+    for config in configs:
+        fetch_weights(config)
+        runs.append(store.find_or_create(config)[0])
     waiting, ended = [run for run in dict.fromkeys(runs) if run.status != "finished"], []
 
     def report(run: Run) -> None:

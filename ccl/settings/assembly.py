@@ -1,6 +1,6 @@
 """Building the data and the learner that a configuration describes."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -30,9 +30,16 @@ def dataset_of(config: RunConfig) -> Dataset:
     return catalog.load(config.dataset, config.reading, config.tint_strength)
 
 
+def fetch_weights(config: RunConfig, progress: Callable[[int, int], None] | None = None) -> None:
+    """Only for a user who has just asked to train this. Opening, resuming or importing a run never downloads."""
+    if config.transfer:
+        config.transfer.weights.fetch(progress)
+
+
 def scenario_of(config: RunConfig, dataset: Dataset) -> Scenario:
     if config.split == "validation":
         dataset = subsets.for_validation(dataset)
+    dataset = subsets.with_fewer_tests(dataset, config.test_per_class)
     if config.class_order == "natural":
         order = list(range(len(dataset.classes)))
     elif config.class_order == "shuffled":
@@ -56,6 +63,7 @@ def setup_of(config: RunConfig, tasks: Scenario, device: torch.device, **rules: 
         task_outputs=tasks.task_outputs,
         task_sizes=tuple(len(task.train_rows) for task in tasks.tasks),
         backbone=config.backbone,
+        transfer=config.transfer,
         epochs=config.epochs,
         batch_size=config.batch_size,
         buffer_size=config.buffer_size,

@@ -19,7 +19,8 @@ from ccl.methods import METHODS, plugins
 from ccl.methods.base import Method
 from ccl.methods.params import declared
 from ccl.methods.registry import stand_in
-from ccl.settings import presets, protocol, tuned
+from ccl.networks.catalog import is_pretrained, pretrained
+from ccl.settings import presets, protocol, transfer, tuned
 from ccl.settings.fields import FIRST_SETTINGS, Settings
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -129,9 +130,13 @@ def _resolve(keywords: dict[str, Any]) -> Settings:
     asked = protocol.with_sizes_apart(asked)
     wants_tuned = asked.pop("tuned", None)
     order = asked.pop("class_order", "natural" if asked.get("order_seed") is None else "shuffled")
+    if is_pretrained(backbone := str(asked.get("backbone", fields["backbone"].default))):
+        pretrained(backbone)  # it explains a name that it does not know
     given = _checked(Settings, {key: value for key, value in asked.items() if key in fields})
 
     method = method_named(given.method)
+    asked |= (resolved := transfer.resolve(given, method))
+    given = given.model_copy(update=resolved)
     parameters = method.parameters_type.model_fields
     for key in asked.keys() - fields.keys() - parameters.keys():
         raise unknown(f"{method.title} setting", key, [*parameters, *(fields.keys() - {"params"}), "tuned"])
@@ -150,6 +155,7 @@ def _resolve(keywords: dict[str, Any]) -> Settings:
         asked |= protocol.task_sizes(given.task_classes, source, scenario, given.tasks if "tasks" in asked else None)
 
     case = presets.Case.of(source, scenario, method.name, given.buffer_size, asked.get("backbone"))
+    case = replace(case, transfer=given.transfer.use if given.transfer else None)
     natural_tasks = source.domains if scenario == "domain" else 0
     tasks = natural_tasks or (DEFAULT_TASKS if source.shift else min(DEFAULT_TASKS, source.classes // 2))
     shared_outputs = scenario == "domain" and not (source.domains or source.shift)
@@ -161,6 +167,7 @@ def _resolve(keywords: dict[str, Any]) -> Settings:
         **preset,
         # A mirror turns a left arrow into a right one, and a b into a d.
         **({} if source.name in catalog.SOURCES else {"flip": False}),
+        **({"crop": 0, "flip": False} if given.head else {}),
         **protocol.augmentation(given.augment, preset),
         **asked,
         "scenario": scenario,
@@ -177,8 +184,10 @@ def _resolve(keywords: dict[str, Any]) -> Settings:
     if reason := method.refused_backbones.get(settings.backbone):
         raise UserError(f"{method.title} cannot use the backbone {settings.backbone}: {reason}. Choose another.")
     protocol.check(settings)
+    transfer.check(settings)
     _check_against_data(settings, source)
-    if source.name not in catalog.SOURCES and settings.preset == "lecture" and "epochs" not in asked:
+    is_slow = settings.pretrained and not settings.head
+    if source.name not in catalog.SOURCES and settings.preset == "lecture" and "epochs" not in asked and not is_slow:
         return settings.model_copy(update={"epochs": _enough_epochs(settings, source)})
     return settings
 
@@ -234,7 +243,7 @@ def _check_against_data(settings: Settings, source: Source) -> None:
     if (settings.tint_strength is not None) != (source.name == "fashion-colour"):
         raise UserError("tint_strength is a number from 0 to 1 on fashion-colour, and applies to no other dataset.")
     for key in READING_SETTINGS:
-        if source.name in catalog.SOURCES and getattr(settings, key) != Settings.model_fields[key].default:
+        if source.name in catalog.SOURCES and getattr(settings.reading, key) != Settings.model_fields[key].default:
             raise UserError(f"{key} applies to your own images, not to {source.title}.")
     if settings.class_order != "natural" and settings.scenario == "domain" and (source.domains or source.shift):
         raise UserError("class_order and order_seed do not apply here, because every task has all the classes.")

@@ -1,5 +1,6 @@
 """Every setting of a run, with its range and its help text."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -7,7 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from ccl.data.blurry import Blur
 from ccl.data.own.reading import FIRST_READER, READER, READING_SETTINGS, FourthBand, Reading
 from ccl.data.scenario import EVAL_IMAGES, Kind
-from ccl.networks.backbones import Backbone
+from ccl.networks import catalog
+from ccl.networks.transfer import Head, Transfer
+from ccl.networks.weights import Weights
 from ccl.settings.presets import Preset
 from ccl.training.devices import DeviceName, Precision
 from ccl.training.schedule import MAX_STEPS
@@ -28,9 +31,23 @@ class Settings(BaseModel):
     buffer_size: int = Field(0, ge=0, le=1_000_000, description="Past images that the method may keep.")
     seed: int = Field(0, ge=0, lt=2**32, description="Decides first weights, batches and every other chance.")
     preset: Preset = Field("lecture", description="'lecture' runs in seconds; 'paper' is the published protocol.")
-    backbone: Backbone = Field("cnn", description="The network.")
+    backbone: str = Field(
+        "cnn",
+        pattern=catalog.NAME_PATTERN,
+        description="The network. Those from resnet18-imagenet on are pretrained, as is any timm:NAME.",
+        json_schema_extra={"enum": list(catalog.NAMES)},
+    )
+    frozen: bool | None = Field(None, description="Keep a pretrained backbone as it is. Off, it is fine-tuned.")
+    head: Head | None = Field(None, description="What learns on top of a frozen backbone.")
+    tune_from: int | None = Field(None, ge=1, le=1000, description="The first stage of the backbone to be fine-tuned.")
+    weights: str | None = Field(
+        None,
+        max_length=1000,
+        description="A file with the backbone's first weights, or 'random', in place of the hub's.",
+    )
     epochs: int = Field(1, ge=1, le=10_000, description="Passes over each task's images.")
     train_per_class: int | None = Field(None, ge=1, description="At most this many training images of a class.")
+    test_per_class: int | None = Field(None, ge=1, description="At most this many test images of a class.")
     batch_size: int = Field(32, ge=2, le=4096, description="New images in a step.")
     crop: int = Field(0, ge=0, le=8, description="Training images are shifted by up to this many pixels.")
     flip: bool = Field(False, description="Mirror half of the training images.")
@@ -61,7 +78,12 @@ class Settings(BaseModel):
     tint_strength: float | None = Field(
         None, ge=0, le=1, description="On fashion-colour, the chance that a training image has its class's tint."
     )
-    image_size: int | None = Field(None, ge=8, le=128, description="The side that your own images are resized to.")
+    image_size: int | None = Field(
+        None,
+        ge=8,
+        le=catalog.LARGEST_SIDE,
+        description="The side of your own images, or of a pretrained backbone's input.",
+    )
     layout: str | None = Field(
         None, max_length=200, description="What each folder level of your own images holds, such as split/class/*."
     )
@@ -79,8 +101,8 @@ class Settings(BaseModel):
         FIRST_READER, ge=FIRST_READER, le=READER, description="The version of the rules that read your own images."
     )
     device: DeviceName = Field("auto", description="'auto' takes CUDA, then MPS, then the CPU.")
-    threads: int | None = Field(None, ge=1, le=256, description="CPU threads: by default all for ResNet-18, else 1.")
-    precision: Precision = Field("auto", description="'auto' takes bf16 for ResNet-18 where it is the faster.")
+    threads: int | None = Field(None, ge=1, le=256, description="CPU threads: by default 1 for mlp and cnn, else all.")
+    precision: Precision = Field("auto", description="'auto' takes bf16 for large backbones where it is the faster.")
     capture: bool = Field(True, description="On a CUDA device, replay each step as a graph.")
     params: dict[str, Any] = Field(default_factory=dict, description="The method's own parameters.")
 
@@ -94,11 +116,31 @@ class Settings(BaseModel):
 
     @property
     def reading(self) -> Reading:
-        return Reading(**{key: getattr(self, key) for key in READING_SETTINGS})
+        """For a pretrained backbone, small images stay small: it enlarges them itself, a batch at a time."""
+        reading = Reading(**{key: getattr(self, key) for key in READING_SETTINGS})
+        return replace(reading, image_size=None, input_size=self.image_size) if self.pretrained else reading
+
+    @property
+    def pretrained(self) -> bool:
+        return catalog.is_pretrained(self.backbone)
+
+    @property
+    def transfer(self) -> Transfer | None:
+        if not self.pretrained:
+            return None
+        side = self.image_size or catalog.pretrained(self.backbone).side
+        use = self.head or ("prompted" if self.frozen else "tuned")
+        return Transfer(Weights(self.backbone, self.weights), side, use, self.tune_from)
+
+    @property
+    def pretraining(self) -> str | None:
+        """What marks a result on a pretrained backbone, such as 'DINOv2-S, pretrained, frozen'."""
+        return self.transfer.words if self.transfer else None
 
 
 # The settings that say how a method works or where it runs. All others make up the protocol that it is put to.
 METHOD_SETTINGS = frozenset({"method", "params", "buffer_size"})
+TRANSFER_SETTINGS = ("frozen", "head", "tune_from", "weights")
 HARDWARE_SETTINGS = frozenset({"device", "threads", "precision", "capture"})
 WATCHING_SETTINGS = frozenset({"eval_every", "eval_images"})  # they add measurements, and change no result
 # Runs of format 1 have these. A setting that came later counts towards a run's identity only where it is changed.

@@ -96,6 +96,7 @@ def delete(run: Run) -> None:
 def _identity(config: RunConfig) -> tuple[str, str]:
     """The digests that a manifest holds as `protocol` and `key`."""
     values, fingerprint = config.essentials(), assembly.dataset_of(config).fingerprint
+    fingerprint += config.transfer.weights.checksum() if config.transfer else ""
     aside = METHOD_SETTINGS | HARDWARE_SETTINGS | WATCHING_SETTINGS
     protocol = {name: value for name, value in values.items() if name not in aside}
     return _digest([protocol, fingerprint]), _digest(
@@ -128,6 +129,7 @@ def _manifest(config: RunConfig) -> Manifest:
         networks=list(method.networks),
         predictor=method.predictor,
         stream_bytes=sum(method.setup.task_sizes) * scenario.train.images[0].nbytes,
+        weights=config.transfer.weights.record() if config.transfer else None,
     )
 
 

@@ -47,6 +47,7 @@ class Manifest(BaseModel):
     networks: list[str]
     predictor: str
     stream_bytes: int
+    weights: dict[str, str] | None = None  # a pretrained backbone's: its model, source and sha256
 
     @property
     def steps(self) -> int:
@@ -191,6 +192,7 @@ class Run:
             "created": about.created,
             "config": self.config.model_dump(mode="json"),
             "environment": history.environment,
+            "weights": about.weights,
             "classes": about.classes,
             "tasks": about.tasks,
             "task_names": about.task_names,

@@ -43,8 +43,9 @@ def counting_flops(module: nn.Module) -> Iterator[Tally]:
 
 
 def stored_bytes(method: Method) -> int:
-    """The size of the stored images and logits. Shape views can be recomputed, so they do not count."""
+    """What is kept of the data. Shape views can be recomputed, and thumbnails are for show: neither counts."""
     if not method.buffer_use:
-        return 0
+        return method.summary_bytes()
     stored = method.buffer.contents
-    return stored.images.nbytes + (0 if stored.logits is None else stored.logits.nbytes)
+    columns = (stored.images if stored.features is None else stored.features, stored.shape_features, stored.logits)
+    return method.summary_bytes() + sum(column.nbytes for column in columns if column is not None)

@@ -15,8 +15,10 @@ from ccl.errors import Diverged
 from ccl.events import Score
 from ccl.methods.base import MASKED, Method
 from ccl.methods.parts.batch import Batch, Examples
+from ccl.methods.setup import Setup
 
 CPU_CHUNK, GPU_CHUNK = 128, 1024  # a small chunk stays in the processor's cache
+CHUNK_SIDE = 64  # of larger images, fewer go in a chunk
 
 
 @contextmanager
@@ -45,12 +47,19 @@ def evaluation_rows(scenario: Scenario, task: int) -> Indices:
     return spread_rows(len(scenario.tasks[task].test_rows), max(int(wanted), 1))
 
 
+def chunk_size(setup: Setup, from_pixels: bool) -> int:
+    """How many images are scored at once."""
+    side = setup.transfer.side if setup.transfer else max(setup.image_shape[:2])
+    share = min(CHUNK_SIDE / side, 1) ** 2 if from_pixels else 1
+    return round(share * (CPU_CHUNK if setup.device.type == "cpu" else GPU_CHUNK))
+
+
 def logits_of(method: Method, network: str, examples: Examples, task: int) -> Tensor:
     """Call inside `evaluating`. Where the task is known, the other tasks' outputs are ruled out."""
     if not len(examples):
         return method.task_masks[:0]
     known = task if method.setup.scenario == "task" else None
-    chunk = CPU_CHUNK if method.setup.device.type == "cpu" else GPU_CHUNK
+    chunk = chunk_size(method.setup, examples.features is None)
     starts = range(0, len(examples), chunk)
     logits = torch.cat([method.predict(Batch(examples[row : row + chunk]), network, known) for row in starts])
     if not logits.amax(1).isfinite().all():

@@ -7,7 +7,6 @@ from functools import cache
 
 import torch
 
-from ccl.data.dataset import Split
 from ccl.data.scenario import Scenario
 from ccl.errors import Diverged, UserError
 from ccl.events import Evaluation, Event, Loss, Position, Probe, Result
@@ -19,9 +18,11 @@ from ccl.training import states
 from ccl.training.capture import Stepper
 from ccl.training.costs import Tally, counting_flops, stored_bytes
 from ccl.training.evaluation import evaluating, evaluation_rows, score, spread_rows
+from ccl.training.feeding import Feed
 from ccl.training.schedule import Stage, batches, plan, rate_share
 
 LOSS_POINTS, PROBES = 25, 8  # in each task
+FEW_PROBES = 2  # where every probed image goes through a pretrained backbone
 PROBE_IMAGES, PROBE_IMAGES_PER_TASK = 400, 80
 
 
@@ -30,11 +31,11 @@ class Trainer:
         self.method, self.scenario, self.setup, self.clock = method, scenario, method.setup, method.clock
         self.stages = plan(type(method), method.params, method.setup)
         self.stepper = Stepper(method, capture)
-        self.watched = watched
+        self.feed, self.watched = Feed(method, scenario), watched
         self.finished_stages = 0
         self.stage_flops = 0
         self.losses: Losses = {}
-        self.test_set, self.probe_set = cache(self._test_set), cache(self._probe_set)
+        self.test_set, self.probe_set = cache(self.feed.test), cache(self._probe_set)
         self.evaluation_set = cache(self._evaluation_set)
 
     def run(self) -> Iterator[Event | None]:
@@ -58,10 +59,11 @@ class Trainer:
 
     def _train(self, stage: Stage) -> Iterator[Event | None]:
         method, clock = self.method, self.clock
-        data = Examples.join([self._examples(self.scenario.training_set(task), task) for task in stage.tasks])
+        data = Examples.join([self.feed.training(task) for task in stage.tasks])
         pool = Examples.join([data, method.buffer.contents]) if method.buffer_use == "merged" else data
         # Forgetting is fastest just after a switch, so the probes are densest there.
-        probes = {math.ceil(stage.steps * (probe / PROBES) ** 2) for probe in range(1, PROBES + 1)}
+        count = FEW_PROBES if self.setup.transfer and not self.setup.reads_features else PROBES
+        probes = {math.ceil(stage.steps * (probe / count) ** 2) for probe in range(1, count + 1)}
         phases, samples = stage.phase_starts(), stage.samples()
 
         for batch in batches(pool, stage, self.setup, clock.task_steps):
@@ -184,21 +186,15 @@ class Trainer:
         except LookupError:  # a method that grows has nothing to answer a later task with
             return None
 
-    def _examples(self, split: Split, task: int) -> Examples:
-        return Examples.of(split, task, self.method.second_view, self.setup.device)
-
-    def _test_set(self, task: int) -> Examples:
-        return self._examples(self.scenario.test_set(task), task)
-
     def _evaluation_set(self, task: int) -> Examples:
-        return self._examples(self.scenario.test_set(task, evaluation_rows(self.scenario, task)), task)
+        return self.feed.test(task, evaluation_rows(self.scenario, task))
 
     def _probe_set(self, task: int) -> Examples:
         tasks = self.scenario.tasks
         wanted = max(PROBE_IMAGES_PER_TASK, PROBE_IMAGES // len(tasks))
         if self.scenario.nested_tests:  # tasks are pooled there, so each keeps its share
             wanted = math.ceil(PROBE_IMAGES * len(tasks[task].test_rows) / len(self.scenario.test))
-        return self._examples(self.scenario.test_set(task, spread_rows(len(tasks[task].test_rows), wanted)), task)
+        return self.feed.test(task, spread_rows(len(tasks[task].test_rows), wanted))
 
     def position(self) -> Position:
         """The loop keeps no time, so whoever records an event fills in its seconds."""

@@ -4,7 +4,8 @@ Its objects are described in JSON, with their tensors beside that, so nothing is
 and runs no constructor. It fills the objects of a freshly built method, and makes those that are missing from
 classes that the method's own code can see.
 
-Functions cannot be saved, nor what a class lists in `unsaved`. These are taken from the fresh method.
+Functions cannot be saved, nor what a class lists in `unsaved`. These are taken from the fresh method, and so
+are a pretrained backbone's frozen weights.
 """
 
 import json
@@ -21,6 +22,7 @@ from torch import Tensor, nn
 from ccl.errors import UserError
 from ccl.methods.base import Method
 from ccl.methods.parts.batch import Batch, Examples
+from ccl.networks.network import KeepsWeights
 
 SEQUENCES: dict[str, Any] = {kind.__name__: kind for kind in (list, tuple, set, deque, torch.Size)}
 MAPPINGS: dict[str, Any] = {kind.__name__: kind for kind in (dict, OrderedDict, Counter, defaultdict)}
@@ -58,10 +60,18 @@ def _unsaved(owner: object) -> set[str]:
     return {*HOOKS, *getattr(type(owner), "unsaved", ())}
 
 
+def _frozen(method: Method) -> list[tuple[str, Tensor]]:
+    """The tensors of pretrained backbones that never change. Every copy of a backbone has them under one name."""
+    bodies = [module for module in method.modules() if isinstance(module, KeepsWeights)]
+    learned = {id(tensor) for body in bodies for tensor in body.state_dict(keep_vars=True).values()}
+    return [(name, tensor) for body in bodies for name, tensor in body.named_buffers() if id(tensor) not in learned]
+
+
 class _Writer:
     def __init__(self, method: Method) -> None:
         self.device, self.classes = method.setup.device, _classes(method)
         self.keys = {id(tensor): key for key, tensor in method.state_dict(keep_vars=True).items()}
+        self.frozen = {id(tensor): name for name, tensor in _frozen(method)}
         self.loose: dict[str, Tensor] = {}
         self.seen: dict[int, tuple[int, object]] = {}  # holds each object, so that its id is not used again
 
@@ -79,6 +89,8 @@ class _Writer:
 
     def content(self, value: Any) -> dict[str, Any]:
         kind = type(value)
+        if id(value) in self.frozen:
+            return {"kind": "frozen", "name": self.frozen[id(value)]}
         if isinstance(value, Tensor):
             return {
                 "kind": "parameter" if isinstance(value, nn.Parameter) else "tensor",
@@ -120,6 +132,7 @@ class _Reader:
     def __init__(self, method: Method, tensors: dict[str, Any]) -> None:
         self.device, self.classes, self.tensors = method.setup.device, _classes(method), tensors
         self.models = {type(module): dict(vars(module)) for module in method.modules()}
+        self.frozen = dict(_frozen(method))
         self.made: dict[int, Any] = {}
         self.filled: set[int] = set()
 
@@ -142,6 +155,8 @@ class _Reader:
         match kind := saved["kind"]:
             case "parameter" | "tensor":
                 return self.tensor(saved, fresh)
+            case "frozen":
+                return fresh if isinstance(fresh, Tensor) else self.frozen[saved["name"]].clone()
             case "array":
                 array = self.tensors[saved["key"]].numpy().copy()
                 return array[()] if saved["scalar"] else array

@@ -6,7 +6,7 @@ import math
 import pytest
 import torch
 
-from ccl.methods import METHODS
+from ccl import methods
 from ccl.methods.params import declared
 from ccl.methods.parts.batch import Batch
 from ccl.research.method_check import Examination
@@ -14,6 +14,7 @@ from ccl.training.evaluation import evaluating
 from ccl.vision.augment import Augmentation
 from tests.methods.bench import QUICK, advance, batch_of, differences, finish, learner, trainer_of, vector
 
+METHODS = {name: method for name, method in methods.METHODS.items() if method.from_scratch}
 CROPS = Augmentation(crop=1, flip=True)
 WITH_BUFFER = [name for name, method in METHODS.items() if method.buffer_use]
 every_method = pytest.mark.parametrize("name", METHODS)

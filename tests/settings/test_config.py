@@ -113,7 +113,10 @@ def test_every_method_resolves_on_every_benchmark_under_both_presets():
     resolved = 0
     for source, method, preset in itertools.product(catalog.SOURCES.values(), METHODS.values(), ("lecture", "paper")):
         for scenario in set(catalog.scenarios(source)) & set(method.scenarios):
-            config = RunConfig(dataset=source.name, method=method.name, scenario=scenario, preset=preset)
+            backbone = None if method.from_scratch else "dinov2-small"
+            config = RunConfig(
+                dataset=source.name, method=method.name, scenario=scenario, preset=preset, backbone=backbone
+            )
             assert RunConfig(**config.flat()) == config
             assert all(published.stand_ins(config))
             resolved += 1
@@ -138,7 +141,10 @@ def test_a_published_figure_is_comparable_only_under_its_protocol():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_runs_command_spells_out_the_same_configuration(method):
-    config = RunConfig(method=method, class_order=list(range(9, -1, -1)), train_per_class=None, seed=4)
+    backbone = None if METHODS[method].from_scratch else "dinov2-small"
+    config = RunConfig(
+        method=method, class_order=list(range(9, -1, -1)), train_per_class=None, seed=4, backbone=backbone
+    )
     words = shlex.split(config.command())[2:]
     pairs = [
         value.split("=") if flag == "--set" else (flag[2:].replace("-", "_"), value)

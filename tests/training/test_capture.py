@@ -11,7 +11,7 @@ from ccl.training.capture import Stepper
 from ccl.vision.augment import Augmentation
 from tests.methods.bench import differences, trainer_of, vector
 
-CAPTURABLE = [name for name, method in METHODS.items() if method.capturable]
+CAPTURABLE = [name for name, method in METHODS.items() if method.capturable and method.from_scratch]
 aten = torch.ops.aten
 HOST_TRAFFIC = (aten._local_scalar_dense, aten.nonzero, aten.masked_select, aten.equal, aten.lift_fresh)
 # Twelve steps a task, of which the first few fill a replay batch.

@@ -8,9 +8,9 @@ from torch.nn import functional as F
 
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.optimisers import Descent
-from ccl.networks.network import Network
+from ccl.networks.network import KeepsWeights, Network
 
-CHUNK = 256
+CHUNK, PRETRAINED_CHUNK = 256, 32
 
 
 @torch.no_grad()
@@ -18,7 +18,8 @@ def features_of(network: Network, examples: Examples) -> Tensor:
     """Features of the unaugmented images, with batch-norm statistics left alone."""
     was_training = network.training
     network.eval()
-    chunks = [network.features(Batch(examples[row : row + CHUNK]).inputs) for row in range(0, len(examples), CHUNK)]
+    size = PRETRAINED_CHUNK if any(isinstance(stage, KeepsWeights) for stage in network.stages) else CHUNK
+    chunks = [network.features(Batch(examples[row : row + size]).inputs) for row in range(0, len(examples), size)]
     network.train(was_training)
     return torch.cat(chunks)
 

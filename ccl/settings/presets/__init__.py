@@ -11,6 +11,7 @@ from ccl.data.scenario import Kind
 from ccl.data.source import Source
 from ccl.methods import METHODS
 from ccl.methods.paper import Published
+from ccl.networks.transfer import Use
 
 Preset = Literal["lecture", "paper"]
 
@@ -38,6 +39,7 @@ class Case:
     method: str
     buffer: int
     backbone: str | None  # only if it was asked for
+    transfer: Use | None = None  # how a pretrained backbone is used
 
     @staticmethod
     def of(source: Source, scenario: Kind, method: str, buffer_size: int, backbone: str | None = None) -> "Case":

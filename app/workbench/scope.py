@@ -1,0 +1,77 @@
+"""Choosing which of a run's saved states to look into, and with how many images."""
+
+from dataclasses import dataclass
+
+import streamlit as st
+
+from app.desk import desk
+from app.memory import Memory
+from app.text import duration
+from app.workbench import choosing
+from ccl.errors import UserError
+from ccl.hosting.limits import inference_seconds
+from ccl.inspection.cues import TESTED_IMAGES
+from ccl.inspection.snapshot import Snapshot, snapshot
+from ccl.networks.catalog import is_large
+from ccl.store.run import Run
+
+TITLES = {"working": "Working model", "shape": "Shape learner", "semantic": "Semantic memory"}
+SHARES = {0.1: "Few", 0.3: "More", 1.0: "All"}
+
+
+def title(network: str) -> str:
+    return TITLES.get(network, f"{network.capitalize()} model")
+
+
+@dataclass(frozen=True)
+class Scope:
+    run: Run
+    saved: tuple[int, ...]  # the tasks after which there is a state
+    task: int
+    share: float  # of the usual number of images
+
+    @property
+    def state(self) -> Snapshot:
+        return self.after(self.task)
+
+    def after(self, task: int) -> Snapshot:
+        if (state := snapshot(self.run, task)) is None:
+            raise UserError(f"The state of run {self.run.id} after task {task + 1} has been deleted.")
+        return state
+
+    def images(self, usual: int = TESTED_IMAGES) -> int:
+        return round(self.share * usual)
+
+    def working(self, passes: float) -> str:
+        """What a spinner says while `passes` images go through a network, if this user may ask for so many."""
+        seconds = inference_seconds(self.run.config, round(passes))
+        desk().check_cost(seconds)
+        return f"Questioning the networks. The first time, this can take up to {duration(seconds)}."
+
+
+def saved_tasks(run: Run) -> tuple[int, ...]:
+    return tuple(task for task in range(len(run.manifest.tasks)) if run.checkpoints.after(task).exists())
+
+
+def pick(memory: Memory, runs: list[Run], counts_images: bool) -> Scope:
+    which, when, many = st.columns([4, 2, 2] if counts_images else [4, 2, 0.01], gap="medium")
+    with which:
+        run = choosing.one(memory, runs)
+    saved = saved_tasks(run)
+    numbers, share = [task + 1 for task in saved], 1.0
+    with when:
+        number = (
+            memory.choose(st.select_slider, "After task", "after", numbers, numbers[-1]) if saved[1:] else numbers[0]
+        )
+    if counts_images and is_large(run.config.backbone):
+        with many:
+            about = "A large backbone takes its time over each image. More images give steadier figures."
+            share = memory.segments("Images", "images", SHARES, label_visibility="visible", help=about)
+    return Scope(run, saved, number - 1, share)
+
+
+def pick_network(memory: Memory, run: Run) -> str:
+    networks = run.manifest.networks
+    if len(networks) == 1:
+        return networks[0]
+    return memory.segments("Network", "network", {name: title(name) for name in networks})
