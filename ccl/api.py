@@ -8,7 +8,7 @@ import torch
 from ccl import store
 from ccl.errors import UserError
 from ccl.events import Event
-from ccl.inspection.restore import restore, scenario_again
+from ccl.inspection.restore import relocate, restore, scenario_again
 from ccl.jobs.backend import claim
 from ccl.jobs.control import Control
 from ccl.jobs.threads import Threads
@@ -35,11 +35,15 @@ def resume(run: Run | str, *, callback: Callback | None = None) -> Run:
     return _finish(reopen(run), callback)
 
 
-def reopen(run: Run | str) -> Run:
-    """The run, no longer marked as finished if it has lost files that training can make again."""
+def reopen(run: Run | str, dataset: str | None = None) -> Run:
+    """The run, no longer marked as finished if it has lost files that training can make again.
+
+    `dataset` is where its images are now, if they have moved.
+    """
     if isinstance(run, str):
         damage.restore_manifest(run)
         run = store.open_run(run)
+    run = relocate(run, dataset)
     last = run.checkpoints.after(len(run.manifest.tasks) - 1)
     if run.status == "finished" and (not last.exists() or damage.survey(run).damage):
         restore(run, scenario_again(run), None, torch.device("cpu"))  # if it cannot be trained, it keeps its results

@@ -8,20 +8,21 @@ from collections.abc import Iterable
 WINDOWS = sys.platform == "win32"
 
 
-def command_line(words: Iterable[object]) -> str:
+def command_line(words: Iterable[object], for_sh: bool = False) -> str:
     """Written, where the words allow it, to mean the same in sh, PowerShell and cmd.exe.
 
-    A student on Windows can then copy a command from a server on Linux. Other words follow this machine's rules.
+    A student on Windows can then copy a command from a server on Linux. Other words follow this machine's
+    rules, or those of sh where the command goes into a script.
     """
-    return " ".join(_quoted(str(word)) for word in words)
+    return " ".join(_quoted(str(word), for_sh or not WINDOWS) for word in words)
 
 
-def _quoted(word: str) -> str:
+def _quoted(word: str, for_sh: bool) -> str:
     if re.fullmatch(r"[\w+=:./-]+", word, re.ASCII):
         return word
     if not re.search(r'["“”„$`!%\n]|\\\\|\\$', word):  # some shell acts on these even between double quotes
         return f'"{word}"'
-    return _for_cmd(word) if WINDOWS else shlex.quote(word)
+    return shlex.quote(word) if for_sh else _for_cmd(word)
 
 
 def _for_cmd(word: str) -> str:

@@ -5,13 +5,15 @@ import streamlit as st
 from app import exports, navigation, run_list
 from app.desk import desk
 from app.memory import Memory
-from app.text import counted
+from app.text import counted, notice
 
 PER_PAGE = 15
 
 memory = Memory("runs")
 st.title("Runs")
 runs = desk().runs()
+for reason in desk().unreadable():
+    notice(reason, "warning")
 if not runs:
     st.markdown("Nothing has been trained yet.")
     navigation.link("train", "Train something")

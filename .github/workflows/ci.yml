@@ -21,6 +21,23 @@ jobs:
         run: python -m venv .venv && .venv/bin/pip install torch torchvision --index-url https://download.pytorch.org/whl/cpu
       - run: .ci/run
 
+  laptop:
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [windows-latest, macos-latest]
+    runs-on: ${{ matrix.system }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install . hypothesis pytest
+      - run: ccl doctor
+      - name: Test what depends on the system
+        run: python -m pytest tests/platforms tests/store tests/jobs tests/cli tests/test_stored_formats.py
+
   image:
     runs-on: ubuntu-latest
     timeout-minutes: 20

@@ -1,11 +1,12 @@
 """The `ccl` command. Commands import the engine when they run, so that `--help` answers at once."""
 
+import io
 import signal
 import sys
 
 import typer
 
-from ccl.cli import backbones, data, inspect, methods, research, results, serve, train, tune
+from ccl.cli import backbones, data, doctor, inspect, methods, research, results, serve, train, tune
 from ccl.cli.output import notify
 from ccl.errors import UserError
 
@@ -17,6 +18,7 @@ cli = typer.Typer(
 )
 for command in (
     serve.app,
+    doctor.doctor,
     train.train,
     train.resume,
     inspect.show,
@@ -37,6 +39,9 @@ cli.add_typer(backbones.commands, name="backbones")
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as on Ctrl-C, with the state saved
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Windows gives a redirected stream a code page that has no Ω
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     try:
         cli(prog_name="ccl")
     except UserError as error:

@@ -69,10 +69,9 @@ def resume(
     as_json: AsJson = False,
 ) -> None:
     """Train a stopped or interrupted run on, to the result of an unbroken one."""
-    from ccl import store
-    from ccl.inspection.restore import relocate
+    from ccl.api import reopen
 
-    _finish(relocate(store.open_run(run), dataset), tensorboard, as_json)
+    _finish(reopen(run, dataset), tensorboard, as_json)
 
 
 def _finish(run: "Run", tensorboard: Path | None, as_json: bool) -> None:

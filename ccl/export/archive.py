@@ -27,6 +27,7 @@ from ccl.export.vetting import require, vet_events, vet_manifest
 from ccl.inspection.restore import restore
 from ccl.methods import METHODS
 from ccl.methods.setup import Clock
+from ccl.paths import patiently
 from ccl.settings import assembly
 from ccl.store import checkpoints, event_file
 from ccl.store.run import FORMAT, Manifest, Reference, Run, Standing
@@ -46,7 +47,10 @@ V1_DTYPES = {
 def export_run(run: Run) -> bytes:
     final = run.checkpoints.after(len(run.manifest.tasks) - 1)
     if run.status != "finished" or not final.exists():
-        raise UserError(f"Run {run.id} has no final weights: it is {run.status}. Only a finished run can be exported.")
+        raise UserError(
+            f"Run {run.id} has no final weights: it is {run.status}. Only a finished run can be exported; "
+            f"`ccl resume {run.id}` trains it on."
+        )
     state, reference = checkpoints.load(final), run.reference
     document = {
         "kind": KIND,
@@ -77,7 +81,7 @@ def import_run(file: BinaryIO, dataset: str | None = None) -> Run:
         digest = hashlib.sha256((draft / "run.json").read_bytes() + (draft / "events.jsonl").read_bytes())
         path = store.folder() / f"{PREFIX}{about.config['method']}-{digest.hexdigest()[:8]}"
         with FileLock(store.folder() / ".lock"):
-            return Run(path if path.exists() else draft.rename(path))
+            return Run(path if path.exists() else patiently(lambda: draft.rename(path)))
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 

@@ -64,7 +64,7 @@ def accuracy_csv(groups: Sequence[Group]) -> str:
 
 
 def commands(groups: Sequence[Group]) -> str:
-    return "".join(f"# {run.id}\n{run.config.command()}\n" for group in groups for run in group.runs)
+    return "".join(f"# {run.id}\n{run.config.command(for_sh=True)}\n" for group in groups for run in group.runs)
 
 
 def html(groups: Sequence[Group], table: Table, drawings: Mapping[str, Drawing], study: Study | None = None) -> str:

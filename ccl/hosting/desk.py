@@ -12,6 +12,7 @@ from ccl.jobs.control import Progress
 from ccl.jobs.queue import JobQueue
 from ccl.networks.catalog import NAMES
 from ccl.settings.config import RunConfig
+from ccl.store import damage
 from ccl.store.run import Run
 
 # One for the process. Streamlit's resource cache would lose it, and its jobs, when a user clears that.
@@ -44,6 +45,10 @@ class Desk:
 
     def runs(self) -> list[Run]:
         return store.list_runs()
+
+    def unreadable(self) -> list[str]:
+        """Why some of this user's runs are not in the list."""
+        return [str(error) for error in damage.unreadable().values()]
 
     def open(self, name: str) -> Run:
         return store.open_run(name)

@@ -113,7 +113,8 @@ def _count_seconds(settings: str, fingerprint: str) -> float:
 
 def inference_seconds(config: RunConfig, images: int, from_pixels: bool = True) -> float:
     """Unless `from_pixels` is set, a frozen backbone's features are at hand."""
-    return images * _flops(config, from_pixels) / NOMINAL_FLOPS_PER_SECOND[devices.pick(config.device).type]
+    device = devices.pick(config.device, backbone=config.backbone)
+    return images * _flops(config, from_pixels) / NOMINAL_FLOPS_PER_SECOND[device.type]
 
 
 def _flops(config: RunConfig, from_pixels: bool) -> float:

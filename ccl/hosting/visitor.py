@@ -16,6 +16,7 @@ from ccl.hosting.limits import Limits, check_sizes, training_seconds
 from ccl.networks import feature_cache
 from ccl.paths import home
 from ccl.settings.config import RunConfig
+from ccl.store import damage
 from ccl.store.run import ACTIVE, Run, runs_at
 
 OWNERS = "owners"  # a folder in each run, with an empty file for everyone who asked for it
@@ -56,6 +57,9 @@ class Visitor(Desk):
 
     def runs(self) -> list[Run]:
         return runs_at(self._run_folders())
+
+    def unreadable(self) -> list[str]:
+        return [str(error) for error in damage.unreadable(self._run_folders()).values()]
 
     def open(self, name: str) -> Run:
         """A link opens any run, but only by its whole id, so that runs cannot be listed by guessing."""

@@ -53,7 +53,10 @@ def feature_seconds(config: RunConfig) -> float:
     """What comes before training: the features of a frozen backbone that are not on disk yet."""
     if not config.transfer or not (missing := missing_features(config)):
         return 0
-    device, threads = devices.pick(config.device), config.threads or devices.default_threads(config.backbone)
+    device, threads = (
+        devices.pick(config.device, backbone=config.backbone),
+        config.threads or devices.default_threads(config.backbone),
+    )
     bf16 = devices.uses_bf16(config.precision, config.backbone, device)
     return missing * _seconds_per_feature(config.transfer, device, bf16, threads)
 
@@ -62,7 +65,9 @@ def missing_features(config: RunConfig) -> int:
     if not config.head:
         return 0
     scenario = assembly.scenario_of(config, assembly.dataset_of(config))
-    return Feed(assembly.method_of(config, scenario, devices.pick(config.device)), scenario).missing_features()
+    return Feed(
+        assembly.method_of(config, scenario, devices.pick(config.device, backbone=config.backbone)), scenario
+    ).missing_features()
 
 
 @lru_cache(maxsize=8)
@@ -74,7 +79,7 @@ def _seconds_per_feature(transfer: Transfer, device: torch.device, bf16: bool, t
 
 
 def _time(config: RunConfig, scenario: Scenario) -> tuple[float, float]:
-    device = devices.pick(config.device)
+    device = devices.pick(config.device, backbone=config.backbone)
     with devices.using(device, config.threads or devices.default_threads(config.backbone)):
         method = assembly.method_of(config, scenario, device)
         task = method.clock.task = len(scenario.tasks) // 2 if method.capturable else 0  # others may need a past

@@ -2,7 +2,6 @@
 
 import math
 import re
-import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -22,6 +21,7 @@ from ccl.methods.registry import stand_in
 from ccl.networks.catalog import is_pretrained, pretrained
 from ccl.settings import presets, protocol, transfer, tuned
 from ccl.settings.fields import FIRST_SETTINGS, Settings
+from ccl.shell import command_line
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -68,7 +68,7 @@ class RunConfig(Settings):
         defaults = {key: about.default for key, about in declared(self.method_type.parameters_type).items()}
         return {k for k, value in self.params.items() if isinstance(value, bool | str) and value == defaults.get(k)}
 
-    def command(self) -> str:
+    def command(self, for_sh: bool = False) -> str:
         """The shell command that repeats this run, whatever the presets become."""
         words, essential = ["ccl", "train"], {*self.essentials(), *self.params}
         if self.dataset not in catalog.SOURCES and self.reader != READER:
@@ -82,7 +82,7 @@ class RunConfig(Settings):
                 words += [f"--{key.replace('_', '-')}", as_text(value)]
             elif value is not None or key == "train_per_class":
                 words += ["--set", f"{key}={as_text(value)}"]
-        return shlex.join(words)
+        return command_line(words, for_sh)
 
 
 def as_text(value: Any) -> str:

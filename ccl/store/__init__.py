@@ -4,7 +4,6 @@ import hashlib
 import itertools
 import json
 import re
-import shutil
 import tempfile
 from datetime import UTC, datetime
 from functools import cache
@@ -16,7 +15,7 @@ from filelock import FileLock
 
 from ccl.errors import UserError
 from ccl.methods import METHODS
-from ccl.paths import atomic_write, home
+from ccl.paths import home, patiently, remove_folder, write_whole
 from ccl.settings import assembly
 from ccl.settings.config import RunConfig, method_named
 from ccl.settings.fields import HARDWARE_SETTINGS, METHOD_SETTINGS, WATCHING_SETTINGS
@@ -82,15 +81,14 @@ def find_or_create(config: RunConfig, again: bool = False) -> tuple[Run, bool]:
         with tempfile.TemporaryDirectory(prefix=".", dir=folder()) as scratch:
             draft = Path(scratch) / "run"
             draft.mkdir()
-            with atomic_write(draft / "run.json") as file:
-                file.write(manifest.model_dump_json(indent=1).encode())
-            return Run(draft.rename(path)), True
+            write_whole(draft / "run.json", manifest.model_dump_json(indent=1).encode())
+            return Run(patiently(lambda: draft.rename(path))), True
 
 
 def delete(run: Run) -> None:
     if run.status in ACTIVE:
         raise UserError(f"Run {run.id} is {run.status}. Stop it before deleting it.")
-    shutil.rmtree(run.path)
+    remove_folder(run.path)
 
 
 def _identity(config: RunConfig) -> tuple[str, str]:

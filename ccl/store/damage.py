@@ -3,6 +3,7 @@
 Training is exact, so going on from that point makes the lost files again.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -41,11 +42,11 @@ def signature(run: Run) -> State:
     return {"recorded": run.events_file.stat().st_size, "manifest": run.manifest.model_dump_json(indent=1)}
 
 
-def unreadable(start: str = "") -> dict[Path, UserError]:
-    """The runs that no list shows, each with the reason. Their ids begin with `start`."""
+def unreadable(folders: Iterable[Path] | None = None) -> dict[Path, UserError]:
+    """The runs that no list shows, each with the reason. By default the whole store is looked through."""
     found = {}
-    for folder in sorted(store.folder().iterdir()):
-        if folder.is_dir() and folder.name.startswith(start) and not folder.name.startswith("."):
+    for folder in sorted(store.folder().iterdir() if folders is None else folders):
+        if folder.is_dir() and not folder.name.startswith("."):
             try:
                 Run(folder)
             except UserError as error:
@@ -55,7 +56,8 @@ def unreadable(start: str = "") -> dict[Path, UserError]:
 
 def restore_manifest(start: str) -> None:
     """Write the damaged run.json of a run again, from a saved state that has it."""
-    for folder, error in unreadable(start).items():
+    named = (folder for folder in store.folder().iterdir() if folder.name.startswith(start))
+    for folder, error in unreadable(named).items():
         for path in checkpoints.Checkpoints(folder).newest_first() if isinstance(error, Damaged) else ():
             with suppress(Damaged, KeyError):
                 write_whole(folder / "run.json", checkpoints.load(path)["manifest"].encode())

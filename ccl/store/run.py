@@ -14,8 +14,8 @@ from ccl.analysis.heatmap import heatmap_html
 from ccl.analysis.history import History, Matrix
 from ccl.analysis.metrics import average_accuracy
 from ccl.analysis.summary import measure
-from ccl.errors import UserError
-from ccl.paths import atomic_write
+from ccl.errors import Damaged, UserError
+from ccl.paths import patiently, write_whole
 from ccl.settings.config import RunConfig
 from ccl.store import event_file
 from ccl.store.checkpoints import Checkpoints
@@ -107,7 +107,10 @@ class Run:
                 raise UserError(f"Run {self.id} was made by a newer CCL Lab. Upgrade to open it.")
             self.manifest = Manifest.model_validate(stored)
         except (OSError, json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, ValidationError) as error:
-            raise UserError(f"Run {self.id} cannot be opened: its run.json is missing or damaged.") from error
+            raise Damaged(
+                f"Run {self.id} cannot be opened: its run.json is missing or damaged. `ccl resume {self.id}` "
+                "restores it from a saved state; if there is none, delete the run's folder."
+            ) from error
 
     def __repr__(self) -> str:
         return f"Run({self.id!r}, {self.status})"
@@ -127,8 +130,7 @@ class Run:
         return RunConfig.stored(self.manifest.config | moved.model_dump(exclude={"format"}))
 
     def set_whereabouts(self, moved: Whereabouts) -> None:
-        with atomic_write(self.path / WHEREABOUTS) as file:
-            file.write(moved.model_dump_json().encode())
+        write_whole(self.path / WHEREABOUTS, moved.model_dump_json().encode())
         vars(self).pop("config", None)
 
     @property
@@ -154,8 +156,7 @@ class Run:
             return None
 
     def set_reference(self, reference: Reference) -> None:
-        with atomic_write(self.path / REFERENCE) as file:
-            file.write(reference.model_dump_json().encode())
+        write_whole(self.path / REFERENCE, reference.model_dump_json().encode())
 
     def frame(self) -> "pandas.DataFrame":
         """Every measured accuracy, one to a row: network, after_task, task, accuracy. Tasks count from 1."""
@@ -215,11 +216,13 @@ class Run:
         }
 
     def history(self) -> History:
-        version = self.events_file.stat() if self.events_file.exists() else None
-        return _history(self.events_file, len(self.manifest.tasks), version and (version.st_size, version.st_mtime_ns))
+        return _history(self.events_file, len(self.manifest.tasks), _version(self.events_file))
 
     def standing(self) -> Standing:
         standing = self._stored_standing()
+        if standing.status == "finished" and not self._has_every_result():
+            damage = f"Its record {self.events_file.name} is cut short or damaged. `ccl resume {self.id}` repairs it."
+            return Standing(status="interrupted", error=damage)
         if standing.status not in ACTIVE:
             return standing
         try:
@@ -229,15 +232,19 @@ class Run:
             return standing
         return Standing(status="interrupted") if standing.status in ACTIVE else standing
 
+    def _has_every_result(self) -> bool:
+        ends = self.manifest.task_ends
+        scored = _scored_tasks(self.events_file, len(ends), _version(self.events_file))
+        return all(task in scored for task, end in enumerate(ends) if end)
+
     def _stored_standing(self) -> Standing:
         try:
-            return Standing.model_validate_json((self.path / "status.json").read_bytes())
+            return Standing.model_validate_json(patiently((self.path / "status.json").read_bytes))
         except (OSError, ValidationError):
             return Standing()
 
     def set_standing(self, standing: Standing) -> None:
-        with atomic_write(self.path / "status.json") as file:
-            file.write(standing.model_dump_json().encode())
+        write_whole(self.path / "status.json", standing.model_dump_json().encode())
 
     def lock(self) -> BaseFileLock:
         """Held by whoever has the run queued or training. The system frees it when that process dies."""
@@ -253,6 +260,16 @@ def runs_at(paths: Iterable[Path]) -> list[Run]:
         except UserError:
             continue
     return sorted(found, key=lambda run: run.manifest.created, reverse=True)
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    stat = path.stat() if path.exists() else None
+    return stat and (stat.st_size, stat.st_mtime_ns)
+
+
+@lru_cache(maxsize=4096)  # small enough to keep for every run of a list
+def _scored_tasks(path: Path, task_count: int, version: object) -> frozenset[int]:
+    return frozenset(_history(path, task_count, version).results)
 
 
 @lru_cache(maxsize=128)
