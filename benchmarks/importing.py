@@ -1,11 +1,11 @@
-"""Time and memory of importing N and 10 N photos: python benchmarks/importing.py [N]. Needs Linux."""
+"""Time and memory of checking N and 10 N images, near-copies included: python benchmarks/importing.py. Needs Linux."""
 
-import io
 import multiprocessing
+import os
 import re
-import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -14,42 +14,47 @@ from PIL import Image
 from ccl.data import own
 
 CLASSES = 10
-PHOTO_SIZE = (640, 480)
-IMAGE_SIZE = 64
+# Each kind with its size, its suffix, its N and the side that it is read at.
+KINDS = {"Photos": ((640, 480), "jpg", 500, 64), "Thumbnails": ((32, 32), "png", 5000, None)}
 
 
-def write_photos(root: Path, count: int) -> None:
-    rng = np.random.default_rng(0)
-    for label in range(CLASSES):
-        photo = io.BytesIO()
-        coarse = Image.fromarray(rng.integers(0, 256, (60, 80, 3), dtype=np.uint8))
-        coarse.resize(PHOTO_SIZE).save(photo, "JPEG")
-        (root / str(label)).mkdir(parents=True)
-        for i in range(count // CLASSES):
-            (root / str(label) / f"{i}.jpg").write_bytes(photo.getvalue())
+def write(folder: Path, size: tuple[int, int], suffix: str, numbers: range) -> None:
+    for number in numbers:
+        coarse = np.random.default_rng(number).integers(0, 256, (size[1] // 4, size[0] // 4, 3), dtype=np.uint8)
+        path = folder / str(number % CLASSES) / f"{number}.{suffix}"
+        path.parent.mkdir(exist_ok=True)
+        Image.fromarray(coarse).resize(size, Image.Resampling.NEAREST).save(path)
 
 
 def resident_megabytes(field: str) -> float:
     return int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
 
 
-def measure(root: Path) -> str:
+def measure(folder: Path, side: int | None, cores: int) -> tuple[float, float, float]:
+    """The seconds of reading and of the search for copies, and the peak of extra memory."""
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
     Image.init()  # Pillow's decoders are a fixed cost, not one of the import
-    before, start = resident_megabytes("VmRSS"), time.process_time()
-    data = own.read(root, own.Reading(IMAGE_SIZE)).dataset
-    seconds, peak = time.process_time() - start, resident_megabytes("VmHWM") - before
-    result = (data.train.images.nbytes + data.test.images.nbytes) / 1e6
-    return f"| {len(data.train) + len(data.test):,} | {seconds:.2f} | {result:.0f} | {peak:.0f} |"
+    before, start = resident_megabytes("VmRSS"), time.perf_counter()
+    found = own.read(folder, own.Reading(side))
+    read = time.perf_counter()
+    found.as_json()
+    return read - start, time.perf_counter() - read, resident_megabytes("VmHWM") - before
 
 
 def main() -> None:
-    count = int(sys.argv[1]) if sys.argv[1:] else 500
-    print("| Photos | CPU seconds | Result, MB | Peak extra memory, MB |\n|---|---|---|---|")
-    for photos in (count, 10 * count):
-        # A new process each time, since a process's peak never falls.
-        with tempfile.TemporaryDirectory() as root, multiprocessing.get_context("spawn").Pool(1) as pool:
-            write_photos(Path(root), photos)
-            print(pool.apply(measure, (Path(root),)))
+    every = len(os.sched_getaffinity(0))
+    print("| Images | Cores | Reading, s | Copies, s | In all, s | Peak extra memory, MB |\n|---|---|---|---|---|---|")
+    for kind, (size, suffix, few, side) in KINDS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            written = 0
+            for count, cores in ((few, every), (10 * few, every), (10 * few, 1)):
+                write(Path(folder), size, suffix, range(written, count))
+                written = count
+                # A new process each time, since a process's peak never falls.
+                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                    reading, copies, peak = pool.submit(measure, Path(folder), side, cores).result()
+                figures = f"{reading:.1f} | {copies:.1f} | {reading + copies:.1f} | {peak:.0f}"
+                print(f"| {count:,} {kind.lower()} | {cores} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,35 +1,22 @@
-"""Decodes many pictures into one array, on all cores. Pillow and OpenCV let other threads run meanwhile."""
+"""Decodes many pictures into one array."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image
 
 from ccl.data.dataset import Images
-from ccl.data.own import deep_pictures, depth, limits, pictures
+from ccl.data.own import cores, deep_pictures, depth, limits, pictures
 from ccl.data.own.containers.files import File
-from ccl.data.own.pictures import Size, Unreadable
+from ccl.data.own.cores import Picture
+from ccl.data.own.pictures import Header, Size, Unreadable
 from ccl.data.own.pool import Progress
 from ccl.data.own.reading import FourthBand, Reading
 from ccl.data.own.report import Notes, Span
 from ccl.data.storage import allocate
 from ccl.errors import UserError
-
-Result = TypeVar("Result")
-
-TURN = 64  # pictures for each thread between two looks at whether to stop
-THREADED_FROM_PIXELS = 100 * 100  # smaller pictures spend their time in Python, where threads only wait for each other
-
-
-@dataclass(frozen=True, slots=True)
-class Picture:
-    file: File
-    pixels: int
-    is_deep: bool
 
 
 @dataclass
@@ -45,19 +32,17 @@ class _SizesDiffer(Exception):
     """The pictures cannot keep their own size."""
 
 
-def with_headers(
-    files: Sequence[File], inspect: Callable[[BinaryIO], tuple[Size, bool]]
-) -> tuple[list[Picture], dict[File, str]]:
+def with_headers(files: Sequence[File], inspect: Callable[[BinaryIO], Header]) -> tuple[list[Picture], dict[File, str]]:
     """The pictures, and the other files with the reason why each is none."""
     found, others, pixels = [], {}, 0
     for file in files:
         try:
             with pictures.explained(), file.open() as stream:
-                (width, height), is_deep = inspect(stream)
+                (width, height), is_deep, has_pages = inspect(stream)
         except Unreadable as error:
             others[file] = str(error)
             continue
-        found.append(Picture(file, width * height, is_deep))
+        found.append(Picture(file, width * height, is_deep, has_pages))
         pixels += width * height
         limits.require_within(pixels, limits.MAX_TOTAL_PIXELS, "or more pixels")
     return found, others
@@ -75,7 +60,7 @@ def scale(decoded: Decoded, span: Span, fourth_band: FourthBand | None, progress
     """Read the deep pictures again, now that their range is known. Keeping them would take too much memory."""
     height, width = decoded.images.shape[1:3]
 
-    def render(picture: Picture, stream: BinaryIO) -> tuple[Images, int, bool]:
+    def render(stream: BinaryIO, is_deep: bool) -> tuple[Images, int, bool]:
         values, profile = deep_pictures.values(stream)
         kept = depth.eight_bit(values if fourth_band == "opacity" else values[..., :3], span)
         image = Image.fromarray(kept[..., 0] if kept.shape[2] == 1 else kept)
@@ -83,7 +68,8 @@ def scale(decoded: Decoded, span: Span, fourth_band: FourthBand | None, progress
         return pictures.render(image, (width, height)), values.shape[2], bool(np.isnan(values).any())
 
     rows = list(decoded.extremes)
-    for done, (row, result) in enumerate(zip(rows, _each(render, [decoded.pictures[r] for r in rows]), strict=True), 1):
+    results = cores.each(render, [decoded.pictures[row] for row in rows])
+    for done, (row, result) in enumerate(zip(rows, results, strict=True), 1):
         if isinstance(result, Unreadable):
             raise UserError(f"{decoded.pictures[row].file.path} changed while it was read. Try again.")
         decoded.images[row], bands, has_gaps = result
@@ -95,8 +81,8 @@ def scale(decoded: Decoded, span: Span, fourth_band: FourthBand | None, progress
 
 
 def _decode(found: list[Picture], size: Size | None, reading: Reading, progress: Progress) -> Decoded:
-    def render(picture: Picture, stream: BinaryIO) -> tuple[Size, Images | depth.Extremes | None, bool]:
-        if picture.is_deep:
+    def render(stream: BinaryIO, is_deep: bool) -> tuple[Size, Images | depth.Extremes | None, bool]:
+        if is_deep:
             values, _ = deep_pictures.values(stream)
             return size or (values.shape[1], values.shape[0]), depth.extremes(values), False
         image = pictures.decode(stream, max(size or (reading.kept_side,)))
@@ -107,7 +93,7 @@ def _decode(found: list[Picture], size: Size | None, reading: Reading, progress:
         return size or image.size, pictures.render(image, size or image.size) if can_stay else None, veiled
 
     decoded = Decoded(_allocate(len(found) if size else 0, size or (1, 1)))
-    for done, (picture, result) in enumerate(zip(found, _each(render, found), strict=True), 1):
+    for done, (picture, result) in enumerate(zip(found, cores.each(render, found), strict=True), 1):
         if isinstance(result, Unreadable):
             decoded.broken[picture.file.path] = str(result)
         else:
@@ -127,25 +113,6 @@ def _decode(found: list[Picture], size: Size | None, reading: Reading, progress:
         progress(done, len(found))
     decoded.images = decoded.images[: len(decoded.pictures)]
     return decoded
-
-
-def _each(work: Callable[[Picture, BinaryIO], Result], found: list[Picture]) -> Iterator[Result | Unreadable]:
-    def attempt(picture: Picture) -> Result | Unreadable:
-        try:
-            with pictures.explained(), picture.file.open() as stream:
-                return work(picture, stream)
-        except Unreadable as error:
-            return Unreadable(str(error))  # without the traceback, which holds the picture
-
-    largest = max((picture.pixels for picture in found), default=0)
-    if largest < THREADED_FROM_PIXELS:
-        yield from map(attempt, found)
-        return
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = max(min(cores, limits.MAX_PIXELS_AT_ONCE // largest), 1)
-    with ThreadPoolExecutor(threads) as executor:
-        for start in range(0, len(found), TURN * threads):
-            yield from executor.map(attempt, found[start : start + TURN * threads])
 
 
 def _allocate(count: int, size: Size) -> Images:

@@ -9,13 +9,12 @@ from PIL import Image, TiffImagePlugin, UnidentifiedImageError
 
 from ccl.data.own import pictures
 from ccl.data.own.depth import Values
-from ccl.data.own.pictures import Size, Unreadable
+from ccl.data.own.pictures import Header, Unreadable
 
 TIFF_STARTS = (b"II*\0", b"MM\0*")
 
 
-def inspect(file: BinaryIO) -> tuple[Size, bool]:
-    """A picture's size, and whether it is deep."""
+def inspect(file: BinaryIO) -> Header:
     try:
         image = pictures.read_header(file)
     except UnidentifiedImageError:
@@ -30,10 +29,10 @@ def inspect(file: BinaryIO) -> tuple[Size, bool]:
         if tags[TiffImagePlugin.BITSPERSAMPLE][0] <= 8:
             raise
         _require_readable(tags)
-        return size, True
+        return Header(size, True, bool(tags.next))
     if is_deep := _is_deep(image):
         _require_readable(getattr(image, "tag_v2", {}))
-    return image.size, is_deep
+    return Header(image.size, is_deep, isinstance(image, TiffImagePlugin.TiffImageFile) and image.is_animated)
 
 
 def values(file: BinaryIO) -> tuple[Values, bytes | None]:
@@ -47,6 +46,7 @@ def values(file: BinaryIO) -> tuple[Values, bytes | None]:
             return np.asarray(pictures.upright(image))[..., None], None
         profile = image.info.get("icc_profile")
     file.seek(0)
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # or each unknown tag of each TIFF gets a line
     decoded = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
     if decoded is None:
         raise Unreadable("damaged, or in a form that cannot be read")

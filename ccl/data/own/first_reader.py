@@ -40,9 +40,9 @@ def read(path: Path, reading: Reading, progress: Progress, notes: Notes) -> Pool
         return photos.pool_of(found, placing.places, reading, progress, notes)
 
 
-def _inspect(file: BinaryIO) -> tuple[pictures.Size, bool]:
+def _inspect(file: BinaryIO) -> pictures.Header:
     """No picture counts as deep, so each is scaled by itself."""
-    return pictures.read_header(file, FORMATS).size, False
+    return pictures.Header(pictures.read_header(file, FORMATS).size)
 
 
 def _splits_among(names: Collection[str], has_subfolders: bool) -> dict[str, Role]:

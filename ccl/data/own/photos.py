@@ -9,7 +9,7 @@ import numpy as np
 from ccl.data.dataset import Indices
 from ccl.data.own import containers, decoding, deep_pictures, depth, limits, splitting
 from ccl.data.own.containers.files import File, Listing, Spool, is_parquet
-from ccl.data.own.decoding import Picture
+from ccl.data.own.cores import Picture
 from ccl.data.own.labelling import placing
 from ccl.data.own.names import folder_of, natural, some
 from ccl.data.own.pool import Place, Pool, Progress, Role
@@ -67,6 +67,8 @@ def pool_of(
         decoding.scale(decoded, span, reading.fourth_band, progress, notes)
         if plain := [path for row, path in enumerate(origins) if row not in decoded.extremes]:
             notes.warn(f"Some pictures have 8 bits and are not scaled like the others: {some(plain, 3)}.")
+    if stacks := [picture.file.path for picture in decoded.pictures if picture.has_pages]:
+        notes.warn(f"Only the first page is read of TIFF files that have several: {some(stacks, 3)}.")
     notes.choices.has_fourth_band |= decoded.veiled
     if decoded.veiled and not reading.fourth_band:
         notes.warn("The pictures' fourth band is read as opacity. Set fourth_band=ignore if it is a measurement.")

@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
@@ -18,6 +18,12 @@ Size = tuple[int, int]  # width, height
 # Pillow knows more formats, but some of them start outside programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000", "HEIF")
 LIGHT_OBJECT = 200  # mean brightness from which an object would vanish on white
+
+
+class Header(NamedTuple):
+    size: Size
+    is_deep: bool = False  # whether a value has more than 8 bits
+    has_pages: bool = False
 
 
 class Unreadable(Exception):
