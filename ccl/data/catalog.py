@@ -68,8 +68,9 @@ def describe(name: str, reading: Reading = GUESSED) -> Source:
 
 def _like(data: Dataset) -> str | None:
     """The named dataset whose defaults suit these images better than those for photos do."""
-    if data.train.images.shape[1:] == (28, 28, 1) and not data.domains:
-        return "fashion"
+    height, width, channels = data.train.images.shape[1:]
+    if (height, width) == (28, 28):
+        return "fashion-domains" if data.domains else "fashion" if channels == 1 else "fashion-colour"
     return "cifar100" if len(data.classes) >= 100 else None
 
 

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 from pillow_heif import from_pillow
 
-from ccl.data.own import limits
+from ccl.data.own import cores, limits
 from ccl.errors import UserError
 from tests.data.own_samples import as_folder, as_zip, counts, encoded, filled, noise, offers, read, sizes, warned
 
@@ -117,6 +117,21 @@ def test_the_columns_of_a_parquet_file(tmp_path):
         read(path)
 
 
+def test_parquet_files_that_may_not_belong_together_are_named(tmp_path):
+    for shard in ("small/train-00000-of-00002-ab12", "small/train-00001-of-00002-cd34", "small/test-0"):
+        as_parquet(tmp_path / f"{shard}.parquet", [0, 1])
+    assert not warned(read(tmp_path), "merged")
+    as_parquet(tmp_path / "large/train-0.parquet", [0, 1])
+    assert warned(read(tmp_path), "merged for training: large/train-0.parquet, small/train-00000")
+
+
+def test_the_images_of_a_parquet_file_win_over_its_masks(tmp_path):
+    columns = {"mask": [encoded(noise(0) * 0)] * 4, "image": [encoded(noise(0))] * 4, "label": [0, 1] * 2}
+    pq.write_table(pa.table(columns), tmp_path / "a.parquet")
+    result = read(tmp_path / "a.parquet")
+    assert np.array_equal(result.dataset.train.images[0], noise(0)) and warned(result, "not from mask")
+
+
 def test_heic_photos(tmp_path):
     files = {}
     for name, colour in (("red", (200, 30, 30)), ("blue", (30, 30, 200))):
@@ -142,3 +157,15 @@ def test_names_in_another_encoding(tmp_path, encoding, names):
         assert result.dataset.classes == names and not warned(result, "encoding")
     with pytest.raises(UserError, match="Unknown encoding"):
         read(path, encoding="base64")
+
+
+@pytest.mark.parametrize(("setting", "pool"), [("SMALL_PIXELS", "ThreadPool"), ("PICTURES_PER_PROCESS", "ProcessPool")])
+def test_threads_and_processes_give_what_one_core_gives(tmp_path, monkeypatch, setting, pool):
+    deep = {f"elm/deep{i}.png": encoded(noise(i, (8, 8)).astype(np.uint16) * 9) for i in range(3)}
+    path = as_zip(tmp_path / "a.zip", FILES | deep | {"ash/cut.png": encoded(noise(9))[:90]})
+    alone, used, in_order = read(path), [], cores._in_order
+    monkeypatch.setattr(cores, "_in_order", lambda executor, *rest: used.append(executor) or in_order(executor, *rest))
+    for name, value in {setting: 7, "BATCH": 2, "count": lambda: 2}.items():
+        monkeypatch.setattr(cores, name, value)
+    assert (read(path).dataset.fingerprint, alone.skipped[0].path) == (alone.dataset.fingerprint, "ash/cut.png")
+    assert pool in type(used[0]).__name__

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ccl.data.own import depth
 from ccl.errors import UserError
-from tests.data.own_samples import as_npz, as_zip, encoded, noise, read, warned
+from tests.data.own_samples import as_npz, as_zip, encoded, noise, offers, read, warned
 
 
 def scene(seed, low, high, bands=1):
@@ -118,4 +118,18 @@ def test_clumps_and_lines_of_faulty_pixels_do_not_set_the_range(tmp_path, kind, 
     result = read(as_npz(tmp_path / "a.npz", x=images, y=[0, 1] * 6))
     assert result.choices.pixel_range == pytest.approx((30_000, 30_255), abs=5)
     images[:, *where] = 30_000 + 100 * 256
-    assert warned(read(as_npz(tmp_path / "b.npz", x=images, y=[0, 1] * 6)), "narrower pixel_range")
+    path = as_npz(tmp_path / "b.npz", x=images, y=[0, 1] * 6)
+    assert offers("pixel_range", *read(path).warnings)[-1] == "30000,30255"
+    assert not warned(read(path, pixel_range="30000,30255"), "greys")
+
+
+@pytest.mark.parametrize("image", [noise(0, (8, 8)), np.ones((8, 8), np.float64)])
+def test_further_pages_of_a_tiff_are_named(tmp_path, image):
+    one, stack = cv2.imencode(".tif", image)[1], cv2.imencodemulti(".tif", [image] * 3)[1]
+    files = {f"{i % 2}/{i}.tif": (stack if i == 3 else one).tobytes() for i in range(4)}
+    assert warned(read(as_zip(tmp_path / "a.zip", files)), "that have several: 1/3.tif.")
+
+
+def test_a_tiff_with_tags_that_opencv_dislikes_prints_nothing(tmp_path, capfd):
+    images = two_classes(lambda seed, name: scene(seed, 100, 500, bands=4).astype(np.uint16))
+    assert warned(read(stored(tmp_path, images, ".tif")), "fourth band") and not capfd.readouterr().err

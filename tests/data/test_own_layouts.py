@@ -44,7 +44,7 @@ def test_splits_under_other_names(tmp_path, train, test):
 def test_the_user_can_call_any_two_folders_the_splits(tmp_path, train, test, count):
     files = filled(*(f"{train}/{t}" for t in TREES), count=count) | filled(*(f"{test}/{t}" for t in TREES), count=3)
     path = as_zip(tmp_path / "a.zip", files)
-    assert ("split/class" in offers("layout", *read(path).warnings)) == (train != "tr")
+    assert "split/class" in offers("layout", *read(path).warnings)
     result = read(path, layout="split/class")
     assert sizes(result) == (2 * count, 0, 6) and warned(result, f"{train} is read as the training split")
 
@@ -69,7 +69,7 @@ def test_portions_are_neither_classes_nor_domains(tmp_path, pattern):
 
 def test_two_levels_that_could_be_read_otherwise_offer_the_other_readings(tmp_path):
     path = zipped(tmp_path, "all/Latin/sign1", "all/Latin/sign2", "all/Thai/sign1", "all/Thai/sign2", "all/Thai/sign3")
-    joined, outer = (read(path, layout=layout) for layout in offers("layout", *read(path).warnings))
+    joined, outer = (read(path, layout=layout) for layout in offers("layout", *read(path).warnings)[:2])
     assert joined.dataset.classes == ("Latin/sign1", "Latin/sign2", "Thai/sign1", "Thai/sign2", "Thai/sign3")
     assert counts(outer) == {"Latin": 10, "Thai": 15}
     assert read(path, layout="Class\\class/").dataset.fingerprint == joined.dataset.fingerprint
@@ -166,3 +166,10 @@ def test_folders_numbered_from_one_are_ordered_by_name(tmp_path):
         assert RunConfig(dataset=path, class_order=order).class_order == (3, 2, 1, 0)
     with pytest.raises(UserError, match="each of the 4 classes"):
         RunConfig(dataset=path, class_order="4,3,2")
+
+
+def test_a_refusal_points_to_the_other_levels(tmp_path):
+    path = as_zip(tmp_path / "a.zip", filled(*(f"{a}/{b}" for a in "xy" for b in ("train/ok", "test/ok", "test/bent"))))
+    with pytest.raises(UserError, match="such as class/split/"):
+        read(path)
+    assert read(path, layout="class/split/*").dataset.classes == ("x", "y")

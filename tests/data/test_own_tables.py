@@ -79,7 +79,7 @@ def test_split_and_domain_columns(with_table, column, values):
         (rows("{file},{tree},0", "file,label,split"), "line 2 of labels.csv, the split is '0'"),
         (rows("{file},{tree},x", "file,kind,site"), "label_column to one of: kind, site"),
         (rows("{file},{tree},x", "file,label,label"), "two columns called 'label'"),
-        (rows("other{file},{tree}", "file,label"), "No row of labels.csv names"),
+        (rows("other{file},{tree}", "file,label"), "No row of labels.csv labels"),
     ],
 )
 def test_what_is_ambiguous_is_explained(with_table, table, message):
@@ -190,3 +190,39 @@ def test_an_empty_column_of_labels_is_named(tmp_path):
     files = filled("x", count=2) | {"labels.csv": b"file,label\n0.png,\n1.png,\n"}
     with pytest.raises(UserError, match="No row has a label in the column 'label'"):
         read(as_zip(tmp_path / "a.zip", files))
+
+
+def listed(numbers, pattern):
+    return "".join(pattern.format(i=i, tree=tree) + "\n" for tree in ("ash", "elm") for i in numbers).encode()
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [
+        {"meta/train.txt": listed((0, 1), "{tree}/{i}"), "meta/test.txt": listed((2, 3), "{tree}/{i}")},
+        {"train.txt": listed((0, 1), "{tree}/{i}.png {tree}"), "test.txt": listed((2, 3), "{tree}/{i}.png {tree}")},
+        {"a.csv": b"file,split\n" + listed((0, 1), "{tree}/{i}.png,train") + listed((2, 3), "{tree}/{i}.png,test")},
+    ],
+)
+def test_splits_that_are_listed_beside_the_class_folders(tmp_path, tables):
+    path = as_zip(tmp_path / "a.zip", filled("ash", "elm") | tables)
+    (labels,) = offers("labels", *read(path).warnings)
+    result = read(path, labels=labels)
+    assert labels in read(path).choices.tables and counts(result) == {"ash": 4, "elm": 4}
+    assert result.origins["test"] == ["ash/2.png", "ash/3.png", "elm/2.png", "elm/3.png"]
+    assert warned(result, "left out: ash/4.png, elm/4.png")
+
+
+def test_a_list_of_names_gives_no_classes(with_table):
+    with pytest.raises(own.Unclear, match="no column of labels"):
+        with_table(rows("{file},train", "file,split"), labels="labels.csv")
+
+
+@pytest.mark.parametrize("label", ["NA", "-1"])
+def test_a_class_that_looks_like_a_gap_is_named(with_table, label):
+    assert warned(with_table(CLEAN.replace(b"oak", label.encode())), f"to mean 'unlabelled': {label}.")
+
+
+def test_a_workbook_is_named(tmp_path):
+    with pytest.raises(own.Unclear, match=r"If trees\.xlsx holds the labels, save it as 'CSV UTF-8'"):
+        read(as_zip(tmp_path / "a.zip", PICTURES | {"trees.xlsx": b"PK"}))

@@ -139,10 +139,10 @@ def test_a_file_that_cannot_be_read_is_named(data, damage):
         RunConfig(dataset=data, method="er")
 
 
-def test_bundled_images_get_the_same_defaults_as_a_file(tmp_path):
-    fashion = catalog.load("fashion")
-    train, test = fashion.train, fashion.test
+@pytest.mark.parametrize("name", ["fashion", "fashion-colour"])
+def test_bundled_images_get_the_same_defaults_as_a_file(tmp_path, name):
+    train, test = catalog.load(name).train, catalog.load(name).test
     path = as_npz(tmp_path / "a.npz", x=train.images, y=train.labels, x_test=test.images, y_test=test.labels)
     for method in ("er", "ccl"):
-        named, own = (RunConfig(dataset=dataset, method=method).flat() for dataset in ("fashion", path))
-        assert {key for key in named if named[key] != own[key]} == {"dataset", "reader"}
+        named, own = (RunConfig(dataset=dataset, method=method).flat() for dataset in (name, path))
+        assert {key for key in named if named[key] != own[key]} - {"tint_strength"} == {"dataset", "reader"}

@@ -2,6 +2,7 @@
 
 import math
 import re
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,6 @@ from ccl.data.own.report import Notes, Span
 from ccl.errors import UserError
 
 Values = NDArray[np.generic]  # (…, H, W, C)
-Extremes = tuple[float, float, float, float]  # lowest, low but for lone pixels, high but for lone pixels, highest
 
 USUAL_WHITES = (1, 255, 65535)
 OVERSHOOT = 0.01  # of white; resampling leaves floats a little outside their range
@@ -21,6 +21,15 @@ ODD_IMAGES = 0.02  # the share of images that may be saturated or blank
 MARKERS = (0, 4095, 16383, 32767, 65535, -9999, -32768, -99999)
 MARKED_SHARE, FAR_OUT = 0.1, 16
 FEW_GREYS = 8
+
+
+class Extremes(NamedTuple):
+    lowest: float
+    low: float  # but for lone pixels
+    high: float
+    highest: float
+    bulk_low: float  # but for all that lie far from most pixels
+    bulk_high: float
 
 
 def parse(text: str) -> Span:
@@ -44,14 +53,17 @@ def extremes(image: Values) -> Extremes:
     values = np.ascontiguousarray(image[..., :3], dtype=np.float32)
     known = np.isfinite(values)
     if not (ordered := np.sort(values[known])).size:
-        return math.nan, math.nan, math.nan, math.nan
+        return Extremes(*[math.nan] * 6)
     lowest, highest = ordered[0], ordered[-1]
     if _are_faults(marked := np.isin(ordered, MARKERS) | (np.abs(ordered) > 1e30), ordered):
         ordered = ordered[~marked]
         known &= (values >= ordered[0]) & (values <= ordered[-1])
     smooth = cv2.medianBlur(np.where(known, values, ordered[len(ordered) // 2]), 3)
     lone = min(max(LONE_PIXELS * values.shape[2], int(LONE_SHARE * len(ordered))), len(ordered) // 4)
-    return lowest, min(ordered[lone], smooth.min()), max(ordered[-1 - lone], smooth.max()), highest
+    low, high = min(ordered[lone], smooth.min()), max(ordered[-1 - lone], smooth.max())
+    first, last = map(float, ordered[[len(ordered) // 8, -1 - len(ordered) // 8]])
+    bulk = ordered[(ordered >= first - 2 * (last - first)) & (ordered <= last + 2 * (last - first))]
+    return Extremes(lowest, low, high, highest, bulk[0], bulk[-1])
 
 
 def _are_faults(marked: NDArray[np.bool_], ordered: NDArray[np.float32]) -> bool:
@@ -64,7 +76,7 @@ def _are_faults(marked: NDArray[np.bool_], ordered: NDArray[np.float32]) -> bool
 
 def find_span(of_images: list[Extremes]) -> Span:
     """The range of the bulk, widened to every value that lies no further from it than it is wide."""
-    found = np.array([each for each in of_images if math.isfinite(each[0])] or [(0, 0, 1, 1)], dtype=np.float64)
+    found = np.array([each[:4] for each in of_images if math.isfinite(each.lowest)] or [(0, 0, 1, 1)], dtype=np.float64)
     odd = math.ceil(ODD_IMAGES * len(found)) if len(found) >= 10 else 0
     low, high = np.sort(found[:, 1])[odd], np.sort(found[:, 2])[-1 - odd]
     reach = (high - low) or math.inf  # lone dots on an even ground are the signal
@@ -85,8 +97,9 @@ def choose_span(asked: str | None, training: list[Extremes], everything: list[Ex
             "Set pixel_range=LOW,HIGH for another."
         )
     margin = (high - low) / 4
-    if outside := sum(each[1] < low - margin or each[2] > high + margin for each in everything):
+    if outside := sum(each.low < low - margin or each.high > high + margin for each in everything):
         notes.warn(f"Images with values well outside {show(span)}, which are cut off: {outside:,}.")
+    _offer_bulk(training or everything, span, notes)
     return span
 
 
@@ -102,12 +115,15 @@ def eight_bit(values: Values, span: Span) -> Images:
     return ((scaled.clip(low, high) - low) * (255 / (high - low))).round().astype(np.uint8)
 
 
-def mention_flatness(images: Images, span: Span, notes: Notes) -> None:
-    """The last guard against far-out pixels that were taken for signal."""
-    greys = [len(np.unique(images[row])) for row in range(0, len(images), len(images) // 50 + 1)]
-    if span not in ((0, 1), (0, 255)) and np.median(greys) <= FEW_GREYS:
+def _offer_bulk(of_images: list[Extremes], span: Span, notes: Notes) -> None:
+    """A far-out clump or line may be a star or a fault of the sensor. It is kept, and only the user can tell."""
+    bulks = np.array([each[4:] for each in of_images if math.isfinite(each.lowest)] or [span], dtype=np.float64)
+    odd = int(ODD_IMAGES * len(bulks))
+    low, high = np.sort(bulks[:, 0])[odd], np.sort(bulks[:, 1])[-1 - odd]
+    if 0 < 255 * (high - low) < FEW_GREYS * (span[1] - span[0]):
         notes.warn(
-            f"Most images are left with {FEW_GREYS} greys or fewer. If they look flat, set a narrower pixel_range."
+            f"Most pixels are left with {FEW_GREYS} greys or fewer. "
+            f"If the images look flat, set pixel_range={low:.7g},{high:.7g} to cut off the others."
         )
 
 

@@ -1,6 +1,7 @@
 """Parquet files as Hugging Face writes them: a column of encoded pictures, and one of labels."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -13,11 +14,13 @@ import pyarrow.parquet as pq
 from ccl.data.own import limits
 from ccl.data.own.containers.files import File, Spool, require_modest
 from ccl.data.own.labelling import columns, split_names
+from ccl.data.own.names import some
 from ccl.data.own.pool import Place, Role
 from ccl.data.own.report import Notes
 from ccl.errors import UserError
 
 BATCH_BYTES, BATCH_ROWS = 256_000_000, 256
+SHARD_NUMBER = re.compile(r"\d+(-of-\d+[^/]*)?(?=\.parquet$)", re.IGNORECASE)
 
 
 @dataclass
@@ -31,7 +34,7 @@ class Rows:
 
 def holds_pictures(file: File) -> bool:
     with _opened(file) as table:
-        return _picture_column(table.schema_arrow) is not None
+        return bool(_picture_columns(table.schema_arrow))
 
 
 def unpack(shards: list[File], label_column: str | None, spool: Spool, notes: Notes) -> Rows:
@@ -43,6 +46,7 @@ def unpack(shards: list[File], label_column: str | None, spool: Spool, notes: No
         if len(shards) == 1 and split_names.role_in(shards[0].path) is not None:
             notes.warn(f"{shards[0].path} is read by itself. To use your other splits too, give the folder of all.")
         roles = dict.fromkeys(roles, Role.TRAIN)
+    _warn_of_merging([path for path, role in roles.items() if role is Role.TRAIN], notes)
     for shard in shards:
         for number, (content, place) in enumerate(_read(shard, roles[shard.path], label_column, rows, notes)):
             path = f"{shard.path}[{number}]"
@@ -57,6 +61,16 @@ def unpack(shards: list[File], label_column: str | None, spool: Spool, notes: No
                 require_modest(spool.size, shard.path, packed)
     notes.leave_out(unlabelled, "Rows without a label", "it has no label")
     return rows
+
+
+def _warn_of_merging(training: list[str], notes: Notes) -> None:
+    """A repository may hold several versions of a dataset, or further splits such as 'extra'."""
+    series = {SHARD_NUMBER.sub("", path): path for path in reversed(training)}
+    if len(series) > 1:
+        notes.warn(
+            f"These Parquet files are merged for training: {some(sorted(series.values()))}. "
+            "If they do not belong together, give a folder that holds only those that do."
+        )
 
 
 @contextmanager
@@ -84,14 +98,16 @@ def _group_bytes(table: Any) -> list[int]:
     return [table.metadata.row_group(group).total_byte_size for group in range(table.num_row_groups)]
 
 
-def _picture_column(schema: Any) -> str | None:
+def _picture_columns(schema: Any) -> list[str]:
+    """Those with a usual name come first, so that 'image' wins over 'mask'."""
+    found = []
     for column in schema:
         kind = column.type
         if pa.types.is_struct(kind) and kind.get_field_index("bytes") >= 0:
             kind = kind.field("bytes").type
         if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
-            return str(column.name)
-    return None
+            found.append(str(column.name))
+    return list(dict.fromkeys([*columns.all_named(found, columns.FILE), *found]))
 
 
 def _class_names(schema: Any) -> dict[str, list[str]]:
@@ -107,8 +123,10 @@ def _read(
 ) -> Iterator[tuple[bytes | None, Place]]:
     with _opened(shard) as table:
         schema = table.schema_arrow
-        picture, names = _picture_column(schema), _class_names(schema)
-        plain = [column.name for column in schema if column.name != picture and not pa.types.is_nested(column.type)]
+        (picture, *unused), names = _picture_columns(schema), _class_names(schema)
+        if unused:
+            notes.warn(f"The pictures are taken from the column '{picture}', not from {some(unused)}.")
+        plain = [c.name for c in schema if c.name not in (picture, *unused) and not pa.types.is_nested(c.type)]
         split, domain = columns.named(plain, columns.SPLIT), columns.named(plain, columns.DOMAIN)
         label = columns.label_column(plain, {split, domain}, label_column, shard.path, notes)
         notes.classes_from, notes.domains_from = f"the column '{label}'", f"the column '{domain}'"

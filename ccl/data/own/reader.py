@@ -32,8 +32,6 @@ def read(path: Path, reading: Reading = GUESSED, progress: Progress | None = Non
         notes.warn("pixel_range has no effect, because the pictures have 8 bits.")
     with unclear(notes):
         dataset, origins = splitting.split(pool, notes)
-    if notes.choices.pixel_range:
-        depth.mention_flatness(dataset.train.images, notes.choices.pixel_range, notes)
     skipped = tuple(sorted(notes.skipped, key=lambda skipped: natural(skipped.path)))
     return Import(dataset, origins, _sentence(dataset, pool, notes), skipped, tuple(notes.warnings), notes.choices)
 

@@ -10,6 +10,7 @@ from ccl.data.own.labelling import columns, sheets, split_names, tables
 from ccl.data.own.labelling.matching import Pictures
 from ccl.data.own.labelling.tables import Row, Table
 from ccl.data.own.names import composed, some
+from ccl.data.own.pool import Role
 from ccl.data.own.reading import Reading
 from ccl.data.own.report import Notes
 from ccl.errors import UserError
@@ -21,6 +22,7 @@ DUMMY = re.compile("submission", re.IGNORECASE)  # Kaggle's sample gives every t
 @dataclass
 class Annotations:
     tables: list[Table] = field(default_factory=list)
+    lists: list[Table] = field(default_factory=list)  # tables without labels, such as a train.txt of names
     problems: list[str] = field(default_factory=list)  # with tables that nobody asked for
 
     @property
@@ -28,10 +30,8 @@ class Annotations:
         return some([table.name for table in self.tables], 3)
 
     def rows(self, notes: Notes) -> dict[str, Row]:
-        """The labelled pictures. Where train.csv has a test.csv beside it, the names give the split."""
-        roles = {table.name: split_names.role_in(table.name.rpartition("/")[2]) for table in self.tables}
-        if len(set(roles.values()) - {None}) < 2:
-            roles = {}
+        """The labelled pictures."""
+        roles = roles_by_name(self.tables)
         rows: dict[str, Row] = {}
         first_table: dict[str, str] = {}
         contradicted = set[str]().union(*(table.contradicted for table in self.tables))
@@ -54,8 +54,7 @@ class Annotations:
                     notes.skip(f"{table.name}: {written}", "the row has no picture")
         if contradicted:
             notes.warn(f"Pictures with several classes or splits count as unlabelled: {some(sorted(contradicted), 3)}.")
-        # -1 often marks an unlabelled picture, unless it is one of two classes.
-        unlabelled = {"", "-1"} if {row.label for row in rows.values()} - {"", "-1", "1"} else {""}
+        unlabelled = _missing({row.label for row in rows.values()}, notes)
         rows = {path: row for path, row in rows.items() if row.label not in unlabelled and path not in contradicted}
         labels = tables.usual_spellings([row.label for row in rows.values()], notes)
         _warn_of_lists(set(labels.values()), notes)
@@ -67,6 +66,12 @@ class Annotations:
         notes.classes_from = f"the column '{label}' of {self.names}" if label else f"the columns of {self.names}"
         if domain:
             notes.domains_from = f"the column '{domain}'"
+
+
+def roles_by_name(found: list[Table]) -> dict[str, Role | None]:
+    """Where train.csv has a test.csv beside it, the names give the split."""
+    roles = {table.name: split_names.role_in(table.name.rpartition("/")[2]) for table in found}
+    return roles if len(set(roles.values()) - {None}) > 1 else {}
 
 
 def find(paths: list[str], others: list[File], outside: File | None, reading: Reading, notes: Notes) -> Annotations:
@@ -83,7 +88,8 @@ def find(paths: list[str], others: list[File], outside: File | None, reading: Re
             size += file.size
             limits.require_within(size, limits.MAX_TABLE_BYTES, "bytes of label tables")
             sheet = sheets.read(file, reading.encoding, pictures)
-            found.tables.append(tables.read(sheet, pictures, reading.label_column, notes))
+            table = tables.read(sheet, pictures, reading.label_column, notes)
+            (found.tables if table.has_labels else found.lists).append(table)
         except UserError as error:
             if reading.labels:
                 raise
@@ -93,6 +99,16 @@ def find(paths: list[str], others: list[File], outside: File | None, reading: Re
     if sure := [table for table in found.tables if columns.plain(table.label_column or "") in columns.LABEL]:
         found.tables = sure
     return found
+
+
+def _missing(labels: set[str], notes: Notes) -> set[str]:
+    """The labels that mean that there is none. -1 often does, unless it is one of two classes."""
+    missing = {label for label in labels if label.casefold() in columns.MISSING}
+    if labels - missing - {"-1", "1"}:
+        missing |= labels & {"-1"}
+    if written := sorted(missing - {""}):
+        notes.warn(f"These labels are taken to mean 'unlabelled': {some(written)}. If one is a class, rename it.")
+    return missing
 
 
 def _warn_of_lists(labels: set[str], notes: Notes) -> None:
@@ -105,6 +121,8 @@ def _named(labels: str, others: list[File], likely: list[File]) -> list[File]:
     wanted = composed(labels).replace("\\", "/").removeprefix("./")
     found = [file for file in others if file.path == wanted]
     found = found or [file for file in others if fnmatchcase(f"/{file.path}", "*/" + wanted.replace("[", "[[]"))]
+    if not found and "," in labels:
+        return list(dict.fromkeys(file for part in labels.split(",") for file in _named(part.strip(), others, likely)))
     if not found:
         present = f" It holds {some([file.path for file in likely])}." if likely else ""
         raise UserError(f"The label table '{labels}' was not found, nor is it inside the dataset.{present}")

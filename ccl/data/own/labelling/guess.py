@@ -140,7 +140,7 @@ def _offer_other_readings(folders: list[Folder], meanings: Sequence[str], notes:
         offers = {("class", "class"): "each pair of names is a class", ("class", "*"): f"{outer} are the classes"}
         if "domain" not in meanings:
             offers["domain", "class"] = "they are domains"
-        elif folders[0].split_level is None and any(split_names.as_split(f.names[0]) for f in folders):
+        elif folders[0].split_level is None and _may_be_splits(folders):
             offers["split", "class"] = "they are the training and the test split"
         *first, last = (f"{offer(folders, *words)} if {case}" for words, case in offers.items())
         notes.warn(
@@ -153,3 +153,11 @@ def _offer_other_readings(folders: list[Folder], meanings: Sequence[str], notes:
             f"Set {offer(merged, *meanings, 'class')} if each pair of names is a class, "
             f"or {offer(merged, *upper, 'class')} if the inner names alone are."
         )
+
+
+def _may_be_splits(folders: list[Folder]) -> bool:
+    """Of two folders with unknown names, a layout takes the larger for the training split."""
+    sizes: Counter[str] = Counter()
+    for folder in folders:
+        sizes[folder.names[0]] += folder.pictures
+    return any(map(split_names.as_split, sizes)) or len(sizes) == len(set(sizes.values())) == 2

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ccl.data.own.containers.files import File
-from ccl.data.own.labelling import annotations, file_names, guess, split_names
+from ccl.data.own.labelling import annotations, file_names, guess, lists, sheets, split_names
 from ccl.data.own.labelling.annotations import Annotations
 from ccl.data.own.labelling.folders import Placing, folders_of, names_by_level, usual_depth
 from ccl.data.own.labelling.layout import Layout, follow
@@ -43,12 +43,14 @@ def place(
 
     if found.tables and not completes and (is_weak or reading.labels or reading.label_column):
         return _from_tables(pictures, found, placing if layout else splits, notes), {t.name for t in found.tables}
+    if found.lists and not has_classes and reading.labels:
+        raise UserError(f"{found.lists[0].name} has no column of labels. Give each row a picture and its class.")
     if found.problems and (not has_classes or reading.label_column):
         raise UserError(found.problems[0])
     if is_weak and not layout and _names_are_plain(notes):
         placing, about_folders = _from_names(pictures, splits, notes), Notes()
     elif not has_classes:
-        raise UserError(_no_classes(placing, splits, layout, notes))
+        raise UserError(_no_classes(placing, splits, layout, others, notes))
     elif not layout:
         _offer_names(placing, splits, about_folders, notes.choices.name_patterns)
 
@@ -61,7 +63,9 @@ def place(
         for path, row in completing.rows(notes).items():
             if path in splits.places:
                 places[path] = Place(splits.places[path].role, row.domain, row.label)
-    if not layout:
+    if found.lists and reading.labels:
+        return lists.follow(places, found.lists, notes), {table.name for table in found.lists}
+    if not lists.offer(found, placing, notes) and not layout:
         _offer_tables(found, completing, placing, notes)
     places = _without_unlabelled_splits(places)
     reason = f"it does not fit the layout {placing.layout}" if layout else "outside the class folders"
@@ -125,14 +129,18 @@ def _name_offer(splits: Placing, pattern: str, classes: list[str]) -> str:
     return f"Set layout={layout} if the file names give the classes: {some(classes, 3)}."
 
 
-def _no_classes(placing: Placing, splits: Placing, layout: Layout | None, notes: Notes) -> str:
+def _no_classes(placing: Placing, splits: Placing, layout: Layout | None, others: list[File], notes: Notes) -> str:
     if layout:
         return (
             f"The layout {notes.choices.layout} names no class. Add one, or give a table with labels=FILE.csv instead."
         )
     found = f"At least two classes are needed; found: {some(sorted(placing.classes))}."
     offers = [_name_offer(splits, *item) for item in notes.choices.name_patterns.items()]
-    unused = [f"No row of {some(notes.choices.tables, 3)} names a picture."] if notes.choices.tables else []
+    if sum(len(names) > 1 for names in notes.choices.levels) > 1:
+        offers.append("If another folder level holds them, name it with a layout such as class/split/*.")
+    unused = [f"No row of {some(notes.choices.tables, 3)} labels a picture."] if notes.choices.tables else []
+    if foreign := [file.path for file in others if file.path.lower().endswith(sheets.NOT_CSV)]:
+        unused.append(f"If {some(foreign, 2)} holds the labels, save it as 'CSV UTF-8'.")
     start = found if placing.classes else "There are no pictures in class folders."
     return " ".join([start, *offers[:2], *unused, f"{EXPECTED} instead.{notes.first_skipped()}"])
 

@@ -16,6 +16,7 @@ from ccl.data.own.names import PICTURE_SUFFIX
 from ccl.errors import UserError
 
 DELIMITERS = "\t;,|"
+NOT_CSV = (".xlsx", ".xls", ".ods", ".numbers", ".json", ".jsonl")
 SAMPLE_ROWS, TITLE_ROWS = 200, 20
 LONGEST_LINE = 20_000
 
@@ -56,7 +57,7 @@ def read(file: File, encoding: str | None, pictures: Pictures) -> Sheet:
 
 
 def _text(file: File, encoding: str | None) -> str:
-    if file.path.lower().endswith((".xlsx", ".xls", ".ods", ".numbers", ".json")):
+    if file.path.lower().endswith(NOT_CSV):
         raise UserError(f"{file.path} is not a CSV file. Save it as 'CSV UTF-8'.")
     with file.open() as stream:
         content = stream.read()

@@ -33,6 +33,7 @@ class Table:
     name: str
     label_column: str | None  # None where each class has a column of its own
     domain_column: str | None
+    has_labels: bool = True  # or else it only lists the pictures of splits or domains
     rows: dict[str, Row] = field(default_factory=dict)  # by the picture's path
     without_picture: list[str] = field(default_factory=list)
     contradicted: set[str] = field(default_factory=set)  # pictures with several classes or splits
@@ -49,14 +50,16 @@ def read(sheet: Sheet, pictures: Pictures, asked_column: str | None, notes: Note
     split, role_of = _split_column([c for c in sheet.header if c not in (file, asked_column)], sample)
     domain = columns.named([column for column in sheet.header if column != asked_column], columns.DOMAIN)
     free = [c for c in sheet.header if c not in (file, split, domain) and not columns.is_counter(c)]
-    if not asked_column and _is_one_hot(free, sample):
+    table_role = split_names.role_in(sheet.name)
+    is_list = not (free or asked_column) and bool(split or domain or table_role is not None)
+    if is_list or (not asked_column and _is_one_hot(free, sample)):
         label = None
     elif not asked_column and not sheet.header_line and free:
         label, notes.choices.columns = free[0], free
     else:
         label = columns.label_column(sheet.header, {file, split, domain}, asked_column, sheet.name, notes)
 
-    table, table_role = Table(sheet.name, label, domain), split_names.role_in(sheet.name)
+    table = Table(sheet.name, label, domain, not is_list)
     for line, cells in sheet.rows():
         where = f"In line {line} of {sheet.name}"
         if any("\n" in cells[column] for column in (file, label) if column):
@@ -64,7 +67,7 @@ def read(sheet: Sheet, pictures: Pictures, asked_column: str | None, notes: Note
         if not pictures.find(cells[file]):
             table.without_picture.append(f"{cells[file] or 'no name'} (line {line})")
             continue
-        name = _label(cells[label]) if label else _ticked(cells, free, where)
+        name = columns.tidy(cells[label]) if label else _ticked(cells, free, where)
         row = Row(name, role_of(cells, where), columns.tidy(cells[domain]) if domain else "")
         if domain and not row.domain:
             raise UserError(f"{where}, the domain is empty. Name it, or remove the column '{domain}'.")
@@ -141,11 +144,7 @@ def _is_ticked(cell: str, where: str) -> bool:
 
 def _ticked(cells: Cells, classes: list[str], where: str) -> str:
     ticked = [name for name in classes if cells[name] != "0" and _is_ticked(cells[name], where)]
-    return SEVERAL if ticked[1:] else _label("".join(ticked).removeprefix("Unlabeled"))
-
-
-def _label(cell: str) -> str:
-    return "" if cell.casefold() in columns.MISSING else columns.tidy(cell)
+    return SEVERAL if ticked[1:] else columns.tidy("".join(ticked).removeprefix("Unlabeled"))
 
 
 def usual_spellings(names: list[str], notes: Notes) -> dict[str, str]:
