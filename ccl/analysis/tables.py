@@ -4,7 +4,9 @@ import csv
 import html
 import io
 import itertools
+import re
 import textwrap
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -16,6 +18,8 @@ FORMULA_STARTS = ("=", "+", "-", "@")
 LATEX_MARKS = {"best": r"\textbf{{{}}}", "close": r"\underline{{{}}}", None: "{}"}
 HTML_MARKS = {"best": "<strong>{}</strong>", "close": "<u>{}</u>", None: "{}"}
 HEADER_LETTERS, NAME_LETTERS = 12, 24  # in a line of a LaTeX cell, which would otherwise never break
+LIGATURES = re.compile(r"([-',])(?=\1)")
+UNUSUAL = re.compile(r"[^\0-\u017f–—‘’“”…€]|[ĦħĸĿŀŉŦŧſ]")  # pdfLaTeX has the other letters of Europe's Latin scripts
 LATEX = str.maketrans(
     {
         **{sign: f"\\{sign}" for sign in "&%$#_{}"},
@@ -47,7 +51,13 @@ def as_markup(text: str) -> str:
 
 
 def as_latex(text: str) -> str:
-    return printable(text).translate(LATEX).replace("--", "-{}-").replace("--", "-{}-")  # twice, for ---
+    """Accents are joined to their letters, as pdfLaTeX needs and macOS's file names are not."""
+    return LIGATURES.sub(r"\1{}", unicodedata.normalize("NFC", printable(text)).translate(LATEX))
+
+
+def beyond_pdflatex(latex: str) -> str:
+    """The characters for which pdfLaTeX may have no letter, and would stop."""
+    return "".join(dict.fromkeys(UNUSUAL.findall(latex)))
 
 
 @dataclass(frozen=True)
@@ -99,7 +109,7 @@ class Table:
             for row, (name, *cells) in enumerate(self.texts())
         ]
         lines = [
-            r"% Needs \usepackage{booktabs}",
+            r"% Needs \usepackage{booktabs}, and \usepackage[T1]{fontenc} for some accents",
             *(f"% Warning: {printable(warning)}" for warning in self.warnings),
             r"\begin{table}",
             r"  \centering\small\setlength{\tabcolsep}{4pt}",

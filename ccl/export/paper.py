@@ -1,10 +1,11 @@
 """The table that goes into a paper."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 from ccl.analysis import ranking
 from ccl.analysis.summary import METRICS
-from ccl.analysis.tables import Cell, Mark, Table
+from ccl.analysis.tables import Cell, Mark, Table, beyond_pdflatex
 from ccl.export import caption
 from ccl.research import fairness
 from ccl.research.compare import Group, leading_metric
@@ -29,14 +30,17 @@ def table(groups: Sequence[Group], layout: Layout = PLAIN) -> Table:
     ]
     across = "method" in layout.columns
     marks = _marks(grid, columns, across)
-    return Table(
+    made = Table(
         ["Method" if "method" in grid.shown and not across else "", *headers],
         rows,
         caption.write(grid, metrics, set(marks.values()), "row" if across else "column"),
         ["", *spans] if any(spans) else [],
         marks,
-        fairness.warnings(grid.groups, layout),
     )
+    warnings = fairness.warnings(grid.groups, layout)
+    if letters := beyond_pdflatex(made.latex()):
+        warnings.append(f"pdfLaTeX cannot set '{letters}'. Use XeLaTeX or LuaLaTeX with a font that has them.")
+    return replace(made, warnings=warnings)
 
 
 def usual_metrics(groups: Sequence[Group], layout: Layout) -> tuple[str, ...]:

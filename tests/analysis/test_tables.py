@@ -12,6 +12,7 @@ def test_latex_takes_names_literally():
     assert as_latex("50%_a&b") == r"50\%\_a\&b"
     assert as_latex(r"\input{x}") == r"\textbackslash{}input\{x\}"
     assert as_latex("![x](y)") == "!{[}x{]}(y)"
+    assert as_latex("a---b'' e\u0301") == "a-{}-{}-b'{}' é"
 
 
 def test_a_spreadsheet_runs_no_formula_and_keeps_negative_numbers():
