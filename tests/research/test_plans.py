@@ -61,3 +61,9 @@ def test_a_mistake_is_named_before_anything_trains(tmp_path, home, content, mess
     with pytest.raises(UserError, match=message):
         read(tmp_path, content)
     assert not home.exists()
+
+
+def test_a_block_pairs_settings_with_its_methods(tmp_path):
+    blocks = 'epochs = 2\n[[runs]]\nmethod = "er"\nepochs = 6\nlr = [0.1, 0.2]\n[[runs]]\nmethod = "ccl"\nlr = 0.3'
+    found = [(c.method, c.epochs, c.params["lr"]) for c in read(tmp_path, blocks).configs]
+    assert found == [("er", 6, 0.1), ("er", 6, 0.2), ("ccl", 2, 0.3)]
