@@ -1,6 +1,7 @@
 """Every method against the three scenarios, from the recorded runs."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from html import escape
 
 from app import sheet
@@ -10,6 +11,8 @@ from ccl.data.scenario import TITLES, Kind
 from ccl.methods import METHODS
 from ccl.store.run import Run
 from ccl.teaching import recordings, takes
+
+LEAST_ROWS = 8  # in a block of the table
 
 
 def scenarios_recorded(method: str) -> list[Kind]:
@@ -23,24 +26,46 @@ def recorded(method: str) -> Run:
     return recordings.load(RECORDINGS, takes.TABLE[method, scenarios_recorded(method)[-1]])
 
 
+def families() -> dict[str, str]:
+    return {"": "All"} | {METHODS[name].family: METHODS[name].family.capitalize() for name in listed()}
+
+
+def listed(family: str = "") -> list[str]:
+    """The recorded methods, family by family."""
+    order = list(dict.fromkeys(method.family for method in METHODS.values()))
+    names = [name for name, method in METHODS.items() if family in ("", method.family) and scenarios_recorded(name)]
+    return sorted(names, key=lambda name: order.index(METHODS[name].family))
+
+
+def unserved(method: str) -> str:
+    return f'<td title="{escape(METHODS[method].limitation)}">–</td>'
+
+
+def shaded(accuracy: float) -> str:
+    return f'<td style="background:rgb(43 143 208 / {0.006 * accuracy**2:.0f}%)">{accuracy:.0f}</td>'
+
+
+def in_blocks(headers: Sequence[str], cells: Mapping[str, Sequence[str]], blocks: int) -> None:
+    """A row of cells for each method. A long table is cut into `blocks` that stand side by side."""
+    head = "<tr><th></th>" + "".join(f"<th>{header}</th>" for header in headers) + "</tr>"
+    rows = [f"<tr><th>{METHODS[name].title}</th>{''.join(row)}</tr>" for name, row in cells.items()]
+    size = max(math.ceil(len(rows) / blocks), LEAST_ROWS)
+    tables = (
+        f'<table class="scores">{head}{"".join(rows[at : at + size])}</table>' for at in range(0, len(rows), size)
+    )
+    sheet.html(f'<div class="halves">{"".join(tables)}</div>')
+
+
 def show(family: str = "", hidden: Sequence[Kind] = ()) -> None:
     def cell(method: str, scenario: Kind) -> str:
         if scenario not in scenarios_recorded(method):
-            return f'<td title="{escape(METHODS[method].limitation)}">–</td>'
+            return unserved(method)
         if scenario in hidden:
             return "<td>?</td>"
-        accuracy = recordings.load(RECORDINGS, takes.TABLE[method, scenario]).standing().average_accuracy or 0
-        return f'<td style="background:rgb(43 143 208 / {0.006 * accuracy**2:.0f}%)">{accuracy:.0f}</td>'
+        return shaded(recordings.load(RECORDINGS, takes.TABLE[method, scenario]).standing().average_accuracy or 0)
 
-    order = list(dict.fromkeys(method.family for method in METHODS.values()))
-    methods = [m for m in METHODS.values() if family in ("", m.family) and scenarios_recorded(m.name)]
-    methods.sort(key=lambda m: order.index(m.family))
-    head = "<tr><th></th>" + "".join(f"<th>{TITLES[scenario]}</th>" for scenario in takes.SCENARIOS) + "</tr>"
-    rows = [f"<tr><th>{m.title}</th>{''.join(cell(m.name, s) for s in takes.SCENARIOS)}</tr>" for m in methods]
-    halves = (
-        f'<table class="scores">{head}{"".join(rows[first : first + 10])}</table>' for first in range(0, len(rows), 10)
-    )
     sentence(
         "Recorded average accuracy (%) on Fashion, with the MLP, one seed and 50 stored images. – is not possible."
     )
-    sheet.html(f'<div class="halves">{"".join(halves)}</div>')
+    rows = {name: [cell(name, scenario) for scenario in takes.SCENARIOS] for name in listed(family)}
+    in_blocks([TITLES[scenario] for scenario in takes.SCENARIOS], rows, blocks=2)

@@ -1,7 +1,6 @@
 """The steps on real images that introduce forgetting, the scenarios and the three families of methods."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Literal
 
 from app import method_table, sheet
@@ -11,6 +10,7 @@ from app.course.screening import screen
 from app.course.slide import Slide
 from app.pictures import picture, task_card
 from app.text import counted, sentence
+from app.watch import mechanism
 from app.watch.measurements import curves, heatmaps
 from app.watch.moment import Moment, headline
 from ccl.data.scenario import TITLES, Kind
@@ -36,8 +36,7 @@ def scenarios(slide: Slide) -> None:
 
 
 def table(slide: Slide) -> None:
-    families = {"": "All"} | {method.family: method.family.capitalize() for method in METHODS.values()}
-    family = slide.pick("Family", "family", families)
+    family = slide.pick("Family", "family", method_table.families())
     shown = {METHODS[name].title: on_mlp(name) for name in ("ewc", "si", "er", "derpp")}
     hidden: tuple[Kind, ...] = () if slide.revealed else ("class",)
     screen(slide, shown, lambda moments: method_table.show(family, hidden), timeline=False, live=False)
@@ -45,16 +44,31 @@ def table(slide: Slide) -> None:
 
 def buffer(slide: Slide) -> None:
     size = slide.slider("Buffer size", "buffer", list(takes.BUFFERS), 50)
-    screen(slide, {"ER": takes.BUFFERS[size]}, partial(_with_exhibit, "The buffer"))
+    screen(slide, {"ER": takes.BUFFERS[size]}, _with_buffer)
 
 
 def generated(slide: Slide) -> None:
-    method = slide.pick("Rehearse on", "method", {"dgr": "Generated images (DGR)", "er": "Stored images (ER)"})
-    title = "Generated images" if method == "dgr" else "The buffer"
-    screen(slide, {METHODS[method].title: on_mlp(method)}, partial(_with_exhibit, title))
+    method = slide.pick("Method", "method", titles("dgr", "bir", "er"))
+    shown = on_mlp(method)
+    screen(slide, {METHODS[method].title: shown}, _with_buffer if METHODS[method].buffer_use else _inside)
 
 
-def _with_exhibit(title: str, moments: Sequence[Moment]) -> None:
+def gradients(slide: Slide) -> None:
+    shown = {
+        "agem": ("A-GEM", on_mlp("agem")),
+        "gem": ("GEM", on_mlp("gem")),
+        "bare": ("GEM, no margin", takes.BARE_GEM),
+    }
+    title, take = shown[slide.pick("Method", "method", {key: title for key, (title, _) in shown.items()})]
+    screen(slide, {title: take}, _inside)
+
+
+def _inside(moments: Sequence[Moment]) -> None:
+    headline(moments[0])
+    mechanism.draw(moments[0])
+
+
+def _with_buffer(moments: Sequence[Moment]) -> None:
     chart, shelves = sheet.columns([3, 2])
     with chart:
         curves(moments)
@@ -67,7 +81,7 @@ def _with_exhibit(title: str, moments: Sequence[Moment]) -> None:
         content = "".join(picture(image, name, "tiny") for image in exhibit["images"][exhibit["tasks"] == task])
         cards.append(task_card(task, f"{name}: {counted(count, 'image')}", f'<div class="stored">{content}</div>'))
     with shelves:
-        sentence(f"{title} after task {max(ended) + 1}", strong=True)
+        sentence(f"The buffer after task {max(ended) + 1}", strong=True)
         sheet.html(f'<div class="shelves">{"".join(cards)}</div>')
 
 
@@ -80,9 +94,19 @@ def regularisers(slide: Slide) -> None:
     screen(slide, {title: on_mlp(name, scenario) for name, title in titles("sgd", method).items()}, curves)
 
 
+def importances(slide: Slide) -> None:
+    method = slide.pick("Method", "method", titles("ewc", "si", "mas"))
+    screen(slide, {METHODS[method].title: on_mlp(method, "task")}, _inside)
+
+
 def structure(slide: Slide) -> None:
     method = slide.pick("Method", "method", titles(*STRUCTURES))
-    screen(slide, {title: on_mlp(name, "task") for name, title in titles("sgd", method).items()}, heatmaps)
+    screen(slide, {METHODS[method].title: on_mlp(method, "task")}, mechanism.beside_heatmaps)
+
+
+def sharing(slide: Slide) -> None:
+    method = slide.pick("Method", "method", titles("packnet", "hat", "pathnet", "den"))
+    screen(slide, {METHODS[method].title: on_mlp(method, "task")}, mechanism.beside_heatmaps)
 
 
 def growth(slide: Slide) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 from app.memory import Memory
-from app.watch import images, measurements, verdicts
+from app.watch import images, measurements, mechanism, verdicts
 from ccl.store.run import Run
 
 
@@ -23,6 +23,9 @@ class View:
 VIEWS = {
     "curves": View("Curves", measurements.curves),
     "heatmap": View("Heatmap", measurements.heatmaps, measurements.heatmap_switches),
+    "mechanism": View(
+        "Mechanism", mechanism.beside_heatmaps, suits=lambda runs: any(map(mechanism.has_one, runs)), shows_images=True
+    ),
     "shape": View("Sobel view", images.shape, shows_images=True),
     "recency": View("Recency", measurements.recency),
     "corruption": View(

@@ -20,6 +20,13 @@ def final(run: Run, network: str | None = None) -> Score:
     return result["networks"][network or run.manifest.predictor]
 
 
+def memory_bytes(run: Run) -> int:
+    """All that the method holds at the end. One that pools the tasks also needs all their images."""
+    result = run.history().final
+    assert result is not None, f"{run.id} has not finished"
+    return result["memory_bytes"] + (run.manifest.stream_bytes if run.config.method_type.pools_tasks else 0)
+
+
 def network_accuracies(run: Run) -> dict[str, float]:
     return {network: fmean(final(run, network)["accuracy"]) for network in run.manifest.networks}
 

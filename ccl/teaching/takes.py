@@ -38,13 +38,20 @@ def on_mlp(method: str, scenario: Kind = "class") -> Take:
 
 
 SCENARIOS: tuple[Kind, ...] = ("task", "domain", "class")
+# Named one by one, so that a new method needs no recording before the course teaches it.
+TAUGHT = (
+    *("sgd", "joint", "er", "der", "derpp", "er-ace", "co2l", "cls-er", "ccl", "ewc", "oewc", "si", "lwf", "pnn"),
+    *("agem", "icarl", "dgr", "xdg", "separate", "generative-classifier", "gem", "mas", "imm-mean", "imm-mode"),
+    *("ebll", "packnet", "hat", "bir", "pathnet", "den"),
+)
 TABLE = {
     (name, scenario): on_mlp(name, scenario)
-    for name, method in METHODS.built_in.items()
+    for name in TAUGHT
     for scenario in SCENARIOS
-    if scenario in method.scenarios
+    if scenario in METHODS[name].scenarios
 }
 SGD, JOINT, ER, CCL = map(take, ("sgd", "joint", "er", "ccl"))
+BARE_GEM = take("gem", scenario="class", backbone="mlp", margin=0.0)
 BUFFERS = {size: take("er", backbone="mlp", buffer_size=size) for size in (0, 10, 20, 50, 100, 200, 500)}
 MODULES = (
     take("ccl", shape_learner=False, semantic_memory=False),
@@ -62,7 +69,7 @@ PHOTOGRAPHS = {
     for method in ("sgd", "er", "derpp", "ccl", "joint")
 }
 ALL = (
-    *(*TABLE.values(), SGD, JOINT, ER, *BUFFERS.values(), *MODULES, *HORIZONS.values()),
+    *(*TABLE.values(), SGD, JOINT, ER, BARE_GEM, *BUFFERS.values(), *MODULES, *HORIZONS.values()),
     *(tinted for pair in TINTS.values() for tinted in pair),
     *PHOTOGRAPHS.values(),
 )

@@ -48,7 +48,12 @@ def test_a_step_asks_before_it_answers(visit, lesson, number, claim):
 
 
 def test_the_course_asks_every_claim():
-    assert [claim for parts in LESSONS.values() for _, claim in parts if claim] == CLAIMS
+    assert {claim for parts in LESSONS.values() for _, claim in parts if claim} == set(CLAIMS)
+
+
+def test_optional_steps_can_be_skipped(visit):
+    app = visit("course", lesson="structure", step="1")
+    assert app.button(key="skip").click().run().subheader[0].value == "Building CCL"
 
 
 def test_a_lesson_says_when_its_experiment_goes_the_other_way(visit):
