@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import streamlit as st
@@ -14,12 +14,19 @@ if str(ROOT) not in sys.path:
 
 from app import desk  # noqa: E402
 from app.live.routes import FEED_ROUTE, FILE_ROUTE  # noqa: E402
-from ccl.hosting.desk import QUEUE  # noqa: E402
+from app.room import door  # noqa: E402
+from app.room.routes import PHONE_ROUTES  # noqa: E402
+from ccl.errors import UserError  # noqa: E402
+from ccl.hosting.desk import QUEUE, Desk  # noqa: E402
 
 
 @asynccontextmanager
 async def serving(_: object) -> AsyncIterator[None]:
+    if not desk.is_hosted() and (room := Desk().room()) and room.record.door:
+        with suppress(UserError, OSError):  # the Room page then asks for a network
+            door.open_for(room, room.record.door[0])
     yield
+    door.shut()
     QUEUE.shut_down()  # a signal may end the process without its exit handlers
 
 
@@ -28,5 +35,5 @@ def under_base_path(route: Route) -> Route:
     return Route(f"/{base}{route.path}" if base else route.path, route.endpoint, methods=route.methods)
 
 
-routes = [FEED_ROUTE, FILE_ROUTE, *([desk.HEARTBEAT_ROUTE] if desk.is_hosted() else [])]
+routes = [FEED_ROUTE, FILE_ROUTE, *([desk.HEARTBEAT_ROUTE, *PHONE_ROUTES] if desk.is_hosted() else [])]
 app = st.App(ROOT / "app" / "frame.py", routes=list(map(under_base_path, routes)), lifespan=serving)

@@ -13,6 +13,7 @@ RECORDINGS = ASSETS / "recordings"
 PAGES = {
     "home": "Home",
     "course": "Course",
+    "room": "Room",
     "methods": "Methods",
     "train": "Train",
     "data": "Data",

@@ -3,6 +3,7 @@ import streamlit as st
 from app import navigation, presenter
 from app.forms.preview import show_dataset
 from app.memory import Memory
+from app.room import showing
 from app.text import sentence
 from app.watch import panel, verdicts
 from ccl.settings.config import RunConfig
@@ -39,7 +40,7 @@ button.button(
 )
 
 if runs:
-    panel.watch(runs, memory)
+    showing.offer(runs, panel.watch(runs, memory), unasked=[run.config for run in runs] == racers)
 else:
     st.space("small")
     show_dataset(racers[0])

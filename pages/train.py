@@ -3,6 +3,7 @@ import streamlit as st
 from app import presenter
 from app.forms import backbones, datasets, preview, training
 from app.memory import Memory
+from app.room import showing
 from app.text import notice
 from app.watch import panel
 from ccl.data import catalog
@@ -62,4 +63,4 @@ with st.container():
             st.subheader("The runs that you started before")
 if runs:
     with st.container(key="watch"):
-        panel.watch(runs, memory)
+        showing.offer(runs, panel.watch(runs, memory))

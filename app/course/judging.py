@@ -1,11 +1,12 @@
 """The steps on judging a continual learner fairly."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import streamlit as st
 
 from app import compass, sheet
-from app.charts import lessons
+from app.charts import lessons, training
 from app.charts.plot import plot
 from app.course.families import titles
 from app.course.screening import screen
@@ -34,6 +35,7 @@ def worked_metrics(slide: Slide) -> None:
 
     def editor(runs: Sequence[Run]) -> None:
         r = _edited(runs[0].accuracy, slide.memory, method)
+        slide.player.on_show = partial(sheet.record, partial(_heatmap, r, runs[0].manifest.task_names))
         if slide.revealed:
             table(["Metric", "Value", "Worked out"], _working(r), prose_columns=1)
 
@@ -57,8 +59,17 @@ def _edited(matrix: Matrix, memory: Memory, method: str) -> list[list[int]]:
     return edited
 
 
+def _square(rows: list[list[int]]) -> Matrix:
+    return [[*row, *[None] * (len(rows) - len(row))] for row in rows]
+
+
+def _heatmap(rows: list[list[int]], names: Sequence[str]) -> None:
+    """What a room's phones get in place of the editor."""
+    plot(training.heatmap(_square(rows), names), "edited", "The accuracy on each task after each task.")
+
+
 def _working(rows: list[list[int]]) -> list[list[str]]:
-    r: Matrix = [[*row, *[None] * (len(rows) - len(row))] for row in rows]
+    r = _square(rows)
     last, earlier = rows[-1], range(len(rows) - 1)
     terms: dict[str, tuple[str, Sequence[object]]] = {
         "average_accuracy": ("last row", last),

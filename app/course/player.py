@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import streamlit as st
 
+from app import sheet
 from app.desk import is_hosted
 from app.live import feeds, screen
 from app.memory import Memory
@@ -28,6 +29,11 @@ class Cue:
     since: float = field(default_factory=time.monotonic)
     token: str = field(default_factory=secrets.token_hex)
 
+    def now(self, last: int) -> int:
+        """The frame that the browser has reached, by the clock."""
+        played = int((time.monotonic() - self.since) / SECONDS * last) if self.playing else 0
+        return min(self.frame + played, last)
+
 
 class Player:
     """A paused frame is kept in the URL as `at`."""
@@ -35,6 +41,7 @@ class Player:
     def __init__(self, memory: Memory, step: str, subject: Callable[[], Hashable]) -> None:
         self.memory, self.step, self.subject = memory, step, subject
         self.first_showing = False
+        self.on_show: Callable[[], list[sheet.Part]] | None = None  # for a room's phones, on any thread
 
     def play_reveal(self) -> None:
         st.session_state["revealing"] = self.step
@@ -62,6 +69,7 @@ class Player:
                 memory.set("at", cue.at)
 
         feed = feeds.shared(("frames", self.subject(), runs), feeds.Feed(draw, dict, FRAME_LIFETIME, last + 1))
+        self.on_show = lambda: feed.picture(cue.now(last)).parts
         player = {"cue": cue.token, "frame": cue.frame, "playing": cue.playing, "last": last, "locked": not revealed}
         player |= {"seconds": SECONDS, "tick": HOSTED_TICK_SECONDS if is_hosted() else TICK_SECONDS}
         screen.mount(

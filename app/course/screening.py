@@ -66,7 +66,8 @@ def screen(
             slide.player.show(play_back, last, FRAMES_PER_TASK, slide.revealed, tuple(runs.values()))
         else:
             key = (slide.subject(), finished, *runs.values())
-            live_screen.show("stage", key, as_they_stand, ongoing)
+            feed = live_screen.show("stage", key, as_they_stand, ongoing)
+            slide.player.on_show = lambda: feed.picture(wait=False).parts
         if beneath and finished:
             beneath([runs[take] for take in shown.values()])
         with st.container(horizontal=True, vertical_alignment="center"):

@@ -6,20 +6,24 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from app.course.player import Player
+from app.desk import desk, refusable
 from app.memory import Memory
+from app.room import poll, showing
 from app.text import notice, sentence
+from ccl.hosting.rooms.record import Scene
 from ccl.teaching.claims import Claim
 
 Value = TypeVar("Value")
-PERSONAL = ("guess", "at", "present", "room")  # choices that make no difference to the experiment's picture
+PERSONAL = ("guess", "at", "present")  # choices that make no difference to the experiment's picture
 
 
 class Slide:
-    """A guess reveals the experiment."""
+    """A guess reveals the experiment. In a room the phones guess, and the lecturer reveals it."""
 
     def __init__(self, memory: Memory, title: str, prose: str, claim: Claim | None) -> None:
         self.memory, self.title, self.claim = memory, title, claim
         self.player = Player(memory, title, self.subject)
+        self.room = desk().room()
         self.guess: int | None = None
         self.revealed = claim is None
         self.words, self.stage = st.columns([4, 7], gap="large")
@@ -30,6 +34,14 @@ class Slide:
             if claim:
                 sentence(claim.question, strong=True)
                 self._ask(claim)
+
+    def finish(self) -> None:
+        """Once the experiment is drawn, and has perhaps given its answer, the room is told."""
+        name = self.claim.name if self.claim else None
+        if self.room and name:
+            with self._poll:
+                poll.conduct(self.room, name, self.player.play_reveal)
+        showing.lead(Scene(title=self.title, question=name), self.player.on_show)
 
     def subject(self) -> Hashable:
         """Equal for all viewers who are shown the same experiment."""
@@ -54,6 +66,9 @@ class Slide:
         if claim is None or not self.revealed or self.player.first_showing:
             return
         finding = claim.check(*subjects)
+        if self.room:
+            with refusable():
+                self.room.answer(claim.name, finding.answer, finding.evidence)
         if self.guess is None:
             verdict = f"The answer here: {finding.answer}."
         else:
@@ -71,6 +86,11 @@ class Slide:
             self.memory.set("guess", option)
             self.player.play_reveal()
 
+        if self.room:
+            self.memory.get("guess")  # a link may hold one, which the room's guesses replace
+            self.revealed = self.room.ask(claim.name, claim.question, claim.options).revealed
+            self._poll = st.container(key="poll")
+            return
         self.guess = self.memory.one_of("guess", [None, *range(len(claim.options))], None)
         self.revealed = self.guess is not None
         if self.guess is not None:

@@ -5,6 +5,7 @@ import socket
 import threading
 import time
 import webbrowser
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -28,6 +29,7 @@ def app(
     plugins: Plugins = None,
 ) -> None:
     """Serve the app."""
+    from click import Abort
     from streamlit.web import cli as streamlit
 
     free = next((candidate for candidate in ([port] if port else DEFAULT_PORTS) if not _answers(candidate)), None)
@@ -47,7 +49,8 @@ def app(
     package = Path(__file__).resolve().parent.parent
     root = package / "_web" if (package / "_web").is_dir() else package.parent
     options = [f"--{name}={value}" for name, value in flags.items()]
-    streamlit.main(["run", str(root / "app" / "main.py"), *options], prog_name="streamlit")
+    with suppress(Abort):  # once it has shut down in good order, the server raises the signal again
+        streamlit.main(["run", str(root / "app" / "main.py"), *options], prog_name="streamlit", standalone_mode=False)
 
 
 def _answers(port: int) -> bool:

@@ -8,6 +8,7 @@ from typing import BinaryIO, Literal
 from ccl import store
 from ccl.data import catalog, uploads
 from ccl.export import archive
+from ccl.hosting import rooms
 from ccl.jobs.control import Progress
 from ccl.jobs.queue import JobQueue
 from ccl.networks.catalog import NAMES
@@ -121,6 +122,13 @@ class Desk:
 
     def delete(self, run: Run) -> None:
         store.delete(run)
+
+    def room(self) -> rooms.Room | None:
+        """The open room that this user leads."""
+        return rooms.led_by(self.owner)
+
+    def open_room(self) -> rooms.Room:
+        return rooms.create(self.owner)
 
     def upload(self, file_name: str, content: bytes | memoryview) -> str:
         return uploads.keep(self.owner, file_name, content)

@@ -11,6 +11,7 @@ from typing import BinaryIO
 from ccl import store
 from ccl.data import catalog, uploads
 from ccl.errors import UserError
+from ccl.hosting import rooms
 from ccl.hosting.desk import QUEUE, Desk, Work
 from ccl.hosting.limits import Limits, check_sizes, training_seconds
 from ccl.networks import feature_cache
@@ -21,6 +22,7 @@ from ccl.store.run import ACTIVE, Run, runs_at
 
 OWNERS = "owners"  # a folder in each run, with an empty file for everyone who asked for it
 HOST = "host"
+ROOMS_EACH = 20
 last_seen: dict[str, float] = {}
 admission = threading.RLock()  # so that two requests cannot both take the last place
 
@@ -144,6 +146,10 @@ class Visitor(Desk):
                 self.stop(run.id)
                 (run.path / OWNERS / self.owner).unlink()
 
+    def open_room(self) -> rooms.Room:
+        self._admit(0)
+        return rooms.create(self.owner, ROOMS_EACH)
+
     def upload(self, file_name: str, content: bytes | memoryview) -> str:
         if len(content) > self.limits.upload_mb * 2**20:
             raise UserError(f"The file is over this server's limit on uploads, {self.limits.upload_mb} MB.")
@@ -161,6 +167,8 @@ class Visitor(Desk):
                 self.delete(run)
         for name in uploads.stored(self.owner):
             uploads.remove(name)
+        for room in rooms.owned_by(self.owner):
+            rooms.delete(room)
         (visitors_folder() / self.owner).unlink(missing_ok=True)
 
     def _run_folders(self) -> list[Path]:

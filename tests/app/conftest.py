@@ -12,28 +12,53 @@ from playwright.sync_api import expect, sync_playwright
 
 PATIENCE = 90  # seconds; a limit on hanging, not a test of speed
 QUIET_BROWSER = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+PROJECTOR = {"viewport": {"width": 1280, "height": 720}}
+PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True}
+
+
+class Server:
+    """Call it with the options of `ccl app`, and it gives the address. The app must end cleanly on SIGTERM."""
+
+    process = None
+
+    def __call__(self, *options, **environment):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        self.command = [sys.executable, "-m", "ccl.cli", "app", "--no-browser", "--port", str(port), *options]
+        self.address, self.environment = f"http://127.0.0.1:{port}", os.environ | environment
+        return self.start()
+
+    def start(self):
+        self.process = subprocess.Popen(self.command, env=self.environment)
+        while self.process.poll() is None:
+            with suppress(OSError), urlopen(f"{self.address}/_stcore/health"):
+                return self.address
+            time.sleep(0.1)
+        pytest.fail("the app did not start")
+
+    def crash(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(PATIENCE) == 0
 
 
 @pytest.fixture
 def serve():
-    """Start `ccl app` with these options, and give its address. It must end cleanly on SIGTERM."""
-    servers = []
+    server = Server()
+    yield server
+    if server.process:
+        server.stop()
 
-    def start(*options, **environment):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        command = [sys.executable, "-m", "ccl.cli", "app", "--no-browser", "--port", str(port), *options]
-        servers.append(subprocess.Popen(command, env=os.environ | environment))
-        while servers[-1].poll() is None:
-            with suppress(OSError), urlopen(f"http://127.0.0.1:{port}/_stcore/health"):
-                return f"http://127.0.0.1:{port}"
-            time.sleep(0.1)
-        pytest.fail("the app did not start")
 
-    yield start
-    for server in servers:
-        server.terminate()
-        assert server.wait(PATIENCE) == 0
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    """One app for a whole file of tests, with a store of its own."""
+    server = Server()
+    yield server(CCL_HOME=str(tmp_path_factory.mktemp("served")))
+    server.stop()
 
 
 @pytest.fixture
@@ -53,11 +78,13 @@ def browse():
         browser = stack.enter_context(sync_playwright()).chromium.launch(executable_path=program, args=QUIET_BROWSER)
         stack.callback(browser.close)
 
-        def open_page(url):
-            page = browser.new_context(viewport={"width": 1280, "height": 720}).new_page()
+        def open_page(url, phone=False, script=""):
+            page = browser.new_context(**PHONE if phone else PROJECTOR).new_page()
             page.set_default_timeout(PATIENCE * 1000)
             page.route(lambda asked: not asked.startswith("http://127.0.0.1:"), refuse)
             page.on("pageerror", problems.append)
+            if script:
+                page.add_init_script(script)
             page.goto(url)
             return page
 

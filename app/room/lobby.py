@@ -1,0 +1,100 @@
+"""Opening and closing a room, and what it leaves behind."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from app import exports, navigation
+from app.desk import desk, refusable
+from app.live import screen
+from app.memory import Memory
+from app.room import address, door, poll, showing
+from app.text import counted, notice, sentence
+from ccl.hosting import rooms
+from ccl.hosting.rooms import Room, tables
+from ccl.hosting.rooms.record import Scene
+
+
+def offer_room(memory: Memory) -> None:
+    sentence(
+        "Students scan a QR code, and their phones follow your step of the course. They guess each result before you "
+        "show it, and can try to beat you in a contest. Nobody gives a name, and a phone sees only what you show it."
+    )
+    network = None if desk().hosted else _pick_network(memory)
+    st.button("Open a room", key="open", type="primary", icon=":material/qr_code:", on_click=_open, args=[network])
+    for problem in () if desk().hosted else rooms.unreadable():
+        notice(problem, "warning")
+    _earlier(rooms.owned_by(desk().owner))
+
+
+def welcome(room: Room, memory: Memory) -> None:
+    showing.lead(Scene())
+    if desk().hosted or door.is_open():
+        link = address.of(room)
+
+        def draw() -> None:
+            address.badge(link, f"{counted(room.present(), 'phone')} here", "large")
+
+        screen.show("welcome", ("welcome", room, link), draw, lambda: room.is_open)
+    else:
+        notice("Phones cannot reach this room, since its network or its port is gone. Pick a network.", "warning")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        navigation.link("course", "Lead the course")
+        if not desk().hosted:
+            with st.popover("Network", type="tertiary"):
+                st.button("Let the phones in here", key="move", on_click=_open, args=[_pick_network(memory)])
+        with st.popover("Close the room", type="tertiary"):
+            sentence("Its guesses are kept, but it cannot be opened again.")
+            st.button("Close it", key="close", on_click=_close, args=[room])
+
+
+def guesses(room: Room) -> None:
+    with st.container(horizontal=True):
+        _downloads(room)
+    asked = [question for question in room.record.questions.values() if question.guesses]
+    for question in asked:
+        sentence(question.text, strong=True)
+        poll.spread(question)
+    if not asked:
+        sentence("Nobody has guessed yet. Each step of the course puts its question to the room.")
+
+
+def _pick_network(memory: Memory) -> str:
+    found = door.networks()
+    label = "The network that the phones are on"
+    return memory.choose(
+        st.selectbox, label, "network", list(found), next(iter(found)), format_func=found.get, width=420
+    )
+
+
+def _open(network: str | None) -> None:
+    with refusable():
+        room = desk().open_room()
+        if network:
+            door.open_for(room, network)
+
+
+def _close(room: Room) -> None:
+    with refusable():
+        room.close()
+        door.shut()
+
+
+def _downloads(room: Room) -> None:
+    for name, table in (("guesses", tables.guesses), ("contests", tables.entries)):
+
+        def content(table: tables.Maker = table) -> bytes:
+            return table(room.record).csv().encode("utf-8-sig")
+
+        exports.download(f"{name.capitalize()} as CSV", f"{name}-{room.code}.csv", content)
+
+
+def _earlier(closed: Sequence[Room]) -> None:
+    if closed:
+        st.subheader("Earlier rooms")
+    for room in closed:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.text(f"{room.code} · {room.record.created[:10]} · {counted(len(room.record.seats), 'phone')}")
+            _downloads(room)
+            with st.popover("Delete", type="tertiary", key=f"deleting {room.code}"):
+                st.button("Delete it for good", key=f"delete {room.code}", on_click=rooms.delete, args=[room])

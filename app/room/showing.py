@@ -1,0 +1,89 @@
+"""What a room's phones are shown: one picture for all of them, which holds nothing that is yet to be revealed."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import streamlit as st
+
+from app import sheet
+from app.desk import desk, refusable
+from app.live import feeds
+from app.room import board, poll
+from app.text import sentence
+from ccl.hosting.rooms import Room, contests, trials
+from ccl.hosting.rooms.record import Scene
+from ccl.methods import METHODS
+from ccl.store.run import Run
+
+Stage = Callable[[], list[sheet.Part]]
+
+LIFETIME = 0.4  # of a picture, in seconds
+
+
+def lead(scene: Scene, stage: Stage | None = None) -> None:
+    """Have the phones follow, if this user leads a room."""
+    if room := desk().room():
+        with refusable():
+            room.show(scene, stage)
+
+
+def offer(runs: Sequence[Run], feed: feeds.Feed, unasked: bool = False) -> None:
+    """Runs may be private, so the phones follow them only once the lecturer says so."""
+    if (room := desk().room()) is None:
+        return
+    scene = Scene(title=" and ".join(run.config.method_type.title for run in runs), runs=[run.id for run in runs])
+    if unasked or room.record.scene == scene:
+        lead(scene, lambda: feed.picture(wait=False).parts)
+        if not unasked:
+            st.button("Stop showing this to the room", key="unshow", on_click=lead, args=[Scene()])
+    else:
+        st.button("Show this to the room", key="show", icon=":material/cast:", on_click=lead, args=[scene])
+
+
+def feed_of(room: Room) -> feeds.Feed:
+    return feeds.shared(("phones", room), feeds.Feed(lambda _: _draw(room), lambda: _facts(room), LIFETIME))
+
+
+def _facts(room: Room) -> dict[str, Any]:
+    record = room.record
+    facts: dict[str, Any] = {"title": record.scene.title}
+    if name := record.scene.question:
+        question = record.questions[name]
+        facts["question"] = {"name": name, **question.model_dump(include={"text", "options", "closed"})}
+    if record.scene.contest and (contest := contests.current(room)):
+        facts["contest"] = {
+            "number": len(record.contests),
+            "open": contest.stage == "open",
+            "tries": contests.ENTRIES_EACH,
+            "methods": [[name, METHODS[name].title, trials.stores_images(name)] for name in trials.OFFERED],
+            "buffer": contest.buffer_budget,
+            "compute": contest.compute_budget,
+            "factors": contests.LR_FACTORS,
+            "results": board.results(contest),
+        }
+    return facts
+
+
+def _draw(room: Room) -> None:
+    record, stage = room.record, room.stage
+    question = record.questions.get(record.scene.question or "")
+    if question and question.closed:
+        poll.spread(question)
+        if question.evidence:
+            sentence(question.evidence)
+    if record.scene.contest and (contest := contests.current(room)):
+        board.draw(contest, narrow=True)
+    elif stage:
+        for part in _without_errors(stage()):
+            sheet.add(part)
+    else:
+        sentence("Look at the projector. This page follows the lecturer by itself.")
+
+
+def _without_errors(parts: list[sheet.Part]) -> list[sheet.Part]:
+    """An error may name a file on the lecturer's computer."""
+    return [
+        part | {"columns": list(map(_without_errors, part["columns"]))} if "columns" in part else part
+        for part in parts
+        if 'role="alert"' not in part.get("html", "")
+    ]

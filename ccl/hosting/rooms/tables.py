@@ -1,0 +1,28 @@
+"""A room's guesses and entries, one to a row."""
+
+from collections.abc import Callable
+
+from ccl.analysis.tables import Cell, Table
+from ccl.hosting.rooms.record import LECTURER, Choice, Record
+
+Maker = Callable[[Record], Table]
+
+
+def guesses(record: Record) -> Table:
+    rows: list[list[Cell]] = []
+    for question in record.questions.values():
+        for seat, option in sorted(question.guesses.items()):
+            guess, answer = question.options[option], question.answer
+            rows.append([question.text, seat, guess, answer, None if answer is None else int(guess == answer)])
+    return Table(["question", "player", "guess", "answer", "right"], rows)
+
+
+def entries(record: Record) -> Table:
+    rows: list[list[Cell]] = []
+    for number, contest in enumerate(record.contests, 1):
+        revealed = contest.stage == "revealed"
+        for entry in contest.entries:
+            player: Cell = "lecturer" if entry.seat == LECTURER else entry.seat
+            scores = [entry.validation, entry.test if revealed else None]
+            rows.append([number, player, *entry.choice.model_dump().values(), *scores, entry.failed, entry.command])
+    return Table(["contest", "player", *Choice.model_fields, "validation", "test", "failed", "command"], rows)
