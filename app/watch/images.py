@@ -87,7 +87,7 @@ def _table(loaded: Loaded, corruption: str, severity: int) -> str:
         for network in state.method.networks:
             label = f"{title} · {network}" if len(state.method.networks) > 1 else title
             total = _accuracies(state, network, corruption, severity) if corruption else ""
-            rows["edges" if network in state.method.second_view_networks else "image"].append(
+            rows["edges" if state.method.view_for(network) else "image"].append(
                 _row(label, state, network, shown, total)
             )
     return answers_table(shown, rows["image"] + rows["edges"], "Accuracy" if corruption else "")

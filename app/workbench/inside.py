@@ -36,12 +36,13 @@ def where_it_looks(scope: Scope, memory: Memory) -> None:
     items, in_regions = [(image, chosen.caption)], False
     for network in state.method.networks:
         examples = state.examples(Split(image[None], np.zeros(1, np.int64)), task, network, from_pixels=True)
-        view = image if examples.shapes is None else examples.shapes[0].cpu().numpy()
+        edges = examples.shapes if network in state.method.second_view_networks else None
+        view = image if edges is None else edges[0].cpu().numpy()
         heat = attention.regions(state, image, task, network) if kind == "regions" else None
         in_regions |= heat is not None
         shown = _coloured(attention.pixels(state, image, task, network)) if heat is None else _overlaid(heat, view)
         chances = state.probabilities(image[None], task, network)[0]
-        if examples.shapes is not None:
+        if network in state.method.second_view_networks[:1]:  # they all see the same
             items.append((view, f"What the {title(network).lower()} sees"))
         items.append((shown, f"{title(network)}\n{state.scenario.outputs[chances.argmax()]}, {chances.max():.0%}"))
     if in_regions:

@@ -15,7 +15,13 @@ from ccl.inspection.snapshot import Snapshot, snapshot
 from ccl.networks.catalog import is_large
 from ccl.store.run import Run
 
-TITLES = {"working": "Working model", "shape": "Shape learner", "semantic": "Semantic memory"}
+TITLES = {
+    "working": "Working model",
+    "shape": "Shape learner",
+    "semantic": "Semantic memory",
+    "outline": "Outline memory",
+    "vote": "Both memories",
+}
 SHARES = {0.1: "Few", 0.3: "More", 1.0: "All"}
 
 

@@ -4,6 +4,7 @@ import io
 import json
 import threading
 from collections.abc import Mapping
+from functools import partial
 
 import torch
 from safetensors.torch import save
@@ -13,6 +14,7 @@ from ccl.errors import UserError
 from ccl.inspection.classifier import Classifier, classifier_of
 from ccl.inspection.restore import final_state
 from ccl.store.run import Run
+from ccl.vision.shape_program import traceable_shape_view
 
 SUFFIX, WEIGHTS_SUFFIX = ".pt2", ".safetensors"
 EXAMPLE = '''\
@@ -41,7 +43,7 @@ class _Traceable(nn.Module):
     def __init__(self, classifier: Classifier, example: Tensor) -> None:
         super().__init__()
         (method,) = classifier.method
-        self.logits, self.masks = classifier.logits, method.task_masks
+        self.logits, self.masks = partial(classifier.logits, edges=traceable_shape_view), method.task_masks
         tasks = range(len(self.masks)) if method.setup.scenario == "task" else ()
         self.one_pass = all(torch.equal(self.logits(example, task), self.logits(example, 0)) for task in tasks)
 

@@ -1,15 +1,23 @@
 """One of a finished run's networks, as a module that takes images."""
 
-import numpy as np
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
-from ccl.data.dataset import Images, Split
+from ccl.data.dataset import Images
 from ccl.errors import UserError, unknown
 from ccl.inspection.restore import final_state, restore, scenario_again
 from ccl.methods.base import Method
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.store.run import Run
+from ccl.vision.shape import EdgeFilter, shape_view
+
+Edges = Callable[[Tensor, EdgeFilter], Tensor]
+
+
+def _opencv_edges(images: Tensor, edges: EdgeFilter) -> Tensor:
+    return torch.as_tensor(shape_view(images.cpu().numpy(), edges)[..., None], device=images.device)
 
 
 class Classifier(nn.Module):
@@ -18,7 +26,8 @@ class Classifier(nn.Module):
     def __init__(self, method: Method, network: str, outputs: tuple[str, ...]) -> None:
         super().__init__()
         self.outputs, self.name = outputs, network
-        self.network = method.get_submodule(network)
+        voters = [method.get_submodule(voter) for voter in method.voters(network)]
+        self.network = nn.ModuleList(voters) if network in method.votes else voters[0]
         # Not a submodule, so that neither the other networks nor the buffer with the user's images are part of it.
         self.method = (method,)
 
@@ -41,14 +50,11 @@ class Classifier(nn.Module):
             logits[tasks == task] += self.logits(images[tasks == task], task)
         return logits
 
-    def logits(self, images: Tensor, task: int | None) -> Tensor:
+    def logits(self, images: Tensor, task: int | None, edges: Edges = _opencv_edges) -> Tensor:
         (method,) = self.method
-        blank = images.new_zeros(images.shape[0], dtype=torch.int64)
-        examples = Examples(images, blank, blank)
-        if self.name in method.second_view_networks:
-            split = Split(images.cpu().numpy(), np.zeros(len(images), np.int64))
-            examples = Examples.of(split, 0, method.second_view, images.device)
-        return method.predict(Batch(examples), self.name, task)
+        blank, view = images.new_zeros(images.shape[0], dtype=torch.int64), method.view_for(self.name)
+        shapes = None if view is None else images if view == "rgb" else edges(images, view)
+        return method.predict(Batch(Examples(images, blank, blank, shapes)), self.name, task)
 
 
 def classifier_of(run: Run, network: str | None = None) -> Classifier:

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from ccl.data.dataset import Split
 from ccl.inspection.snapshot import Snapshot
+from ccl.methods.parts.batch import Examples
 from ccl.networks import taps
 from ccl.training.evaluation import chunk_size, evaluating, logits_of, spread_rows
 
@@ -46,7 +47,7 @@ class Diagnosis:
 
 
 def activations(state: Snapshot, sets: dict[int, Split], network: str, from_pixels: bool = False) -> dict[str, Tensor]:
-    """Each layer's output, with a row for each image of each task's set.
+    """Each layer's output, with a row for each image of each task's set. A vote's are its voters' side by side.
 
     A frozen backbone's own layers are passed over, unless `from_pixels` is set.
     """
@@ -54,14 +55,17 @@ def activations(state: Snapshot, sets: dict[int, Split], network: str, from_pixe
     for task, split in sets.items():
         for start in range(0, len(split), chunk):
             examples = state.examples(split[np.arange(len(split))[start : start + chunk]], task, network, from_pixels)
-            with evaluating(state.method), taps.tapped() as layers:
-                logits_of(state.method, network, examples, task)
-            for name, tap in layers.items():
-                output = tap.arrange(tap.output).float()
-                found[name].append(
-                    (F.adaptive_avg_pool2d(output, GRID) if output.ndim == 4 else output).flatten(1).cpu()
-                )
+            voters = [_outputs(state, voter, examples, task) for voter in state.method.voters(network)]
+            for name in voters[0]:
+                found[name].append(torch.cat([outputs[name] for outputs in voters], 1))
     return {name: torch.cat(parts) for name, parts in found.items()}
+
+
+def _outputs(state: Snapshot, network: str, examples: Examples, task: int) -> dict[str, Tensor]:
+    with evaluating(state.method), taps.tapped() as layers:
+        logits_of(state.method, network, examples, task)
+    maps = {name: tap.arrange(tap.output).float() for name, tap in layers.items()}
+    return {name: (F.adaptive_avg_pool2d(m, GRID) if m.ndim == 4 else m).flatten(1).cpu() for name, m in maps.items()}
 
 
 def diagnose(

@@ -41,7 +41,7 @@ class Snapshot:
 
     def examples(self, split: Split, task: int, network: str, from_pixels: bool = False) -> Examples:
         """A frozen backbone's features are looked up, unless `from_pixels` sends the images through it."""
-        view = self.method.second_view if network in self.method.second_view_networks else None
+        view = self.method.view_for(network)
         if from_pixels:
             return Examples.of(split, task, view, self.device)
         return feeding.examples(self.method.setup, split, task, view)

@@ -4,6 +4,7 @@ from ccl.methods.agem import AGEM
 from ccl.methods.base import Method
 from ccl.methods.bir import BIR
 from ccl.methods.ccl import CCL
+from ccl.methods.ccl_plus import CCLPlus
 from ccl.methods.cls_er import CLSER
 from ccl.methods.co2l import Co2L
 from ccl.methods.den import DEN
@@ -48,6 +49,7 @@ _ALL: tuple[type[Method], ...] = (
     Co2L,
     CLSER,
     CCL,
+    CCLPlus,
     EWC,
     OnlineEWC,
     SI,

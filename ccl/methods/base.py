@@ -73,6 +73,7 @@ class Method(nn.Module, ABC):
     predictor: str = "working"
     second_view: SecondView | None = None
     second_view_networks: tuple[str, ...] = ()  # those that are fed `batch.shapes`
+    votes: ClassVar[Mapping[str, tuple[str, ...]]] = {}  # names in `networks` that stand for a sum of others' logits
     buffer: Buffer
     task_masks: Tensor
     rate_share: Tensor  # of the learning rate; the loop sets it from the schedule
@@ -125,7 +126,17 @@ class Method(nn.Module, ABC):
 
     def predict(self, batch: Batch, network: str, task: int | None) -> Tensor:
         """One network's logits for all outputs. `task` is given only where the scenario allows it."""
+        if network in self.votes:
+            return torch.stack([self.predict(batch, voter, task) for voter in self.votes[network]]).sum(0)
         return self.get_submodule(network)(batch.shapes if network in self.second_view_networks else batch.inputs)
+
+    def voters(self, network: str) -> tuple[str, ...]:
+        """The networks whose logits make up this one's: itself, unless it is a vote."""
+        return self.votes.get(network, (network,))
+
+    def view_for(self, network: str) -> SecondView | None:
+        """The second view, if `network` needs it to answer."""
+        return self.second_view if set(self.voters(network)) & set(self.second_view_networks) else None
 
     def mechanism(self) -> Report | None:
         """What the Mechanism view shows. It is asked a few times in a task, the last before `end_task`."""

@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -54,7 +56,7 @@ class CCL(ReplayLearner):
         r"\theta_S \leftarrow d\, \theta_S + (1 - d)\, \theta_W \text{ with chance } r",
         r"W: \text{ working}, \quad I: \text{ shape, on edges}, \quad S: \text{ semantic}",
     )
-    paper = (
+    paper: ClassVar[tuple[Published, ...]] = (
         Published(
             {
                 "lr": 0.03,
@@ -81,7 +83,7 @@ class CCL(ReplayLearner):
     capturable = True
     compass = {"multiple_models": 2, "episodic_memory": 2}
     parameters_type = CCLParams
-    second_view_networks = ("shape",)
+    second_view_networks: tuple[str, ...] = ("shape",)
     params: CCLParams
 
     def __init__(self, params: CCLParams, setup: Setup) -> None:
