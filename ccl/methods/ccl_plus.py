@@ -2,18 +2,24 @@ from torch import Tensor
 
 from ccl.methods.base import Losses
 from ccl.methods.ccl import CCL, CCLParams
-from ccl.methods.params import param, recipe
+from ccl.methods.params import ReplayParams, param, recipe
 from ccl.methods.parts.averaging import follow
 from ccl.methods.parts.balancing import log_shares
 from ccl.methods.parts.batch import Batch
 from ccl.methods.setup import Setup
 
 
-class CCLPlusParams(CCLParams):
+class Additions(ReplayParams):
+    """What any replay method could take over."""
+
     lr: float = param(0.01, "Learning rate.", "η", gt=0, le=10)
     momentum: float = recipe(0.9, "Momentum of SGD.", ge=0, lt=1)
     weight_decay: float = recipe(5e-4, "Weight decay.", ge=0, le=1)
     shift: float = param(1.0, "How far the logits are shifted by the classes' shares in training.", "τ", ge=0, le=10)
+
+
+class CCLPlusParams(Additions, CCLParams):
+    pass
 
 
 class CCLPlus(CCL):

@@ -4,7 +4,7 @@ import pytest
 import ccl
 from ccl.data.bundled import fashion
 from ccl.data.bundled.styles import tint
-from ccl.inspection import cues
+from ccl.inspection import attention, cues
 from ccl.inspection.snapshot import final_snapshot
 
 
@@ -44,5 +44,5 @@ def test_saliency_is_zero_exactly_where_the_network_is_blind(tiny):
     assert cues.cue_conflict(state) is None
     for network in state.method.networks:
         getattr(state.method, network).stages[0][1].weight.data[:, : 14 * 28] = 0
-        strength = cues.saliency(state, state.scenario.test.images[0], 0, network)
+        strength = attention.pixels(state, state.scenario.test.images[0], 0, network)
         assert (strength[:14].max(), strength[14:].max()) == (0, 1)
