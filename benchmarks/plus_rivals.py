@@ -85,7 +85,7 @@ class CLSERPlus(CLSER):
     name = "cls-er-plus"
     parameters_type = CLSERPlusParams
     networks = (*CLSER.networks, "vote")  # type: ignore[assignment]
-    votes = {"vote": ("plastic", "stable")}
+    votes = {"vote": ("plastic", "stable")}  # noqa: RUF012
     params: CLSERPlusParams
 
     def cross_entropy(self, logits: Tensor, batch: ccl.Batch) -> Tensor:
