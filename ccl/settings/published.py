@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ccl.data import catalog
 from ccl.data.source import Source
+from ccl.methods.ccl import CCL
 from ccl.settings import presets
 from ccl.settings.config import RunConfig
 from ccl.settings.fields import HARDWARE_SETTINGS, WATCHING_SETTINGS
@@ -72,9 +73,8 @@ def beside(config: RunConfig) -> list[Figure]:
     switches: dict[str, object] = {}
     if case.benchmark == "seq-cifar100" and config.tasks in (10, 20):
         benchmark, switches = f"{benchmark} ({config.tasks} tasks)", {"tasks": config.tasks}
-    method = config.method_type
-    title = {"co2l": "Co2L", "oewc": "oEWC"}.get(method.name, method.title)
-    if method.name == "ccl":
+    method, title = config.method_type, config.method_type.title
+    if method is CCL:
         shape, semantic, mutual = (config.params[key] for key in ("shape_learner", "semantic_memory", "mutual_sharing"))
         title, ablation = ABLATIONS.get((shape, semantic, shape and mutual), (title, {}))
         switches |= ablation

@@ -6,8 +6,7 @@ import shlex
 import subprocess
 import sys
 import threading
-import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -54,19 +53,15 @@ def held_open(monkeypatch):
 
 
 def hold_briefly(held_open, path):
-    holding = threading.Event()
-
-    def view():
-        with held_open(path):
-            holding.set()
-            time.sleep(0.1)
-
-    threading.Thread(target=view).start()
-    holding.wait()
+    viewer = ExitStack()
+    viewer.enter_context(held_open(path))
+    threading.Timer(0.1, viewer.close).start()
 
 
 @pytest.mark.parametrize("name", ["checkpoint.pt", "status.json"])
-def test_a_viewer_with_an_open_file_fails_no_run(tiny, held_open, name):
+def test_a_viewer_with_an_open_file_fails_no_run(tiny, held_open, name, monkeypatch):
+    monkeypatch.setattr(sitting, "SAVE_INTERVAL", 0)
+    monkeypatch.setattr(sitting, "SAVE_SHARE", float("inf"))
     run, _ = store.find_or_create(tiny())
     ccl.resume(run, callback=lambda event: event["event"] == "task" and hold_briefly(held_open, run.path / name))
     assert run.status == "finished"
