@@ -226,3 +226,11 @@ def test_a_class_that_looks_like_a_gap_is_named(with_table, label):
 def test_a_workbook_is_named(tmp_path):
     with pytest.raises(own.Unclear, match=r"If trees\.xlsx holds the labels, save it as 'CSV UTF-8'"):
         read(as_zip(tmp_path / "a.zip", PICTURES | {"trees.xlsx": b"PK"}))
+
+
+def test_a_column_for_each_class_with_remarks_a_total_and_a_slip(with_table):
+    lines = [f"{i:03}.png,{i % 2},{1 - i % 2},seen" for i in range(12)]
+    table = "\n".join(["file,ash,elm,Remarks", *lines, "Total,6,6,"]).encode()
+    assert counts(with_table(table)) == {"ash": 6, "elm": 6}
+    with pytest.raises(own.Unclear, match=r"line 5 of labels\.csv, 'x' stands where 1 or 0 should"):
+        with_table(table.replace(b"003.png,1", b"003.png,x"))

@@ -34,9 +34,9 @@ def named(header: Sequence[str], names: Sequence[str]) -> str | None:
     return next(iter(all_named(header, names)), None)
 
 
-def is_counter(column: str) -> bool:
-    """The row numbers that pandas and spreadsheets add."""
-    return re.fullmatch(r"|unnamed\d*|index|id|no|nr|row", plain(column)) is not None
+def is_aside(column: str) -> bool:
+    """The row numbers that pandas and spreadsheets add, and the remarks that people do."""
+    return re.fullmatch(r"|unnamed\d*|index|id|no|nr|row|remarks?|comments?|notes", plain(column)) is not None
 
 
 def tidy(cell: str) -> str:
@@ -51,7 +51,7 @@ def tidy(cell: str) -> str:
 def label_column(
     header: Sequence[str], taken: Collection[str | None], asked: str | None, table: str, notes: Notes
 ) -> str:
-    free = [column for column in header if column not in taken and not is_counter(column)]
+    free = [column for column in header if column not in taken and not is_aside(column)]
     notes.choices.columns = list(dict.fromkeys([*notes.choices.columns, *free]))
     if asked:
         if chosen := asked if asked in header else named(header, [plain(asked)]):

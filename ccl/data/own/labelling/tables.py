@@ -46,10 +46,10 @@ class NoPictures(UserError):
 def read(sheet: Sheet, pictures: Pictures, asked_column: str | None, notes: Notes) -> Table:
     sample = [cells for _, cells in islice(sheet.rows(), 10 * SAMPLE_ROWS)]
     file = _file_column(sheet, sample, pictures, asked_column)
-    sample = [cells for cells in sample if cells[file] and sum(map(bool, cells.values())) > 1]
+    sample = [cells for cells in sample if pictures.find(cells[file]) and sum(map(bool, cells.values())) > 1]
     split, role_of = _split_column([c for c in sheet.header if c not in (file, asked_column)], sample)
     domain = columns.named([column for column in sheet.header if column != asked_column], columns.DOMAIN)
-    free = [c for c in sheet.header if c not in (file, split, domain) and not columns.is_counter(c)]
+    free = [c for c in sheet.header if c not in (file, split, domain) and not columns.is_aside(c)]
     table_role = split_names.role_in(sheet.name)
     is_list = not (free or asked_column) and bool(split or domain or table_role is not None)
     if is_list or (not asked_column and _is_one_hot(free, sample)):
@@ -132,8 +132,9 @@ def _split_column(header: list[str], sample: list[Cells]) -> tuple[str | None, C
 
 def _is_one_hot(free: list[str], sample: list[Cells]) -> bool:
     """Roboflow gives each class a column of ones and zeros."""
-    values = {columns.tidy(cells[column]).casefold() for cells in sample for column in free}
-    return len(free) > 1 and not columns.named(free, columns.LABEL) and values <= YES | NO
+    odd = ([cells for cells in sample if columns.tidy(cells[column]).casefold() not in YES | NO] for column in free)
+    # A stray value is left to the reading of its row, which names the line.
+    return len(free) > 1 and not columns.named(free, columns.LABEL) and all(10 * len(o) <= len(sample) for o in odd)
 
 
 def _is_ticked(cell: str, where: str) -> bool:
