@@ -1,4 +1,4 @@
-"""Runs of the first release keep their reading. The fingerprints are those that it gave."""
+"""Stored runs keep their reading. The fingerprints are those that each reader gave when it was released."""
 
 import numpy as np
 import pytest
@@ -19,6 +19,14 @@ CASES = {
     "four bands": ({"x": noise(0, (6, 8, 8, 4)), "y": [0, 1] * 3}, "1f67a55f489ed778"),
     "narrow": ({"x": noise(0, (6, 8, 8)) + np.uint16(5000), "y": [0, 1] * 3}, "d854be759d66eeb1"),
 }
+SECOND_READER = {
+    "portions": "1b61fa1a9770fb68",
+    "splits": "17a5802d1d02fc11",
+    "annotations": "4f90b4ac8c4770ed",
+    "floats": "0e57676bf6c0b5ee",
+    "four bands": "081978be4b7ce442",
+    "narrow": "24424dee8863c762",
+}
 
 
 def write(folder, content):
@@ -30,5 +38,6 @@ def test_a_stored_configuration_without_a_reader_gets_the_first(tmp_path, case):
     content, fingerprint = CASES[case]
     today = RunConfig(dataset=write(tmp_path, content))
     stored = RunConfig.stored(today.model_dump(exclude={"reader"}))
-    assert dataset_of(stored).fingerprint == fingerprint != dataset_of(today).fingerprint
+    assert dataset_of(stored).fingerprint == fingerprint
+    assert dataset_of(RunConfig.stored(today.model_dump() | {"reader": 2})).fingerprint == SECOND_READER[case]
     assert "--set reader=1" in stored.command() and RunConfig(**stored.flat()).reader == 1

@@ -1,5 +1,7 @@
 import json
 import math
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -146,3 +148,12 @@ def test_bundled_images_get_the_same_defaults_as_a_file(tmp_path, name):
     for method in ("er", "ccl"):
         named, own = (RunConfig(dataset=dataset, method=method).flat() for dataset in (name, path))
         assert {key for key in named if named[key] != own[key]} - {"tint_strength"} == {"dataset", "reader"}
+
+
+def test_values_stored_in_format_1_are_found_for_their_images(home):
+    """Never remake the sample: add one for a new format."""
+    samples = Path(__file__).parents[1] / "samples"
+    shutil.copytree(samples / "tuned-v1", home / "tuned")
+    (images,) = samples.glob("v1/home/uploads/*/stripes.npz")
+    config = RunConfig(dataset=images, method="er", backbone="mlp", tuned=True)
+    assert [trial.params["lr"] for trial in tuned.in_use(config).trials] == [0.042, 0.084, 0.17, 0.021]
