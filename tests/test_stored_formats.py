@@ -11,8 +11,9 @@ from ccl.data.public import cache
 from ccl.export import archive
 from ccl.inspection import robustness
 from ccl.inspection.snapshot import final_snapshot
+from ccl.methods import METHODS, plugins
 
-V1 = Path(__file__).with_name("samples") / "v1"
+V1, V2 = (Path(__file__).with_name("samples") / version for version in ("v1", "v2"))
 ACCURACY = [[100.0, None], [100.0, 100.0]]
 
 
@@ -48,3 +49,23 @@ def test_a_run_file_imports_and_finds_its_upload():
 def test_an_upload_and_a_built_download_hold_the_same_images():
     (upload,) = uploads.stored(uploads.LOCAL)
     assert catalog.load(upload).fingerprint == cache.load(cache.location(V1, "stripes")).fingerprint
+
+
+def test_a_moved_run_of_version_2_keeps_its_data_and_its_reference(home):
+    shutil.copytree(V2 / "home", home, dirs_exist_ok=True)
+    run = ccl.open_run("er-stripes-30e5")
+    assert (run.status, run.accuracy, rescored(run)) == ("finished", ACCURACY, 100)
+    assert run.as_json()["omega_reference"] == {"run": "joint-stripes-30e572b61b", "accuracy": 100}
+
+
+def test_a_plug_in_s_run_of_version_2_imports_and_resumes(home, monkeypatch):
+    shutil.copytree(V2 / "home", home, dirs_exist_ok=True)
+    monkeypatch.setattr(METHODS, "added", {})
+    monkeypatch.setattr(plugins, "_loaded", {})
+    plugins.load(shutil.copy(V2 / "heavy_ball.py", home))
+    with (V2 / "heavy-ball.cclrun").open("rb") as file:
+        unbroken = final_snapshot(archive.import_run(file)).method
+    stopped = ccl.open_run("heavy-ball")
+    assert (stopped.status, stopped.history().step) == ("stopped", 4)
+    assert final_snapshot(ccl.resume(stopped)).method.losses == pytest.approx(unbroken.losses, abs=1e-3)
+    assert len(unbroken.losses) == 36
