@@ -1,0 +1,142 @@
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import ccl
+from ccl.hosting import janitor, rooms
+from ccl.hosting.desk import QUEUE, Desk
+from ccl.hosting.limits import Limits
+from ccl.hosting.rooms import Room, contests, tables, trials
+from ccl.hosting.rooms.record import LECTURER, Choice
+from ccl.hosting.visitor import Visitor, visitors_folder
+
+
+@pytest.fixture
+def room():
+    room = Desk().open_room()
+    room.ask("q", "How much?", ["=little", "much"])
+    yield room
+    QUEUE.shut_down()
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """In place of training: more images score better on validation, and worse on test."""
+    choices = []
+
+    def attempt(choice, between_steps):
+        choices.append(choice)
+        if choice.lr_factor == 3:
+            raise ccl.UserError("It diverged.")
+        return trials.Scores(choice.buffer_size, 100 - choice.buffer_size, "")
+
+    monkeypatch.setattr(trials, "attempt", attempt)
+    return choices
+
+
+def choice(**changes):
+    return Choice(**{"method": "er", "buffer_size": 20, "compute": 1, "lr_factor": 1.0, **changes})
+
+
+def settled(room):
+    return lambda: not any(entry.waiting for entry in contests.current(room).entries) and not QUEUE.jobs()
+
+
+def test_guesses_that_arrive_together_all_count_once_and_are_on_disk(room):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda n: room.guess(room.take_seat(f"phone {n % 20}"), "q", n % 2), range(40)))
+    assert Room(room.path).record.questions["q"].counts() == [10, 10]
+    assert "phone" not in room.path.read_text()
+
+
+def test_a_guess_is_final_and_must_come_in_time(room):
+    room.guess(1, "q", 0)
+    for seat, name, option, reason in ((1, "q", 1, "one guess"), (2, "q", 2, "answers"), (2, "x", 0, "answers")):
+        with pytest.raises(ccl.UserError, match=reason):
+            room.guess(seat, name, option)
+    room.close_question("q")
+    with pytest.raises(ccl.UserError, match="closed"):
+        room.guess(2, "q", 0)
+    room.answer("q", "=little", "")
+    room.answer("q", "much", "")
+    assert tables.guesses(room.record).csv().splitlines()[1:] == ['"How much?",1,"\'=little","\'=little",1']
+
+
+def test_a_guess_that_cannot_be_saved_does_not_count(room, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space"):
+        room.guess(1, "q", 0)
+    assert room.record == Room(room.path).record and not room.record.questions["q"].guesses
+
+
+@pytest.mark.parametrize(("text", "reason"), [('{"format": 1, "own', "damaged"), (json.dumps({"format": 2}), "newer")])
+def test_a_room_that_cannot_be_read_is_named_and_harms_no_other(room, text, reason):
+    (rooms.folder() / "222222.json").write_text(text)
+    assert Desk().room() is room
+    assert [("222222" in problem, reason in problem) for problem in rooms.unreadable()] == [(True, True)]
+
+
+def test_a_hosted_room_is_led_by_its_visitor_alone_and_goes_with_them():
+    ann, bob = (Visitor.with_token(token, Limits()) for token in ("ann", "bob"))
+    room = ann.open_room()
+    assert (ann.room(), bob.room(), Desk().room()) == (room, None, None)
+    os.utime(visitors_folder() / ann.owner, (0, 0))
+    janitor.clear_old_data(Limits())
+    assert rooms.find(room.code) is None
+
+
+@pytest.mark.parametrize(
+    "beyond", [{"buffer_size": 51}, {"buffer_size": -1}, {"compute": 3}, {"method": "joint"}, {"lr_factor": 2.0}]
+)
+def test_an_entry_must_be_within_the_budget(room, beyond):
+    contests.begin(room, 50, 2)
+    with pytest.raises(ccl.UserError, match=r"You may|not on offer"):
+        contests.enter(room, 1, choice(**beyond))
+    assert not contests.current(room).entries
+
+
+def test_the_best_of_three_tries_is_ranked_on_validation_and_equal_tries_train_once(room, trained, until):
+    contests.begin(room, 50, 2)
+    tries = [(1, choice(buffer_size=40)), (1, choice(lr_factor=3.0)), (1, choice()), (2, choice())]
+    for seat, entry in [*tries, (LECTURER, choice(buffer_size=30))]:
+        contests.enter(room, seat, entry)
+        until(settled(room))
+    with pytest.raises(ccl.UserError, match="3 tries"):
+        contests.enter(room, 1, choice())
+    ranked = contests.ranking(contests.current(room))
+    assert [(entry.seat, entry.validation) for entry in ranked] == [(1, 40), (LECTURER, 30), (2, 20)]
+    assert len(trained) == 4
+
+    def test_scores():
+        table = tables.entries(room.record)
+        return [row[table.headers.index("test")] for row in table.rows]
+
+    assert test_scores() == [None] * 5
+    contests.reveal(room)
+    assert test_scores() == [60, None, 80, 80, 70]
+
+
+def test_entries_that_a_restart_left_waiting_are_trained_before_the_reveal(room, trained, until, monkeypatch):
+    contests.begin(room, 50, 2)
+    with monkeypatch.context() as before_the_restart:
+        before_the_restart.setattr(contests, "advance", lambda room: None)
+        for seat in range(1, 6):
+            contests.enter(room, seat, choice(buffer_size=10 * seat))
+    contests.reveal(room)
+    again = Room(room.path)
+    assert contests.current(again).stage == "closed"
+    contests.advance(again)
+    until(settled(again))
+    assert (contests.current(again).stage, len(trained)) == ("revealed", 5)
+
+
+def test_an_entry_scores_as_an_ordinary_run_does_and_leaves_none():
+    scores = trials.attempt(choice(), lambda done, total: None)
+    assert not ccl.list_runs()
+    assert ccl.train(trials.config_of(choice())).metrics["average_accuracy"] == pytest.approx(scores.validation)
+    assert 0 < abs(scores.test - scores.validation) < 5
