@@ -11,6 +11,7 @@ from typing import Any
 
 import ccl
 from ccl.methods import METHODS
+from ccl.teaching.takes import TAUGHT
 
 Results = dict[str, list[ccl.Run]]
 
@@ -63,11 +64,14 @@ def known_behaviour(scenario: str, results: Results) -> dict[str, bool]:
         claims["CCL is at least 4 points above ER"] = accuracy["ccl"] >= accuracy["er"] + 4
         shares = {name: fmean(last_task_share(results[name])) for name in ("er", "ccl")}
         claims["CCL is less biased to the last task than ER"] = shares["ccl"] < shares["er"]
+    for later, earlier in (("bir", "dgr"), ("gem", "agem")):
+        if scenario == "class" and {later, earlier} <= results.keys():
+            claims[f"{later} beats {earlier} in Class-IL"] = accuracy[later] > accuracy[earlier]
     if scenario == "task" and "sgd" in results:
         claims["SGD forgets in Task-IL"] = fmean(metric(results["sgd"], "forgetting")) > 2
         for name in accuracy.keys() & REGULARISERS:
             claims[f"{name} beats SGD in Task-IL"] = accuracy[name] > accuracy["sgd"]
-    for name in results.keys() & {"pnn", "separate"}:
+    for name in results.keys() & {"pnn", "separate", "packnet", "pathnet"}:
         claims[f"{name} forgets exactly nothing"] = not any(metric(results[name], "forgetting"))
     return claims
 
@@ -76,7 +80,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--dataset", default="fashion")
     parser.add_argument("--scenarios", nargs="+", default=["class", "task"])
-    parser.add_argument("--methods", nargs="+", default=list(METHODS))
+    parser.add_argument("--methods", nargs="+", default=list(TAUGHT))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--buffer-size", type=int)
     parser.add_argument("--train-per-class", type=int)

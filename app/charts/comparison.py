@@ -20,16 +20,21 @@ class Point(NamedTuple):
     cost: float
     accuracy: float
 
+    @property
+    def label_width(self) -> float:
+        return LETTER * (len(self.method.title) + 2)
+
 
 def against(points: Sequence[Point], cost: str) -> Figure:
     """The cost is on a logarithmic axis. Where labels would collide, the most accurate method keeps its own."""
     points = [point for point in points if point.cost > 0]
     costs, accuracies = [math.log10(p.cost) for p in points] or [0], [p.accuracy for p in points] or [0]
-    left, right, low, high = min(costs) - 0.1, max(costs) + 0.25, min(accuracies) - 2, max(accuracies) + 2
+    left, low, high = min(costs) - 0.1, min(accuracies) - 2, max(accuracies) + 2
+    right = max((left + (math.log10(p.cost) - left) / (1 - p.label_width) for p in points), default=1)
     labelled: dict[Point, tuple[float, float, float]] = {}
     for point in sorted(points, key=lambda point: -point.accuracy):
         start, level = (math.log10(point.cost) - left) / (right - left), (point.accuracy - low) / (high - low)
-        end = start + LETTER * (len(point.method.title) + 2)
+        end = start + point.label_width
         if not any(start < b and a < end and abs(level - other) < LINE for a, b, other in labelled.values()):
             labelled[point] = start, end, level
 

@@ -30,7 +30,7 @@ def beside_heatmaps(moments: Sequence[Moment]) -> None:
     for moment in moments:
         if has_one(moment.run):
             headline(moment)
-            scores, inside = sheet.columns([2, 3])
+            scores, inside = sheet.columns([1, 1])
             with scores:
                 sentence("Accuracy (%) on each task.")
                 heatmap(moment)
@@ -67,7 +67,7 @@ def _ownership(moment: Moment, report: Ownership) -> None:
     free = max(1 - sum(report["owned"]), 0)
     shares = "".join(
         f'<span style="width:{share:.2%};background:{task_colour(task)}" title="task {task + 1}: {share:.1%}">'
-        f"{f'{task + 1}: {share:.0%}' if share >= 0.1 else task + 1 if share >= 0.02 else ''}</span>"
+        f"{f'{task + 1}: {share:.0%}' if share >= 0.15 else task + 1 if share >= 0.03 else ''}</span>"
         for task, share in enumerate(report["owned"])
     )
     sheet.html(f'<div class="shares"><div>{shares}</div><b>{free:.0%} free</b></div>')
@@ -83,7 +83,7 @@ def _importance(moment: Moment, report: Importance) -> None:
 
 def _angles(moment: Moment) -> None:
     degrees = moment.history.angles()
-    sentence(f"{ANGLES} So far: {corrected_share(degrees.values()):.0%} of the steps shown.")
+    sentence(f"{ANGLES} That was {corrected_share(degrees.values()):.0%} of the steps shown.")
     plot(mechanisms.angles(moment.run.manifest, degrees), f"angles-{moment.key}", ANGLES)
 
 
