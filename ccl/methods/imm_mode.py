@@ -38,6 +38,7 @@ class ModeIMM(MeanIMM):
         return fisher(self, data, self.params.fisher_samples) + EPSILON
 
     def mechanism(self) -> Report | None:
+        """IMM is the exception: it holds all weights alike, and their importance counts only in the merge."""
         if not self.clock.task:
             return None
         return reports.importance(self.total_precision, flat(learning(self.working)) - self.anchor.position)
