@@ -31,11 +31,12 @@ def calibration_error(rng: np.random.Generator) -> Pair:
 def incremental_accuracy(rng: np.random.Generator) -> Pair:
     logger, pooled, sizes = Logger(list_subsets=["test"]), [], rng.integers(5, 50, rng.integers(2, 8))
     for task in range(len(sizes)):
+        if task:
+            logger.end_task()
         tasks = np.arange(task + 1).repeat(sizes[: task + 1])
         answers = np.where(rng.random(len(tasks)) < rng.random(), tasks, -1)
         logger.add([answers, tasks, tasks], subset="test")
         pooled.append(100 * float(np.mean(answers == tasks)))
-        logger.end_task()
     return metrics.average_incremental_accuracy(pooled) or 0, 100 * logger.average_incremental_accuracy
 
 

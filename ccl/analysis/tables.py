@@ -17,7 +17,7 @@ Mark = Literal["best", "close"]  # bold and underlined
 FORMULA_STARTS = ("=", "+", "-", "@")
 LATEX_MARKS = {"best": r"\textbf{{{}}}", "close": r"\underline{{{}}}", None: "{}"}
 HTML_MARKS = {"best": "<strong>{}</strong>", "close": "<u>{}</u>", None: "{}"}
-HEADER_LETTERS, NAME_LETTERS = 12, 24  # in a line of a LaTeX cell, which would otherwise never break
+HEADER_LETTERS, NAME_LETTERS = 12, 20  # in a line of a LaTeX cell, which would otherwise never break
 LIGATURES = re.compile(r"([-',])(?=\1)")
 UNUSUAL = re.compile(r"[^\0-\u017f–—‘’“”…€]|[ĦħĸĿŀŉŦŧſ]")  # pdfLaTeX has the other letters of Europe's Latin scripts
 LATEX = str.maketrans(

@@ -5,6 +5,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import ccl
+from ccl import store
 from ccl.cli import output
 from ccl.research.compare import pool
 
@@ -28,6 +29,14 @@ def test_the_same_images_elsewhere_are_the_same_data(command, tiny, awkward_data
     assert "--dataset PATH" in command("robustness", first.id, code=2).err
     found = command("robustness", first.id, "--dataset", moved, "--json")
     assert found["clean"] == pytest.approx(first.metrics["average_accuracy"])
+
+
+def test_a_broken_run_resumes_on_images_that_have_moved(command, tiny, awkward_data, tmp_path):
+    config = tiny(dataset=str(awkward_data), tasks=2)
+    whole, (waiting, _) = ccl.train(config), store.find_or_create(config, again=True)
+    moved = str(shutil.move(awkward_data, tmp_path / "moved.npz"))
+    assert "is for own images" in command("resume", waiting.id, "--dataset", "fashion", code=2).err
+    assert command("resume", waiting.id, "--dataset", moved, "--json")["accuracy"] == whole.accuracy
 
 
 def test_tensorboard_reads_the_runs_curves(command, tmp_path):
