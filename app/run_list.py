@@ -19,6 +19,8 @@ from ccl.store.run import ACTIVE, Run
 def describe(run: Run) -> str:
     config = run.config
     parts = [catalog.title(config.dataset), TITLES[config.scenario], f"seed {config.seed}"]
+    if config.pretraining:
+        parts.insert(1, config.pretraining)
     if config.method_type.buffer_use:
         parts.append(f"buffer {config.buffer_size}")
     switches = {key: value for key, value in config.params.items() if isinstance(value, bool | str)}

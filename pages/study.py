@@ -12,7 +12,7 @@ st.markdown(
     "paper's ablations. All arms share their seeds, so each seed gives one paired difference."
 )
 dataset_column, scenario_column, *setting_columns, button_column = st.columns(
-    [2.4, 1.6, 1.2, 1.2, 1.2, 1.8], vertical_alignment="bottom"
+    [2.4, 1.5, 2, 1.4, 1.4, 1.4, 1.8], vertical_alignment="bottom"
 )
 with dataset_column:
     dataset = datasets.pick(memory, clears=["scenario"], default="fashion-colour")

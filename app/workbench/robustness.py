@@ -19,19 +19,21 @@ from ccl.hosting.limits import inference_seconds
 from ccl.inspection import robustness
 from ccl.inspection.restore import scenario_again
 from ccl.inspection.snapshot import final_snapshot
+from ccl.networks.catalog import is_large
 from ccl.store.run import Run
 from ccl.vision.corruptions import CORRUPTIONS, SEVERITIES, corrupt
 
-QUICK_IMAGES = 500
 SECONDS_TO_CORRUPT = 5e-5  # one image, roughly
-SIZES = {"quick": f"{QUICK_IMAGES} test images", "all": "All test images"}
+SIZES = {"few": 50, "quick": 500, "all": None}  # test images
 SETS = {15: "The standard 15", 19: "All 19"}
 
 
 def accuracies(runs: Sequence[Run], labels: Sequence[str], memory: Memory) -> None:
+    sizes = {name: f"{images or 'All'} test images" for name, images in SIZES.items()}
+    usual = "few" if any(is_large(run.config.backbone) for run in runs) else "quick"
     with st.container(horizontal=True):
-        count, size = memory.segments("Corruptions", "set", SETS), memory.segments("Images", "images", SIZES)
-    images = QUICK_IMAGES if size == "quick" else None
+        count = memory.segments("Corruptions", "set", SETS)
+        images = SIZES[memory.segments("Images", "images", sizes, usual)]
     results = [robustness.kept(run, images) for run in runs]
     missing = {f"robustness {run.id} {images}": run for run, result in zip(runs, results, strict=True) if not result}
     if (

@@ -10,7 +10,7 @@ from app import exports, navigation
 from app.charts import research
 from app.charts.plot import plot
 from app.desk import desk, refusable
-from app.forms import datasets, preview
+from app.forms import backbones, datasets, preview
 from app.jobs import follow
 from app.memory import Memory
 from app.text import duration, notice, sentence, table
@@ -26,24 +26,31 @@ from ccl.shell import command_line
 from ccl.store.run import Run
 
 SEEDS, HOSTED_SEEDS, MOST_SEEDS = 5, 3, 20
+BACKBONE_HELP = "The network of every arm. A pretrained one stays frozen, and the shape learner gets it on the edges."
 DIFFERENCES = "Each dot is one seed: CCL's accuracy minus the other arm's. The verdict needs both bars clear of zero."
 
 
 def form(memory: Memory, dataset: str, scenario: Kind, columns: Sequence[DeltaGenerator]) -> tuple[dict[str, str], int]:
     """The settings that all arms share, and the number of seeds."""
     settings = {"dataset": dataset, "scenario": scenario, **datasets.reading(memory)}
-    settings |= {key: text for key in ("buffer_size", "epochs") if (text := memory.get(key))}
+    settings |= {key: text for key in ("backbone", "buffer_size", "epochs") if (text := memory.get(key))}
+    desk().check_backbone(settings.get("backbone"), None)
     full = RunConfig(**settings)
     desk().check(full)
     seeds = memory.one_of("seeds", range(2, MOST_SEEDS + 1), HOSTED_SEEDS if desk().hosted else SEEDS)
-    columns[0].number_input("Buffer size", min_value=0, step=50, **memory.bind("buffer_size", full.buffer_size))
-    columns[1].number_input("Epochs", min_value=1, **memory.bind("epochs", full.epochs))
-    columns[2].number_input("Seeds", min_value=2, max_value=MOST_SEEDS, **memory.bind("seeds", seeds))
+    with columns[0]:
+        offered = list(dict.fromkeys([*desk().backbones(), full.backbone]))
+        memory.choose(st.selectbox, "Backbone", "backbone", offered, full.backbone, help=BACKBONE_HELP)
+    columns[1].number_input("Buffer size", min_value=0, step=50, **memory.bind("buffer_size", full.buffer_size))
+    columns[2].number_input("Epochs", min_value=1, **memory.bind("epochs", full.epochs))
+    columns[3].number_input("Seeds", min_value=2, max_value=MOST_SEEDS, **memory.bind("seeds", seeds))
     return settings, seeds
 
 
 def show(settings: dict[str, str], seeds: int, button_place: DeltaGenerator) -> None:
     arms = study.plan(settings, seeds)
+    if (transfer := arms[study.FULL][0].transfer) and not transfer.weights.is_ready():
+        return backbones.offer_download(transfer.weights)
     found = {name: list(map(store.find, configs)) for name, configs in arms.items()}
     runs = [run for arm in found.values() for run in arm if run and desk().owns(run)]
     configs = study.by_seed(arms)
@@ -69,7 +76,8 @@ def show(settings: dict[str, str], seeds: int, button_place: DeltaGenerator) -> 
     if not training and not is_tuning:
         seconds = sum(estimate.seconds(arm[0]) * len(arm) for arm in arms.values()) * (1 - finished / len(configs))
         left = len(configs) - finished
-        st.markdown(f"**{left} runs to train, in about {duration(seconds / desk().workers)}.** Finished runs are kept.")
+        seconds = seconds / desk().workers + estimate.feature_seconds(configs[0])  # full CCL needs both views
+        st.markdown(f"**{left} runs to train, in about {duration(seconds)}.** Finished runs are kept.")
 
 
 def _verdict(result: study.Study, runs: Sequence[Run]) -> None:
@@ -90,7 +98,7 @@ def _verdict(result: study.Study, runs: Sequence[Run]) -> None:
     exports.of_groups(pool(runs), result)
     config = runs[0].config
     words = ["--dataset", config.dataset, "--scenario", config.scenario, "--seeds", len(result.seeds)]
-    words += ["--buffer-size", config.buffer_size, "--epochs", config.epochs]
+    words += ["--buffer-size", config.buffer_size, "--epochs", config.epochs, "--backbone", config.backbone]
     if config.dataset not in catalog.SOURCES:
         words += [word for key, text in config.reading.changed().items() for word in ("--set", f"{key}={text}")]
     st.code(command_line(["ccl", "study", *words]), "bash", wrap_lines=True)

@@ -41,7 +41,7 @@ def offer(settings: Mapping[str, Any], is_training: bool) -> bool:
 
 
 def _button(label: str, key: str, tuners: list[Tuner], disabled: bool) -> None:
-    seconds = sum(tuner.seconds() for tuner in tuners)
+    seconds = tuning.seconds_for(tuners)
     if st.button(f"{label}: about {duration(seconds)}", key="tune", icon=":material/tune:", disabled=disabled):
         with refusable():
             cost = sum(tuner.runs * training_seconds(tuner.start) for tuner in tuners)

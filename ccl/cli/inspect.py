@@ -33,6 +33,8 @@ def print_run(run: "Run", as_json: bool) -> None:
     if as_json:
         return print_json(facts)
     say("{run}: {status}, {steps} of {total_steps} steps in {train_seconds:.1f} s".format_map(facts))
+    if run.config.transfer:
+        say(f"Backbone: {run.config.transfer.note}")
     if facts["error"]:
         say(facts["error"])
     say(f"{run.config.split.capitalize()} accuracy on each task (%)")
@@ -82,6 +84,8 @@ def robustness(
     from ccl.vision.corruptions import CORRUPTIONS
 
     opened = relocate(store.open_run(run), dataset)
+    if opened.config.pretrained and not images:
+        notify("Every test image goes through the backbone 95 times. For a quick look, give --images 50.")
     with progress_bar("Corruptions") as advance:
         result = evaluate(opened, images, advance)
     if as_json:

@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from ccl.cli import options as shared
+from ccl.cli.backbones import download
 from ccl.cli.data import mention_data
 from ccl.cli.options import AsJson, Plugins, settings_given
 from ccl.cli.output import duration, notify, number, print_json, print_table, say
@@ -63,6 +64,9 @@ def study(
     mention_data(configs)
     if out:
         out.expanduser().mkdir(parents=True, exist_ok=True)  # a bad path should fail before the training
+    if transfer := configs[0].transfer:
+        download(transfer.weights)
+        notify(f"Backbone: {transfer.note}")
     notify(f"The study has {len(configs)} runs. Those already finished are kept.")
     with _queue(ray, workers, gpu_share) as queue:
         runs = train_all(configs, queue, _announce)
@@ -155,6 +159,8 @@ def _preview(plan: "Plan", as_json: bool) -> None:
     print_table([*keys, "Status", "Time"], rows)
     total = duration(sum(entry["seconds"] for entry in entries))
     say(f"About {total} of training on this machine, one run at a time{', before the winners' if plan.select else ''}.")
+    if any(config.head for config in plan.configs):
+        say("A frozen backbone's features come on top of that, once, unless they are kept already.")
 
 
 def _print_outcome(outcome: "Outcome", layout: "Layout", warn: bool) -> None:

@@ -54,7 +54,6 @@ def train(
         notify(f"Note: {note}")
     if config.transfer:
         download(config.transfer.weights)
-        notify(f"Backbone: {config.transfer.note}")
     run, is_new = store.find_or_create(config, again)
     if not is_new:
         notify(f"Run {run.id} has these very settings ({run.status}), so it is used. --again trains anew.")

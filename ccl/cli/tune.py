@@ -7,6 +7,7 @@ import typer
 from typer import Option
 
 from ccl.cli import options as shared
+from ccl.cli.backbones import download
 from ccl.cli.data import mention_reading
 from ccl.cli.options import AsJson, Plugins, settings_given
 from ccl.cli.output import notify, print_json, print_table, progress_bar, say
@@ -39,7 +40,7 @@ def tune(
     as_json: AsJson = False,
 ) -> None:
     """Search for each method's best values on the validation split. Later runs on these images use them."""
-    from ccl.research.tuning import STUDIED, Tuner
+    from ccl.research.tuning import STUDIED, Tuner, seconds_for
 
     data = {"dataset": dataset, "scenario": scenario, "tasks": tasks, "train_per_class": train_per_class}
     learner = {"buffer_size": buffer_size, "preset": preset, "backbone": backbone, "epochs": epochs}
@@ -47,7 +48,9 @@ def tune(
     names = dict.fromkeys(name.strip() for given in methods or STUDIED for name in given.split(","))
     tuners = Tuner.for_each(list(names), settings, trials, seeds)
     mention_reading(tuners[0].start)
-    seconds = sum(tuner.seconds() for tuner in tuners)
+    if (transfer := tuners[0].start.transfer) and not dry_run:
+        download(transfer.weights)
+    seconds = seconds_for(tuners)
     time = f"{max(seconds, 1):.0f} s" if seconds < 90 else f"{seconds / 60:,.0f} min"
     notify(f"{sum(tuner.runs for tuner in tuners)} runs on the validation split will take about {time}.")
     found = [] if dry_run else _carry_out(tuners)

@@ -65,6 +65,7 @@ def export_network(run: Run) -> bytes:
     about = {"run": run.id, "image_shape": shape, "outputs": classifier.outputs, "needs_tasks": needs_tasks}
     out = io.BytesIO()
     with _tracing, torch.no_grad():
+        classifier(*inputs)  # a frozen backbone loads at its first use, which must not be traced
         any_count = [{0: torch.export.Dim.DYNAMIC}] * len(inputs)
         try:
             program = torch.export.export(_Traceable(classifier, images), inputs, dynamic_shapes=tuple(any_count))

@@ -16,7 +16,9 @@ from ccl.data import catalog
 from ccl.data.own import READING_SETTINGS
 from ccl.methods.params import declared
 from ccl.networks.catalog import is_pretrained
+from ccl.networks.weights import RANDOM
 from ccl.settings.config import RunConfig, as_text
+from ccl.settings.fields import TRANSFER_SETTINGS
 from ccl.store.run import Run
 
 Facts = dict[str, Any]
@@ -50,7 +52,7 @@ class Group:
 
     @property
     def is_pretrained(self) -> bool:
-        return is_pretrained(self.config.backbone)
+        return self.config.pretrained and self.config.weights != RANDOM
 
     @property
     def problem(self) -> Hashable:
@@ -78,6 +80,8 @@ class Group:
         """Whether this setting or parameter applies to it."""
         if key == "epochs":
             return not self.config.has_budget
+        if key in TRANSFER_SETTINGS:
+            return self.config.pretrained
         return bool(self.config.method_type.buffer_use) if key == "buffer_size" else key in self.facts
 
     def scores(self, metric: str) -> dict[Repeat, float]:
@@ -218,4 +222,6 @@ def _rivals(key: str, facts: Mapping[str, Any]) -> Hashable:
         return tuple(facts[setting] for setting in ("dataset", "tint_strength", *READING_SETTINGS))
     if key == "tint_strength" or key in WHEREABOUTS - {"dataset"}:
         return str(facts["dataset"])
+    if key in TRANSFER_SETTINGS:
+        return is_pretrained(facts["backbone"])
     return None if key in RunConfig.model_fields and key != "buffer_size" else str(facts["method"])

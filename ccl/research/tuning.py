@@ -107,6 +107,11 @@ class Tuner:
         return True
 
 
+def seconds_for(tuners: Sequence[Tuner]) -> float:
+    """A frozen backbone's features are computed once for all trials of all methods."""
+    return sum(tuner.seconds() for tuner in tuners) + max(estimate.feature_seconds(tuner.start) for tuner in tuners)
+
+
 def tune_all(tuners: Sequence[Tuner], progress: Progress) -> list[Tuning]:
     """The results are kept only once all are there, so that a stop leaves no method with an advantage."""
     costs, found = [tuner.seconds() for tuner in tuners], list[Tuning]()

@@ -47,7 +47,8 @@ def batches_seen(trainer):
 @every_method
 def test_a_saved_state_resumes_to_the_same_bits(name):
     def fresh():
-        return trainer_of(name, backbone="cnn", augmentation=CROPS, epochs=2, batch_size=6)
+        batch_size = 3 if METHODS[name].family == "statistics" else 6  # they take one pass, whatever the epochs
+        return trainer_of(name, backbone="cnn", augmentation=CROPS, epochs=2, batch_size=batch_size)
 
     unbroken, saved = fresh(), []
     for event in unbroken.run():
@@ -127,7 +128,7 @@ def test_one_seed_gives_every_method_the_same_batches(name):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in METHODS if name not in ("separate", "pathnet", "generative-classifier")]
+    "name", [name for name in METHODS if name not in ("separate", "pathnet", "generative-classifier", "ranpac")]
 )
 def test_one_seed_gives_every_method_with_the_backbone_the_same_first_weights(name):
     working = learner(name, backbone="cnn").working

@@ -1,0 +1,151 @@
+import hashlib
+
+import numpy as np
+import pytest
+import timm
+import torch
+from safetensors.torch import save_file
+
+import ccl
+from ccl.hosting.limits import Limits
+from ccl.hosting.visitor import Visitor
+from ccl.inspection.snapshot import final_snapshot
+from ccl.networks import catalog
+from ccl.networks.feature_cache import FeatureCache
+from ccl.networks.weights import Weights
+
+CPU = torch.device("cpu")
+IMAGES = np.random.default_rng(0).integers(256, size=(20, 32, 32, 3), dtype=np.uint8)
+
+
+def saved(path, name="test_resnet", seed=0, **options):
+    torch.manual_seed(seed)
+    model = timm.create_model(name, **options).eval()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (save_file if path.suffix == ".safetensors" else torch.save)(model.state_dict(), path)
+    return model
+
+
+@pytest.fixture
+def downloads(hub, monkeypatch):
+    """The repositories that were asked for. Each is answered as the hub's client would, with test_resnet."""
+    asked = []
+
+    def download(repository, file, tqdm_class):
+        asked.append(repository)
+        folder = hub / f"models--{repository.replace('/', '--')}"
+        saved(folder / "snapshots" / "1" / file)
+        (folder / "refs").mkdir()
+        (folder / "refs" / "main").write_text("1")
+        tqdm_class(total=10).update(10)
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    return asked
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "options"),
+    [("test_resnet", "own.pth", {"num_classes": 7}), ("test_vit", "own.safetensors", {"img_size": 32})],
+)
+def test_the_features_are_timms_own_for_the_weights_in_a_file(on_backbone, tmp_path, name, file, options):
+    model = saved(tmp_path / file, name, seed=1, **options)
+    mean, deviation = (torch.tensor(model.pretrained_cfg[key]) for key in ("mean", "std"))
+    inputs = ((torch.from_numpy(IMAGES) / 255 - mean) / deviation).permute(0, 3, 1, 2)
+    expected = model.forward_head(model.forward_features(inputs), pre_logits=True).detach()
+    transfer = on_backbone("ncm", backbone=f"timm:{name}", weights=str(tmp_path / file)).transfer
+    np.testing.assert_allclose(FeatureCache(transfer, CPU, False).features(IMAGES), expected, atol=1e-4)
+
+
+def test_a_file_that_does_not_hold_the_whole_backbone_is_refused(on_backbone, tmp_path):
+    state = saved(tmp_path / "whole.pth").state_dict()
+    del state["layer2.0.conv1.weight"]
+    torch.save(state, tmp_path / "partial.pth")
+    (tmp_path / "page.pth").write_text("<html>Not found</html>")
+    for file, words in {"partial.pth": "do not fit", "page.pth": "cannot be read", "gone.pth": "no file"}.items():
+        with pytest.raises(ccl.UserError, match=words):
+            ccl.train(on_backbone("ncm", backbone="timm:test_resnet", weights=str(tmp_path / file)))
+
+
+def test_a_run_records_its_weights_and_notices_others(on_backbone, tmp_path):
+    saved(file := tmp_path / "own.pth")
+    config = on_backbone("ncm", backbone="timm:test_resnet", weights=str(file))
+    run = ccl.train(config)
+    assert run.as_json()["weights"]["sha256"] == hashlib.sha256(file.read_bytes()).hexdigest()
+    saved(file, seed=1)
+    with pytest.raises(ccl.UserError, match="not those that run"):
+        final_snapshot(run)
+    assert ccl.train(config) != run
+
+
+def test_weights_come_from_the_hub_once_and_only_for_training(on_backbone, downloads, command, photos):
+    config = on_backbone("ncm", backbone="timm:test_resnet", weights=None)
+    assert not any(one["ready"] for one in command("backbones", "list", "--json"))
+    with pytest.raises(ccl.UserError, match="ccl backbones fetch timm:test_resnet"):
+        config.transfer.weights.file()
+    assert downloads == []
+    words = ["--dataset", photos, "--backbone", "timm:test_resnet", "--set", "image_size=32", "--json"]
+    sources = {command("train", "--method", method, *words)["weights"]["source"] for method in ("ncm", "slda")}
+    assert downloads == [*sources] == ["timm/test_resnet.r160_in1k"]
+
+
+def test_a_failed_download_says_how_to_do_without(command, monkeypatch):
+    def unreachable(*arguments, **keywords):
+        raise ConnectionError
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)
+    assert "--set weights=FILE" in command("backbones", "fetch", "dinov2-small", code=2).err
+
+
+def test_a_visitor_gets_only_backbones_that_the_host_has_named_and_fetched(on_backbone, downloads):
+    name = "timm:test_resnet"
+    visitor = Visitor.with_token("ann", Limits(backbones=name))
+    config = on_backbone("ncm", dataset="fashion", backbone=name, weights=None)
+    with pytest.raises(ccl.UserError, match="offers only"):
+        visitor.check(config)
+    Weights(name).fetch(lambda done, total: None)
+    visitor.check(config)
+    for change, words in [({"weights": "any.pth"}, "its host gave"), ({"backbone": "resnet18"}, "only")]:
+        with pytest.raises(ccl.UserError, match=words):
+            visitor.check(config.model_copy(update=change))
+
+
+def test_features_are_kept_by_image_view_size_and_precision(on_backbone):
+    transfer = on_backbone("ncm").transfer
+    whole = FeatureCache(transfer, CPU, False).features(IMAGES[:18])
+    again = FeatureCache(transfer, CPU, False)
+    assert np.array_equal(again.features(IMAGES[::-1])[2:], whole[::-1]) and again.computed == 2
+    assert np.array_equal(again.compute(IMAGES[3:4]), whole[3:4])  # whichever batch an image comes in
+    others = [
+        (transfer, CPU, True),
+        (transfer, CPU, False, "sobel"),
+        (on_backbone("ncm", image_size=48).transfer, CPU, False),
+    ]
+    assert [FeatureCache(*other).missing(IMAGES) for other in others] == [20] * 3
+
+
+@pytest.mark.parametrize("name", catalog.PRETRAINED)
+def test_what_a_named_backbone_declares_is_what_timm_builds(name):
+    declared = catalog.PRETRAINED[name]
+    with torch.device("meta"):
+        model = timm.create_model(declared.model, num_classes=0)
+    assert declared.parameters == sum(weight.numel() for weight in model.parameters())
+    assert (declared.features, declared.stages) == (model.num_features, len(model.feature_info))
+    assert declared.repository == model.pretrained_cfg["hf_hub_id"]
+
+
+@pytest.mark.parametrize(
+    ("method", "change", "words"),
+    [
+        ("slda", {"frozen": False}, "stay as they are"),
+        ("er", {"flip": True}, "cannot be augmented"),
+        ("er", {"tune_from": 99}, "6 stages"),
+        ("er", {"frozen": True, "tune_from": 2}, "either frozen"),
+        ("l2p", {"backbone": "resnet18-imagenet"}, "vision transformer"),
+        ("er", {"backbone": "cnn"}, "applies to a pretrained backbone"),
+        ("er", {"backbone": "timm:resnet19"}, "timm has no model"),
+        ("er", {"image_size": 256}, "224"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused_with_the_reason(on_backbone, method, change, words):
+    with pytest.raises(ccl.UserError, match=words):
+        on_backbone(method, **change)
