@@ -84,9 +84,11 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--buffer-size", type=int)
     parser.add_argument("--train-per-class", type=int)
+    parser.add_argument("--test-per-class", type=int)
+    parser.add_argument("--backbone")
     parser.add_argument("--device")
     options = vars(parser.parse_args())
-    given = ("dataset", "buffer_size", "train_per_class", "device")
+    given = ("dataset", "buffer_size", "train_per_class", "test_per_class", "backbone", "device")
     settings = {key: options[key] for key in given if options[key] is not None}
     claims: dict[str, bool] = {}
     for scenario in options["scenarios"]:

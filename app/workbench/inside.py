@@ -95,7 +95,7 @@ def by_layer(scope: Scope, memory: Memory) -> None:
     now, frozen = scope.state, scope.state.method.setup.reads_features
     with st.container(horizontal=True, vertical_alignment="center"):
         network = pick_network(memory, scope.run)
-        rest = {"format_func": "Task {}".format, "label_visibility": "collapsed", "width": 130}
+        rest = {"format_func": "Old task: {}".format, "label_visibility": "collapsed", "width": 160}
         old = memory.choose(st.selectbox, "Old task", "old", earlier, earlier[0], **rest) - 1
         deep = frozen and memory.switch("Probe the frozen layers too", "deep", False)
     kept = frozen and not deep
