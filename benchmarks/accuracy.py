@@ -95,7 +95,8 @@ def main() -> None:
         results = train_all(options["methods"], scenario, options["seeds"], settings)
         print(f"\n{scenario}\n")
         print_table(results)
-        claims |= known_behaviour(scenario, results)
+        if not options["backbone"]:  # the claims are about the preset's own networks
+            claims |= known_behaviour(scenario, results)
     for claim, holds in sorted(claims.items()):
         print("holds:" if holds else "FAILS:", claim)
     sys.exit(not all(claims.values()))
