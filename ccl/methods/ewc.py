@@ -3,11 +3,11 @@ from typing import ClassVar
 from torch import Tensor
 
 from ccl.mechanisms import Report
-from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Learner, Losses
+from ccl.methods.anchored import Anchored
 from ccl.methods.paper import Published
 from ccl.methods.params import Params, param, weight
 from ccl.methods.parts.anchor import Anchor
-from ccl.methods.parts.batch import Batch, Examples
+from ccl.methods.parts.batch import Examples
 from ccl.methods.parts.importance import fisher
 from ccl.methods.parts.optimisers import flat, learning
 from ccl.methods.setup import Setup
@@ -20,7 +20,7 @@ class EWCParams(Params):
     fisher_samples: int = param(100, "Images from which a task's Fisher information is estimated.", ge=1, le=100_000)
 
 
-class EWC(Learner):
+class EWC(Anchored):
     """Adds (λ/2) Σ F (θ − θ*)² for every finished task, with the true Fisher information of single images.
 
     A sum of such quadratics is one quadratic plus a constant, so only that one is kept. `Anchor` caps it.
@@ -29,7 +29,6 @@ class EWC(Learner):
     name = "ewc"
     title = "EWC"
     colour = "#AA4499"
-    family = "regularisation"
     summary = "Elastic weight consolidation: ties each weight to its old value, as firmly as old tasks needed it."
     citation = "Kirkpatrick et al., 2017"
     equations = (
@@ -43,8 +42,6 @@ class EWC(Learner):
         ),
     )
     capturable = True
-    scenarios = CLEAR_TASKS
-    limitation = NEEDS_BOUNDARIES
     parameters_type = EWCParams
     penalty_factor = 0.5
     params: EWCParams
@@ -52,12 +49,6 @@ class EWC(Learner):
     def __init__(self, params: EWCParams, setup: Setup) -> None:
         super().__init__(params, setup)
         self.anchor = Anchor(self.working, self.penalty_factor * params.strength, params)
-
-    def observe(self, batch: Batch) -> Losses:
-        losses = {"new images": self.cross_entropy(self.working(batch.inputs), batch)}
-        if self.clock.task:
-            losses["penalty"] = self.anchor(self.working)
-        return self.descend(losses)
 
     def end_task(self, data: Examples) -> None:
         fisher, weights = self.fisher(data), flat(learning(self.working)).detach()

@@ -1,11 +1,11 @@
 import torch
 from torch import Tensor
 
-from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Learner, Losses
+from ccl.methods.anchored import Anchored
 from ccl.methods.paper import Published
 from ccl.methods.params import Params, weight
 from ccl.methods.parts.anchor import Anchor
-from ccl.methods.parts.batch import Batch, Examples
+from ccl.methods.parts.batch import Examples
 from ccl.methods.parts.optimisers import flat, learning, unflat
 from ccl.methods.setup import Setup
 
@@ -18,7 +18,7 @@ class IMMParams(Params):
     transfer: float = weight(0.01, "How firmly every weight is held at the last task's solution.", "λ")
 
 
-class MeanIMM(Learner):
+class MeanIMM(Anchored):
     """With the paper's weight transfer and L2 transfer, and equal shares for all tasks. Only the running merge is kept.
 
     The merged network answers, so its curves move only when a task ends. In Task-IL the heads are neither held nor
@@ -28,7 +28,6 @@ class MeanIMM(Learner):
     name = "imm-mean"
     title = "Mean-IMM"
     colour = "#B5651D"
-    family = "regularisation"
     summary = "Incremental moment matching: learns the tasks in turn, and answers with the mean of their solutions."
     citation = "Lee et al., 2017"
     equations = (
@@ -38,8 +37,6 @@ class MeanIMM(Learner):
     compass = {"multiple_models": 1}
     paper = (Published({"lr": 0.03, "transfer": 0.01}, stand_in=NO_SETTING),)
     capturable = True
-    scenarios = CLEAR_TASKS
-    limitation = NEEDS_BOUNDARIES
     parameters_type = IMMParams
     networks = ("working", "merged")
     predictor = "merged"
@@ -53,12 +50,6 @@ class MeanIMM(Learner):
         if setup.scenario == "task":  # a new head has no solution to be held at
             self.anchor.importance[-len(flat(learning(self.working.head))) :] = 0
         self.register_buffer("total_precision", torch.zeros_like(self.anchor.position))
-
-    def observe(self, batch: Batch) -> Losses:
-        losses = {"new images": self.cross_entropy(self.working(batch.inputs), batch)}
-        if self.clock.task:
-            losses["penalty"] = self.anchor(self.working)
-        return self.descend(losses)
 
     def precision(self, data: Examples) -> Tensor:
         """How much say the task that has just ended gets in each weight."""

@@ -1,9 +1,9 @@
 from ccl.mechanisms import Report
-from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Learner, Losses
+from ccl.methods.anchored import Anchored
 from ccl.methods.paper import Published
 from ccl.methods.params import Params, param, weight
 from ccl.methods.parts.anchor import Anchor
-from ccl.methods.parts.batch import Batch, Examples
+from ccl.methods.parts.batch import Examples
 from ccl.methods.parts.importance import open_outputs, single_answers, slope
 from ccl.methods.parts.optimisers import flat, learning
 from ccl.methods.setup import Setup
@@ -16,13 +16,12 @@ class MASParams(Params):
     importance_samples: int = param(100, "Images on which a task's importances are measured.", ge=1, le=100_000)
 
 
-class MAS(Learner):
+class MAS(Anchored):
     """Importances are measured on single images, and add up over the tasks. `Anchor` caps the penalty."""
 
     name = "mas"
     title = "MAS"
     colour = "#5D8A00"
-    family = "regularisation"
     summary = "Memory aware synapses: holds the weights that the outputs are most sensitive to, and needs no labels."
     citation = "Aljundi et al., 2018"
     equations = (
@@ -37,20 +36,12 @@ class MAS(Learner):
         ),
     )
     capturable = True
-    scenarios = CLEAR_TASKS
-    limitation = NEEDS_BOUNDARIES
     parameters_type = MASParams
     params: MASParams
 
     def __init__(self, params: MASParams, setup: Setup) -> None:
         super().__init__(params, setup)
         self.anchor = Anchor(self.working, params.strength, params)
-
-    def observe(self, batch: Batch) -> Losses:
-        losses = {"new images": self.cross_entropy(self.working(batch.inputs), batch)}
-        if self.clock.task:
-            losses["penalty"] = self.anchor(self.working)
-        return self.descend(losses)
 
     def end_task(self, data: Examples) -> None:
         count, is_open = min(self.params.importance_samples, len(data)), open_outputs(self) == 0
