@@ -11,11 +11,12 @@ import argparse
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Any
 
 import plus_rivals  # noqa: F401  # registers them
 import torch
+from accuracy import spread
 from filelock import FileLock
 from scipy import stats
 
@@ -75,6 +76,7 @@ class Bench:
     dataset: str
     data: str | None
     keep: Path
+    trials: int
 
     def run(self, arm: Arm, values: Values, seed: int, split: str) -> dict[str, float]:
         asked = {"dataset": self.dataset, "method": arm.method, "seed": seed, "split": split, "device": "cpu"}
@@ -104,8 +106,10 @@ class Bench:
 
         plain = ccl.RunConfig(dataset=self.dataset, method=arm.plain).params
         values = METHODS[arm.method].parameters_type().model_dump() | {k: v for k, v in plain.items() if k != "lr"}
+        if not self.trials:
+            return values, "predictor"
         best = trial(values)
-        for change in CHANGES:
+        for change in CHANGES[: self.trials - 1]:
             changed = values | {key: round(values[key] * by, 6) for key, by in change.items() if key in values}
             if (found := trial(changed))[0] > best[0]:
                 values, best = changed, found
@@ -118,10 +122,11 @@ def report(rows: dict[str, list[float]], flops: dict[str, float]) -> None:
     for title, values in rows.items():
         gap = ""
         if title != first:
-            low, high = stats.ttest_rel(lead, values).confidence_interval()
-            gap = f"{fmean(lead) - fmean(values):.1f} ({low:.1f} to {high:.1f})"
+            gap = f"{fmean(lead) - fmean(values):.1f}"
+        if gap and len(values) > 1:
+            gap += " ({:.1f} to {:.1f})".format(*stats.ttest_rel(lead, values).confidence_interval())
         cost = f"{flops[title] / 1e12:.2f}" if title in flops else ""
-        print(f"| {title} | {fmean(values):.1f} ± {stdev(values):.1f} | {gap} | {cost} |")
+        print(f"| {title} | {spread(values)} | {gap} | {cost} |")
 
 
 def main() -> None:
@@ -129,10 +134,12 @@ def main() -> None:
     parser.add_argument("dataset")
     parser.add_argument("--data", help="a path that holds the dataset, in place of its download")
     parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(ARMS))
-    parser.add_argument("--seeds", type=int, default=5, help="at least 2; 0 only tunes")
+    parser.add_argument("--seeds", type=int, default=5, help="0 only tunes")
+    parser.add_argument("--trials", type=int, choices=range(len(CHANGES) + 2), default=len(CHANGES) + 1)
     parser.add_argument("--keep", type=Path, default=home() / "plus.json")
     options = parser.parse_args()
-    bench, arms = Bench(options.dataset, options.data, options.keep), [ARMS[name] for name in options.arms]
+    bench = Bench(options.dataset, options.data, options.keep, options.trials)
+    arms = [ARMS[name] for name in options.arms]
     # The twin is a control, so it gets the very values of CCL+.
     tuned = [bench.tune(ARMS["ccl-plus"] if arm.fixed else arm) for arm in arms]
     rows, flops = dict[str, list[float]](), dict[str, float]()
@@ -144,7 +151,7 @@ def main() -> None:
             flops[arm.title] = found["flops"]
             if arm.method == "ccl-plus":
                 rows.setdefault(f"{arm.title}, semantic memory alone", []).append(found["semantic"])
-    if options.seeds > 1:
+    if rows:
         report(rows, flops)
 
 

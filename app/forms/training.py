@@ -173,7 +173,8 @@ def _shared_settings(memory: Memory, config: RunConfig, tab: str, keys: Sequence
         **dict.fromkeys(["crop", "flip"], config.augment == "auto"),
         "task_classes": config.scenario in SIZED,
         "eval_images": bool(config.eval_every),
-        "capture": "cuda" in devices.available(),
+        **dict.fromkeys(["capture", "own_stream"], "cuda" in devices.available()),
+        "compile": "cuda" in devices.available() and not desk().hosted,
     }
     limits: dict[str, dict[str, Any]] = {
         "tasks": {"maximum": catalog.max_tasks(source, config.scenario)},

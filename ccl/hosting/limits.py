@@ -73,6 +73,8 @@ class Limits(BaseModel):
 
 
 def check_sizes(config: RunConfig) -> None:
+    if config.compile:
+        raise UserError("Compiling takes more time than this server gives a job. Leave compile off.")
     about = declared(config.method_type.parameters_type)
     ceilings = CEILINGS | {
         name: MAX_TIMES_DEFAULT * (p.default or 1) for name, p in about.items() if p.type == "integer"

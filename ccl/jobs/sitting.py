@@ -20,7 +20,7 @@ from ccl.methods.plugins import Plugin, describe_fault, install
 from ccl.store import damage
 from ccl.store.event_file import EventWriter
 from ccl.store.run import Run, Standing
-from ccl.training import devices
+from ccl.training import devices, streams
 from ccl.training.loop import Trainer
 from ccl.version import __version__
 
@@ -64,11 +64,12 @@ def _train(run: Run, control: Control, dataset: Dataset | None) -> Standing:
     config = run.config
     device = devices.pick(config.device, control.gpu, config.backbone)
     run.set_standing(Standing(status="running"))
-    with devices.using(device, config.threads or devices.default_threads(config.backbone)):
+    threads = config.threads or devices.default_threads(config.backbone)
+    with devices.using(device, threads), streams.own(device, config.own_stream):
         scenario, (state, fault) = scenario_again(run, dataset), damage.survey(run)
         if fault:
             logging.getLogger("ccl").warning("%s Training goes back to before the damage.", fault)
-        trainer = Trainer(restore(run, scenario, state, device), scenario, config.capture)
+        trainer = Trainer(restore(run, scenario, state, device), scenario, config.capture, compiled=config.compile)
         if state:
             trainer.take_up(state)
         features = _compute_features(trainer, control)
@@ -159,13 +160,15 @@ class _Sitting:
         self.save_at = self.seconds + max(SAVE_INTERVAL, (self.seconds - began) / SAVE_SHARE)
 
     def environment(self) -> dict[str, Any]:
-        setup = self.trainer.setup
+        setup, config = self.trainer.setup, self.run.config
+        granted = {"own_stream": streams.has_own(), "compile": bool(self.trainer.compiler.networks)}
         return {
             "device": setup.device.type,
             "device_name": devices.describe(setup.device),
             "threads": torch.get_num_threads(),
             "precision": "bf16" if setup.bf16 else "fp32",
             "step": self.step_mode,
+            **{name: "yes" if is_so else "no" for name, is_so in granted.items() if getattr(config, name)},
             "ccl": __version__,
             "torch": str(torch.__version__),
             "python": platform.python_version(),

@@ -61,7 +61,9 @@ class DEN(Learner):
     capturable = True
     scenarios = ("task",)
     limitation = "it must be told an image's task to pick the units"
-    refused_backbones = {"resnet18": "a shortcut ties each channel to one in the next layer, so none can be split"}
+    refused_backbones = dict.fromkeys(
+        ("resnet18", "resnet18-narrow"), "a shortcut ties each channel to one in the next layer, so none can be split"
+    )
     transfers = ("mlp",)
     transfer_limitation = "it adds and splits units, and cannot do so inside a pretrained network"
     parameters_type = DENParams

@@ -1,4 +1,4 @@
-"""The backbones that start from scratch: an MLP, a small CNN and the paper's ResNet-18."""
+"""The backbones that start from scratch: an MLP, a small CNN, the paper's ResNet-18 and a narrow one."""
 
 import math
 from collections.abc import Callable
@@ -55,12 +55,22 @@ def _residual_stage(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(first, nn.ReLU(inplace=True), ResidualBlock(outputs, outputs, stride=1))
 
 
-def resnet18(shape: ImageShape, width: int = 64) -> Architecture:
+def resnet18(shape: ImageShape, width: int = 64, stem_stride: int = 1) -> Architecture:
     """The variant for small images: a 3×3 stem and no max-pool."""
     widths = (width, width, 2 * width, 4 * width, 8 * width)
-    stages: list[Callable[[], nn.Module]] = [partial(_convolution, shape[2], widths[0])]
+    stages: list[Callable[[], nn.Module]] = [partial(_convolution, shape[2], widths[0], stem_stride)]
     stages += [partial(_residual_stage, *sizes) for sizes in pairwise(widths)]
     return Architecture(tuple(stages), widths, lambda maps: maps.mean((2, 3)), widths[-1])
 
 
-BACKBONES: dict[str, Callable[..., Architecture]] = {"mlp": mlp, "cnn": cnn, "resnet18": resnet18}
+def resnet18_narrow(shape: ImageShape, width: int = 16) -> Architecture:
+    """A quarter of the channels, on half the side: a sixtieth of the arithmetic."""
+    return resnet18(shape, width, stem_stride=2)
+
+
+BACKBONES: dict[str, Callable[..., Architecture]] = {
+    "mlp": mlp,
+    "cnn": cnn,
+    "resnet18": resnet18,
+    "resnet18-narrow": resnet18_narrow,
+}

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 FEATURES = "features"  # the layer that the head reads
@@ -21,7 +22,7 @@ _seen: ContextVar[dict[str, Tap] | None] = ContextVar("layers", default=None)
 
 
 def note(layer: str, output: Tensor, arrange: Callable[[Tensor], Tensor] = lambda output: output) -> Tensor:
-    if (seen := _seen.get()) is not None:
+    if not torch.compiler.is_dynamo_compiling() and (seen := _seen.get()) is not None:
         seen[layer] = Tap(output, arrange)
     return output
 

@@ -9,7 +9,8 @@ from ccl.settings.config import as_text
 from ccl.settings.fields import Settings
 
 RECIPE = ("momentum", "weight_decay", "optimiser", "schedule")  # a method's other parameters are its own to tune
-HARMLESS = {"method", "params", "seed", "order_seed", "threads", "capture", *READING_SETTINGS} - {"image_size"}
+HARMLESS = {"method", "params", "seed", "order_seed", "threads", "capture", "own_stream", "compile"}
+HARMLESS |= set(READING_SETTINGS) - {"image_size"}
 WATCHED = (*(key for key in Settings.model_fields if key not in HARMLESS), *RECIPE)
 FOLLOWERS = {"augment": ("crop", "flip"), "tasks": ("task_classes",), "task_classes": ("tasks",)}
 FLOPS_TOLERANCE = 1.1

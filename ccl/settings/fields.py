@@ -30,7 +30,9 @@ class Settings(BaseModel):
     )
     buffer_size: int = Field(0, ge=0, le=1_000_000, description="Past images that the method may keep.")
     seed: int = Field(0, ge=0, lt=2**32, description="Decides first weights, batches and every other chance.")
-    preset: Preset = Field("lecture", description="'lecture' runs in seconds; 'paper' is the published protocol.")
+    preset: Preset = Field(
+        "lecture", description="'lecture' runs in seconds, 'seminar' in minutes; 'paper' is the published protocol."
+    )
     backbone: str = Field(
         "cnn",
         pattern=catalog.NAME_PATTERN,
@@ -104,6 +106,8 @@ class Settings(BaseModel):
     threads: int | None = Field(None, ge=1, le=256, description="CPU threads: by default 1 for mlp and cnn, else all.")
     precision: Precision = Field("auto", description="'auto' takes bf16 for large backbones where it is the faster.")
     capture: bool = Field(True, description="On a CUDA device, replay each step as a graph.")
+    own_stream: bool = Field(False, description="On a CUDA device, let this run's kernels run beside other runs'.")
+    compile: bool = Field(False, description="Compile the backbone first. That takes a minute, and pays on long runs.")
     params: dict[str, Any] = Field(default_factory=dict, description="The method's own parameters.")
 
     @property
@@ -141,12 +145,12 @@ class Settings(BaseModel):
 # The settings that say how a method works or where it runs. All others make up the protocol that it is put to.
 METHOD_SETTINGS = frozenset({"method", "params", "buffer_size"})
 TRANSFER_SETTINGS = ("frozen", "head", "tune_from", "weights")
-HARDWARE_SETTINGS = frozenset({"device", "threads", "precision", "capture"})
+HARDWARE_SETTINGS = frozenset({"device", "threads", "precision", "capture", "own_stream", "compile"})
 WATCHING_SETTINGS = frozenset({"eval_every", "eval_images"})  # they add measurements, and change no result
 # Runs of format 1 have these. A setting that came later counts towards a run's identity only where it is changed.
 FIRST_SETTINGS = (
     METHOD_SETTINGS
-    | HARDWARE_SETTINGS
+    | {"device", "threads", "precision", "capture"}
     | {"dataset", "scenario", "tasks", "seed", "preset", "backbone", "epochs", "train_per_class", "batch_size"}
     | {"crop", "flip", "class_order", "split", "tint_strength", "image_size"}
 )

@@ -18,6 +18,7 @@ from torch import Tensor
 from ccl.methods.base import Losses, Method
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.dice import Dice, Draw
+from ccl.training import streams
 
 Recorder = Callable[[Callable[[], Losses], torch.device], Callable[[], Losses]]
 
@@ -27,7 +28,7 @@ _one_capture_at_a_time = threading.Lock()
 
 
 def record_cuda_graph(step: Callable[[], Losses], device: torch.device) -> Callable[[], Losses]:
-    graph, side_stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(device)
+    graph, side_stream = torch.cuda.CUDAGraph(), streams.for_capture(device)
     side_stream.wait_stream(torch.cuda.current_stream(device))
     # The stream is set here too because, after a failed capture, `torch.cuda.graph` leaves the thread on it.
     with _one_capture_at_a_time, torch.cuda.stream(side_stream):

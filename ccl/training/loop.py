@@ -16,6 +16,7 @@ from ccl.methods.setup import Phase
 from ccl.randomness import stream
 from ccl.training import states
 from ccl.training.capture import Stepper
+from ccl.training.compiling import Compiler
 from ccl.training.costs import Tally, counting_flops, stored_bytes
 from ccl.training.evaluation import evaluating, evaluation_rows, score, spread_rows
 from ccl.training.feeding import Feed
@@ -27,10 +28,12 @@ PROBE_IMAGES, PROBE_IMAGES_PER_TASK = 400, 80
 
 
 class Trainer:
-    def __init__(self, method: Method, scenario: Scenario, capture: bool = True, watched: bool = True) -> None:
+    def __init__(
+        self, method: Method, scenario: Scenario, capture: bool = True, watched: bool = True, compiled: bool = False
+    ) -> None:
         self.method, self.scenario, self.setup, self.clock = method, scenario, method.setup, method.clock
         self.stages = plan(type(method), method.params, method.setup)
-        self.stepper = Stepper(method, capture)
+        self.stepper, self.compiler = Stepper(method, capture), Compiler(method, compiled)
         self.feed, self.watched = Feed(method, scenario), watched
         self.finished_stages = 0
         self.stage_flops = 0
@@ -115,8 +118,11 @@ class Trainer:
             self._lower_rate(rate_share(self.method.params.schedule, self.clock.task_steps / stage.steps))
         with self._acting("step", counted):
             # A graph has one batch size, and runs none of the hooks that count.
-            is_usual = not counted and len(batch) == stage.batch_size
-            self.losses = self.stepper(batch) if is_usual else self.method.observe(batch)
+            if counted or len(batch) != stage.batch_size:
+                self.losses = self.method.observe(batch)
+            else:
+                with self.compiler.applied():
+                    self.losses = self.stepper(batch)
         if not isinstance(self.losses, dict):
             raise UserError(f"observe() of {self.method.title} must return named losses, as in {{'loss': loss}}.")
         self.clock.task_steps += 1

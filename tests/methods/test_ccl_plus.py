@@ -103,3 +103,9 @@ def test_looking_inside_the_vote_shows_both_voters(tiny):
     state.method.outline.head.weight.mul_(1e-9), state.method.outline.head.bias.zero_()
     for look in (attention.regions, attention.pixels):
         np.testing.assert_allclose(*(look(state, test.images[0], 0, name) for name in ("vote", "semantic")), atol=1e-4)
+
+
+def test_the_shape_lab_shows_the_vote(tiny, visit):
+    ccl.train(tiny("ccl-plus", dataset="fashion-colour", test_per_class=4))
+    for view in ("saliency", "conflict"):
+        assert "Both memories" in str([element.proto for element in visit("shape", view=view).main if element.proto])

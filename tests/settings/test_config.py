@@ -1,5 +1,6 @@
 import itertools
 import shlex
+from typing import get_args
 
 import pytest
 
@@ -8,6 +9,7 @@ from ccl.data import catalog
 from ccl.methods import METHODS
 from ccl.settings import published
 from ccl.settings.config import from_text
+from ccl.settings.presets import Preset
 
 
 def paper(dataset, method, buffer_size=200, **rest):
@@ -109,9 +111,9 @@ def test_the_paper_preset_gives_baselines_theirs(dataset, method, buffer, expect
     assert {key: paper(dataset, method, buffer).flat()[key] for key in expected} == expected
 
 
-def test_every_method_resolves_on_every_benchmark_under_both_presets():
+def test_every_method_resolves_on_every_benchmark_under_every_preset():
     resolved = 0
-    for source, method, preset in itertools.product(catalog.SOURCES.values(), METHODS.values(), ("lecture", "paper")):
+    for source, method, preset in itertools.product(catalog.SOURCES.values(), METHODS.values(), get_args(Preset)):
         for scenario in set(catalog.scenarios(source)) & set(method.scenarios):
             backbone = None if method.from_scratch else "dinov2-small"
             config = RunConfig(

@@ -13,7 +13,7 @@ from ccl.methods import METHODS
 from ccl.methods.paper import Published
 from ccl.networks.transfer import Use
 
-Preset = Literal["lecture", "paper"]
+Preset = Literal["lecture", "seminar", "paper"]
 
 TUNED = Path(__file__).with_name("tuned.json")
 TUNED_CLASSES = 10
