@@ -1,7 +1,7 @@
 """Test accuracy of the lecture preset over several seeds, and whether each method behaves as it is known to.
 
 python benchmarks/accuracy.py
-python benchmarks/accuracy.py --dataset cifar10.npz --train-per-class 1000 --buffer-size 200
+python benchmarks/accuracy.py --dataset cifar10.npz --flip --train-per-class 1000 --buffer-size 200
 """
 
 import argparse
@@ -85,10 +85,11 @@ def main() -> None:
     parser.add_argument("--buffer-size", type=int)
     parser.add_argument("--train-per-class", type=int)
     parser.add_argument("--test-per-class", type=int)
+    parser.add_argument("--flip", action="store_true", default=None, help="mirror a file's images, as CIFAR-10's are")
     parser.add_argument("--backbone")
     parser.add_argument("--device")
     options = vars(parser.parse_args())
-    given = ("dataset", "buffer_size", "train_per_class", "test_per_class", "backbone", "device")
+    given = ("dataset", "buffer_size", "train_per_class", "test_per_class", "flip", "backbone", "device")
     settings = {key: options[key] for key in given if options[key] is not None}
     claims: dict[str, bool] = {}
     for scenario in options["scenarios"]:
