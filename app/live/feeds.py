@@ -29,6 +29,7 @@ class Picture:
     version: str
     fresh_until: float = 0
     rests_until: float = 0  # for so long it is drawn again only if the facts change
+    waiting: Hashable = None
 
     @property
     def content(self) -> dict[str, Any]:
@@ -42,6 +43,7 @@ class Feed:
     lifetime: float  # of a picture, in seconds
     frames: int = 1
     rest_factor: float = 0  # a costly picture earns this many times its cost in rest
+    waiting: Callable[[], Hashable] = lambda: None  # cheap; a picture holds for as long as this gives one true value
 
     def __post_init__(self) -> None:
         self.token = secrets.token_hex(16)  # only a page that may show the feed learns this
@@ -49,7 +51,11 @@ class Feed:
 
     def fresh(self, frame: int = 0) -> Picture | None:
         picture = _pictures.get((self, frame))
-        return picture if picture and time.monotonic() < picture.fresh_until else None
+        if picture and (
+            time.monotonic() < picture.fresh_until or (picture.waiting and picture.waiting == self.waiting())
+        ):
+            return picture
+        return None
 
     def picture(self, frame: int = 0, wait: bool = True) -> Picture:
         """Without `wait`, the last picture will do while someone else is drawing the next."""
@@ -58,10 +64,11 @@ class Feed:
         with self._drawing:
             if picture := self.fresh(frame):
                 return picture
-            facts = self.facts()  # first, so that a picture which says "over" shows the end
+            waiting, facts = self.waiting(), self.facts()  # first, so that a picture which says "over" shows the end
             picture = _pictures.get((self, frame))
             if not picture or picture.facts != facts or time.monotonic() >= picture.rests_until:
                 picture = self._draw(frame, facts)
+                picture.waiting = waiting
             picture.fresh_until = time.monotonic() + self.lifetime
             with _guard:
                 _keep(_pictures, (self, frame), picture, MOST_PICTURES)

@@ -27,13 +27,19 @@ def mount(name: str, data: dict[str, Any], on_report: Callable[[], None] = lambd
     _component()(key=name, data=data, on_report_change=on_report)
 
 
-def show(name: str, key: Hashable, draw: Callable[[], object], ongoing: Callable[[], bool] | None = None) -> feeds.Feed:
+def show(
+    name: str,
+    key: Hashable,
+    draw: Callable[[], object],
+    ongoing: Callable[[], bool] | None = None,
+    waiting: Callable[[], Hashable] = lambda: None,
+) -> feeds.Feed:
     """Show a drawing. With `ongoing`, the browser renews it for as long as that holds, and then the whole page.
 
-    All who give the same key share one picture. `draw` and `ongoing` therefore run on any thread and for any viewer,
-    and must not use Streamlit or the session.
+    All who give the same key share one picture. The callables therefore run on any thread and for any viewer, and
+    must not use Streamlit or the session. `Feed` explains `waiting`.
     """
-    new = feeds.Feed(lambda _: draw(), dict, lifetime=0.8 * _poll_seconds())
+    new = feeds.Feed(lambda _: draw(), dict, lifetime=0.8 * _poll_seconds(), waiting=waiting)
     if ongoing:
         new.facts = lambda: {"over": not ongoing()}
         new.rest_factor = HOSTED_REST_FACTOR if is_hosted() else REST_FACTOR

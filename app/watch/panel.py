@@ -59,6 +59,11 @@ def watch(runs: Sequence[Run], memory: Memory) -> Feed:
     def training() -> bool:
         return any(run.status in ACTIVE for run in runs)
 
+    def places() -> tuple[int, ...] | None:
+        """While all the runs wait in line, nothing but their places changes."""
+        found = tuple(job.place for run in runs if (job := user.status(run.id)) and job.place)
+        return found if len(found) == len(runs) else None
+
     ongoing = training if training() else None  # before the buttons: an end that they miss then redraws the page
     pictures.show_tasks(about.task_names, [""] * count if private else _strip(runs[0]))
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -78,7 +83,7 @@ def watch(runs: Sequence[Run], memory: Memory) -> Feed:
 
     with st.container(key=f"view-{name}"):
         settings = view.settings(runs, memory)
-        feed = screen.show("view", (name, settings, after_task, private, *runs), draw, ongoing)
+        feed = screen.show("view", (name, settings, after_task, private, *runs), draw, ongoing, places)
         view.beneath(runs)
     if count > 1:
         label = lambda task: task if task == "latest" else f"after task {task}"  # noqa: E731

@@ -58,3 +58,14 @@ def test_a_refusal_is_shown_in_place_of_the_view():
         raise UserError("The dataset has changed.")
 
     assert "The dataset has changed." in feeds.Feed(refuse, dict, 0).picture().parts[0]["html"]
+
+
+def test_a_run_that_waits_in_line_is_drawn_again_only_when_its_place_changes():
+    places = [3]
+    feed, drawn = counting(0, waiting=lambda: places[-1])
+    counts = []
+    for place in (3, 3, 2, 2, None, None):
+        places.append(place)
+        feed.picture()
+        counts.append(len(drawn))
+    assert counts == [1, 1, 2, 2, 3, 4]
