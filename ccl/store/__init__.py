@@ -69,13 +69,17 @@ def find_or_create(config: RunConfig, again: bool = False) -> tuple[Run, bool]:
     """The run for `config`, and whether it is new. `again` passes over one that has ended."""
     devices.pick(config.device)
     stem = _stem(config)  # loads the dataset, which must not happen under the lock
-    if config.flops_per_task:
-        _task_ends(config)  # nor must the rehearsal that turns a budget into steps
-    with FileLock(folder() / ".lock"):
+
+    def reusable() -> Run | None:
         known = find(config)
-        if known and (not again or known.status in ACTIVE):
+        return known if known and (not again or known.status in ACTIVE) else None
+
+    if known := reusable():
+        return known, False
+    manifest = _manifest(config)  # builds the networks, and so stays outside the lock too
+    with FileLock(folder() / ".lock"):
+        if known := reusable():
             return known, False
-        manifest = _manifest(config)
         names = itertools.chain([stem], (f"{stem}-{copy}" for copy in itertools.count(2)))
         path = next(folder() / name for name in names if not (folder() / name).exists())
         with tempfile.TemporaryDirectory(prefix=".", dir=folder()) as scratch:
