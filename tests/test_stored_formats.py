@@ -9,6 +9,9 @@ import ccl
 from ccl.data import catalog, uploads
 from ccl.data.public import cache
 from ccl.export import archive
+from ccl.hosting import rooms
+from ccl.hosting.desk import Desk
+from ccl.hosting.rooms import contests
 from ccl.inspection import robustness
 from ccl.inspection.snapshot import final_snapshot
 from ccl.methods import METHODS, plugins
@@ -69,3 +72,12 @@ def test_a_plug_in_s_run_of_version_2_imports_and_resumes(home, monkeypatch):
     assert (stopped.status, stopped.history().step) == ("stopped", 4)
     assert final_snapshot(ccl.resume(stopped)).method.losses == pytest.approx(unbroken.losses, abs=1e-3)
     assert len(unbroken.losses) == 36
+
+
+def test_a_room_opens_with_its_seats_guesses_and_contest():
+    shutil.copytree(V1.with_name("rooms-v1"), rooms.folder())
+    room = Desk().room()
+    (question,), contest = room.record.questions.values(), contests.current(room)
+    assert (room.seat_of("b" * 32), question.counts(), question.answer) == (2, [2, 1, 0], question.options[0])
+    assert contest.stage == "revealed"
+    assert [(entry.seat, entry.choice.method) for entry in contests.ranking(contest)] == [(2, "er"), (0, "sgd")]
