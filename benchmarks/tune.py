@@ -13,6 +13,7 @@ from filelock import FileLock
 from ccl.methods import METHODS
 from ccl.paths import home, write_whole
 from ccl.research.tuning import Tuner
+from ccl.settings.config import RunConfig
 from ccl.settings.presets import TUNED
 
 
@@ -45,7 +46,13 @@ def main() -> None:
     options = parser.parse_args()
     for method in options.methods:
         if options.scenario in METHODS[method].scenarios:
-            settings = {"dataset": options.data or options.dataset, "scenario": options.scenario, "method": method}
+            settings: dict[str, Any] = {
+                "dataset": options.data or options.dataset,
+                "scenario": options.scenario,
+                "method": method,
+            }
+            if options.data:  # a file counts as the user's own images, which are not mirrored
+                settings["flip"] = RunConfig(dataset=options.dataset).flip
             name = "-".join(filter(None, [options.dataset, options.backbone]))
             tune(f"{name}/{options.scenario}", settings | {"backbone": options.backbone}, options.trials, options.seeds)
 
