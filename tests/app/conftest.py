@@ -54,10 +54,11 @@ def serve():
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory):
+def shared_server(tmp_path_factory):
     """One app for a whole file of tests, with a store of its own."""
     server = Server()
-    yield server(CCL_HOME=str(tmp_path_factory.mktemp("served")))
+    server(CCL_HOME=str(tmp_path_factory.mktemp("served")))
+    yield server
     server.stop()
 
 
