@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
-from app.course import cognitive, comparison, families, judging, toys
+from app.course import cognitive, comparison, families, judging, pretraining, toys
 from app.course.slide import Slide
 from app.navigation import ASSETS
 from ccl.teaching import claims
@@ -48,6 +48,10 @@ LESSONS: dict[str, list[tuple[Callable[[Slide], None], claims.Claim | None]]] = 
         (judging.desiderata, None),
     ],
     "comparison": [(comparison.everything, claims.judging.generators_outweigh_images)],
+    "pretraining": [
+        (pretraining.frozen, claims.pretraining.sums_need_no_buffer),
+        (pretraining.few_images, claims.pretraining.the_backbone_knew_the_classes),
+    ],
 }
 
 

@@ -68,8 +68,11 @@ PHOTOGRAPHS = {
     method: take(method, dataset="cifar10", train_per_class=1000, buffer_size=200)
     for method in ("sgd", "er", "derpp", "ccl", "joint")
 }
+_ON_DINO = {"dataset": "cifar10", "backbone": "dinov2-small", "test_per_class": 50}
+PRETRAINED = {method: take(method, **_ON_DINO, train_per_class=100, epochs=20) for method in ("sgd", "er", "slda")}
+FEW_IMAGES = {count: take("ncm", **_ON_DINO, train_per_class=count) for count in (1, 5, 20, 100)}
 ALL = (
     *(*TABLE.values(), SGD, JOINT, ER, BARE_GEM, *BUFFERS.values(), *MODULES, *HORIZONS.values()),
     *(tinted for pair in TINTS.values() for tinted in pair),
-    *PHOTOGRAPHS.values(),
+    *(*PHOTOGRAPHS.values(), *PRETRAINED.values(), *FEW_IMAGES.values()),
 )

@@ -3,7 +3,7 @@
 benchmarks/claims.py puts the same questions to several seeds.
 """
 
-from ccl.teaching.claims import cognitive, families, judging, toys
+from ccl.teaching.claims import cognitive, families, judging, pretraining, toys
 from ccl.teaching.claims.asking import CLAIMS, Claim, Finding, claim
 
-__all__ = ["CLAIMS", "Claim", "Finding", "claim", "cognitive", "families", "judging", "toys"]
+__all__ = ["CLAIMS", "Claim", "Finding", "claim", "cognitive", "families", "judging", "pretraining", "toys"]
