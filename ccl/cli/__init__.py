@@ -37,8 +37,14 @@ cli.add_typer(data.commands, name="data")
 cli.add_typer(backbones.commands, name="backbones")
 
 
+def _stop(*_: object) -> None:
+    """As on Ctrl-C, with the state saved. `timeout` sends its signal twice, and the second must not cut that short."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as on Ctrl-C, with the state saved
+    signal.signal(signal.SIGTERM, _stop)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Windows gives a redirected stream a code page that has no Ω
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
