@@ -59,7 +59,9 @@ def write_whole(path: Path, content: bytes | memoryview) -> None:
 
 def remove_folder(path: Path) -> None:
     """Readers find the whole folder or none of it."""
-    shutil.rmtree(patiently(lambda: path.rename(_hidden(path))), ignore_errors=True)
+    hidden = patiently(lambda: path.rename(_hidden(path)))
+    with suppress(OSError):  # what is left lies under a name that nothing reads
+        patiently(lambda: shutil.rmtree(hidden))
 
 
 def _hidden(path: Path) -> Path:
