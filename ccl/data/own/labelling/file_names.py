@@ -52,7 +52,7 @@ def read(pattern: re.Pattern[str], path: str) -> dict[str, str] | None:
 def plausible(pictures: Sequence[str]) -> dict[str, list[str]]:
     """The patterns that sort nearly all pictures into a few classes, with those classes. The likeliest is first."""
     sample = pictures[:: len(pictures) // 5000 + 1]
-    found = {}
+    found: dict[str, list[str]] = {}
     for text in LIKELY:
         pattern = compiled(text)
         assert pattern
