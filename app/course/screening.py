@@ -70,7 +70,7 @@ def screen(
             slide.player.on_show = lambda: feed.picture(wait=False).parts
         if beneath and finished:
             beneath([runs[take] for take in shown.values()])
-        with st.container(horizontal=True, vertical_alignment="center"):
+        with st.container(horizontal=True, vertical_alignment="center", key="below-stage"):
             if live:
                 _offer_live(slide, takes, list(own.values()) if own else [])
             with st.container(horizontal=True, vertical_alignment="center", key="backstage-links"):
