@@ -42,14 +42,15 @@ def strategy_for(method: str, epochs: int) -> Any:
     if method == "icarl":
         memory = {"memory_size": MEMORY, "fixed_memory": True, "buffer_transform": None}
         return supervised.ICaRL(feature_extractor=body, classifier=head, **memory, **common)
-    strategy, own = {
+    strategies: dict[str, tuple[Any, dict[str, Any]]] = {
         "dgr": (supervised.GenerativeReplay, {"increasing_replay_size": True}),  # which weighs the new task by 1/t
         "agem": (supervised.AGEM, {"patterns_per_exp": MEMORY // 5, "sample_size": 128}),
         "gem": (supervised.GEM, {"patterns_per_exp": MEMORY // 5, "memory_strength": 0.5}),
         "mas": (supervised.MAS, {"lambda_reg": 1.0}),
         "ewc": (supervised.EWC, {"ewc_lambda": 1e9 / 2}),  # its penalty has no ½
         "si": (supervised.SynapticIntelligence, {"si_lambda": 2 * 5000, "eps": 0.1}),  # its penalty has a ½
-    }[method]
+    }
+    strategy, own = strategies[method]
     return strategy(model=network, criterion=nn.CrossEntropyLoss(), **own, **common)
 
 

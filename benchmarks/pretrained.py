@@ -46,7 +46,7 @@ def train(dataset: object, words: str) -> tuple[dict[str, Any], float, float]:
 
 
 def first(options: argparse.Namespace) -> Checks:
-    checks = {}
+    checks: Checks = {}
     for method in ("slda", "ncm", "ranpac", "er"):
         words = f"--method {method} --backbone dinov2-small --train-per-class 500 --set test_per_class=200"
         run, seconds, _ = train(options.cifar10, words)
@@ -75,9 +75,10 @@ def _against_timm(name: str) -> float:
 
     transfer, device, rng = RunConfig(backbone=name).transfer, torch.device("cpu"), np.random.default_rng()
     assert transfer
-    cache, size = FeatureCache(transfer, device, bf16=False), {"img_size": transfer.side}
-    model = timm.create_model(transfer.about.model, True, num_classes=0, **size if transfer.about.patch else {}).eval()
-    model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    cache = FeatureCache(transfer, device, bf16=False)
+    size: dict[str, Any] = {"img_size": transfer.side} if transfer.about.patch else {}
+    model = timm.create_model(transfer.about.model, True, num_classes=0, **size).eval()
+    model.to(memory_format=torch.channels_last)
     ready = torch.randn(ROUND_IMAGES, 3, transfer.side, transfer.side).contiguous(memory_format=torch.channels_last)
 
     def bare() -> None:

@@ -33,7 +33,7 @@ def current_step(memory: Memory) -> Step:
             st.button(
                 label, key=label.lower(), icon=f":material/{icon}:", on_click=go, args=arguments, disabled=off_the_end
             )
-        there = next((later for later in course[place + 1 :] if not later.optional), None)
-        if there and course[place + 1].optional:
-            st.button("Skip optional", key="skip", type="tertiary", on_click=go, args=[there.lesson, there.number])
+        core = next((later for later in course[place + 1 :] if not later.optional), None)
+        if core and course[place + 1].optional:
+            st.button("Skip optional", key="skip", type="tertiary", on_click=go, args=[core.lesson, core.number])
     return step

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -59,7 +59,7 @@ def check(
         asked["labels"] = catalog.canonical_labels(name, str(asked["labels"]))
     with progress_bar("Reading") as advance:
         found = catalog.imported(name, own.Reading.typed(asked), advance)
-    report = found.as_json() | {"contact_sheet": str(_write_sheet(found, sheet))}
+    report: dict[str, Any] = found.as_json() | {"contact_sheet": str(_write_sheet(found, sheet))}
     if as_json:
         return print_json(report)
     say(f"Read as: {found.sentence}")

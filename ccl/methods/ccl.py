@@ -48,7 +48,7 @@ class CCL(ReplayLearner):
         "and a slowly averaged semantic memory, which all teach one another."
     )
     citation = "Gowda et al., 2023"
-    equations = (
+    equations: ClassVar[tuple[str, ...]] = (
         r"L_W = \text{CE}(W(c)) + \text{CE}(W(b))"
         r" + \lambda\, \text{MSE}(W, I)_{c \cup b} + \lambda'\, \text{MSE}(W, S)_b",
         r"L_I = \text{CE}(I(c)) + \text{CE}(I(b))"

@@ -18,6 +18,8 @@ def read(path: Path) -> list[Event]:
 
 
 class _Reader:
+    _last_line: bytes
+
     def __init__(self, path: Path) -> None:
         self.path, self._reading = path, threading.Lock()
         self._forget()

@@ -20,10 +20,10 @@ Precision = Literal["auto", "fp32", "bf16"]
 _MPS = Turns()  # two threads on it at once can crash the process: pytorch/pytorch#197805
 
 
-def available() -> list[str]:
+def available() -> list[DeviceName]:
     """The kinds of device on this machine, best first."""
-    found = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    return [name for name, present in found.items() if present]
+    found: dict[DeviceName, bool] = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    return [*(name for name, present in found.items() if present), "cpu"]
 
 
 def pick(name: DeviceName, gpu: int = 0, backbone: str | None = None) -> torch.device:

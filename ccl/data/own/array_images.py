@@ -55,7 +55,7 @@ def spans_of(
     """Black and white in each stack. `is_training` has an entry for every image of all stacks."""
     spans: dict[str, Span] = {}
     extremes: dict[str, list[depth.Extremes]] = {}
-    training = []
+    training: list[depth.Extremes] = []
     starts = np.cumsum([len(stack) for stack in stacks.values()])
     for (key, stack), trained in zip(stacks.items(), np.split(is_training, starts), strict=False):
         if not math.isfinite(float(stack.min()) + float(stack.max())):

@@ -98,7 +98,7 @@ def _decode(found: list[Picture], size: Size | None, reading: Reading, progress:
             decoded.broken[picture.file.path] = str(result)
         else:
             (width, height), content, veiled = result
-            if not size and max(width, height) > reading.kept_side:
+            if content is None or (not size and max(width, height) > reading.kept_side):
                 raise _SizesDiffer
             if not len(decoded.images):
                 decoded.images = _allocate(len(found), (width, height))

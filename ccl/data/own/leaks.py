@@ -39,7 +39,7 @@ def find(data: Dataset) -> list[Pair]:
     """The most similar come first."""
     digests = {digest: row for row, digest in enumerate(each_digest(data.train.images))}
     known = _vectors(data.train.images, SEARCH_SIDE)
-    pairs = []
+    pairs: list[Pair] = []
     for name, split in (("test", data.test), ("validation", data.validation)):
         if split:
             found = {row: Pair(name, row, twin, alike) for row, twin, alike in _near(data.train, known, split)}

@@ -17,10 +17,10 @@ from ccl.data.own.report import Notes
 
 
 @contextmanager
-def entries(root: Path, spelling: Spelling, notes: Notes) -> Iterator[Iterator[Entry]]:
+def entries(path: Path, spelling: Spelling, notes: Notes) -> Iterator[Iterator[Entry]]:
     yield (
         name if stat.S_ISDIR(status.st_mode) else File(name, status.st_size, partial(open_file, where))
-        for name, where, status in _walk(root, spelling, notes)
+        for name, where, status in _walk(path, spelling, notes)
     )
 
 

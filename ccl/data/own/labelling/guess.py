@@ -119,7 +119,7 @@ def _words(folders: Sequence[Folder], meanings: Sequence[str]) -> tuple[str, ...
     """The layout in which most training pictures' remaining levels have these meanings."""
     pictures: Counter[tuple[str, ...]] = Counter()
     for folder in [folder for folder in folders if folder.role is Role.TRAIN] or folders:
-        said = {folder.split_level: "split", **dict(zip(folder.levels, meanings, strict=False))}
+        said = {folder.split_level: "split"} | dict(zip(folder.levels, meanings, strict=False))
         pictures[tuple(said.get(level, "*") for level in range(folder.depth))] += folder.pictures
     return pictures.most_common(1)[0][0]
 
