@@ -17,6 +17,7 @@ from ccl.methods import METHODS, plugins
 from ccl.research import plans
 from ccl.research.sweep import sweep
 from ccl.store import checkpoints
+from tests.app.test_pages import html
 
 
 def edit(file, old, new):
@@ -93,7 +94,7 @@ def test_a_run_whose_method_is_missing_lists_compares_and_exports(file, tiny, un
     assert "working.head.weight" in load(files[f"networks/{run.id}.safetensors"]) and "--plugin" in notes[0]
     assert archive.import_run(io.BytesIO(archive.export_run(run))).accuracy == run.accuracy
     for page in ("runs", "compare", "train"):
-        assert "weighted" in "".join(element.proto.body for element in visit(page, run=run.id).get("html"))
+        assert "weighted" in html(visit(page, run=run.id))
     assert "weighted" not in METHODS
 
 
@@ -106,7 +107,7 @@ def test_the_app_offers_a_plug_in_with_its_widgets_and_views(file, visit, until)
     (run,) = ccl.list_runs()
     assert run.config.params["beta"] == 1
     for view in ("heatmap", "shape", "buffer", "losses"):
-        shown = "".join(element.proto.body for element in visit("train", run=run.id, view=view).get("html"))
+        shown = html(visit("train", run=run.id, view=view))
         assert "Weighted replay" in shown and "notice error" not in shown
 
 
@@ -134,7 +135,7 @@ def test_an_authors_mistake_is_named(file, tiny, old, new, message):
 def test_the_example_passes_the_check_command(file, command):
     found = command("methods", "check", str(file), "--json")
     assert [one["check"] for one in found if one["passed"]][-3:] == [
-        "learns in GCIL, long-tailed",
+        "learns in Si-Blurry",
         "repeats",
         "resumes",
     ]
