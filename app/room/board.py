@@ -45,7 +45,7 @@ def lesson(contest: Contest) -> str:
     if lecturer := next((entry for entry in ranked if entry.seat == LECTURER), None):
         ahead = sum((entry.validation or 0) > (lecturer.validation or 0) for entry in ranked)
         words.append(
-            f"The lecturer was beaten by {ahead} on validation and by {_test_place(lecturer, ranked) - 1} on test."
+            f"The lecturer takes place {ahead + 1} on validation, and {_test_place(lecturer, ranked)} on test."
         )
     return " ".join([*words, "The best of many tries is partly luck, so a paper reports the test score."])
 

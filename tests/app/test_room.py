@@ -85,7 +85,7 @@ def test_the_lesson_of_a_contest_is_told_from_its_scores():
     entries = [entry(1, 72, 68), entry(2, 71, 71), entry(LECTURER, 70, 71.0)]
     assert board.lesson(Contest(buffer_budget=20, compute_budget=2, entries=entries)).startswith(
         "Player 1 won on validation, and falls to place 3 on test. From validation to test, that entry moved by -4.0 "
-        "points, and the average entry by -1.0. The lecturer was beaten by 2 on validation and by 0 on test."
+        "points, and the average entry by -1.0. The lecturer takes place 3 on validation, and 1 on test."
     )
 
 
