@@ -1,6 +1,6 @@
 """authors.py's protocol in Avalanche 0.6. It runs in Avalanche's own environment, and prints the final accuracy.
 
-avalanche/bin/python benchmarks/authors_avalanche.py fashion.npz gem 2
+avalanche/bin/python benchmarks/authors_avalanche.py fashion.npz gem 2 0    the method, the epochs, the seed
 """
 
 import sys
@@ -55,8 +55,8 @@ def strategy_for(method: str, epochs: int) -> Any:
 
 
 def main() -> None:
-    path, method, epochs = sys.argv[1:]
-    torch.manual_seed(0)
+    path, method, epochs, seed = sys.argv[1:]
+    torch.manual_seed(int(seed))
     arrays = np.load(path)
     train, test = (torch.from_numpy(arrays[name]).permute(0, 3, 1, 2) / 255 for name in ("x_train", "x_test"))
     if method == "dgr":  # its generator hands out images that are normalised with MNIST's mean and deviation

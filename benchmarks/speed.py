@@ -27,7 +27,10 @@ from ccl.training.evaluation import spread_rows
 HERE = Path(__file__).resolve().parent
 # Training and test images of each class, and the settings.
 LECTURE = (500, 240), {"epochs": 4, "buffer_size": 50, "crop": 1, "flip": False}
-FEW_STEPS = (64, 8), {"epochs": 2, "buffer_size": 200, "crop": 4, "flip": True}
+LARGE = (
+    (128, 2),
+    {"epochs": 2, "buffer_size": 200, "crop": 4, "flip": True},
+)  # few test images, so that training dominates
 # Avalanche's DER++ replays one batch of 32 where the paper's replays two, so ours replays two of 16.
 SAME_IMAGES = {"derpp": {"replay_batch_size": 16}}
 MATRIX_SIDE = 2048
@@ -69,7 +72,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--threads", type=int, default=1)
     options = parser.parse_args()
-    images, scale = FEW_STEPS if options.backbone == "resnet18" else LECTURE
+    images, scale = LARGE if options.backbone == "resnet18" else LECTURE
     device = devices.pick("auto")
 
     print(f"{devices.describe(device)}, {options.threads} thread(s), torch {torch.__version__}\n")

@@ -17,12 +17,20 @@ from app.watch import measurements
 from app.watch.moment import Moment
 from ccl.data import bundled
 from ccl.methods import METHODS
+from ccl.settings import published
+from ccl.store.run import Run
 from ccl.teaching import takes
+from ccl.teaching.readings import metric
 from ccl.vision.shape import sobel
 
 MODULES = ("Replay", "+ semantic memory", "+ shape learner", "+ sharing")
 NETWORKS = {"working": "working model", "shape": "shape learner", "semantic": "semantic memory"}
 ACCURACY = "mean accuracy so far (%)"
+SCALES = {
+    "lecture": "Recorded with one seed: a small CNN on a fifth of the images.",
+    "seminar": "Recorded with one seed: a narrow ResNet-18 on all the images, for 3 epochs a task, untuned.",
+    "paper": "Published by Gowda et al. (2023), Table 1: ResNet-18 on all the images, for 50 epochs a task.",
+}
 
 
 def modules(slide: Slide) -> None:
@@ -95,6 +103,24 @@ def photographs(slide: Slide) -> None:
 
     shown = {METHODS[name].title: take for name, take in takes.PHOTOGRAPHS.items()}
     screen(slide, shown, draw, timeline=False, live=False)
+
+
+def scale(slide: Slide) -> None:
+    chosen = slide.pick("Scale", "scale", {name: name.title() for name in SCALES}, "seminar")
+    source = takes.PHOTOGRAPHS if chosen == "lecture" else takes.SEMINAR
+
+    def accuracy(run: Run) -> float | None:
+        if chosen != "paper":
+            return metric(run)
+        return next((figure.mean for figure in published.beside(run.config)), None)
+
+    def draw(moments: Sequence[Moment]) -> None:
+        rows = [(m.title, m.run.config.method, value) for m in moments if (value := accuracy(m.run)) is not None]
+        words = f"Class-IL on CIFAR-10 (Krizhevsky, 2009), with 200 stored images. {SCALES[chosen]}"
+        sentence(words)
+        plot(lessons.bars(rows, "average accuracy (%)"), "scale", words)
+
+    screen(slide, {METHODS[name].title: source[name] for name in takes.SEMINAR}, draw, timeline=False, live=False)
 
 
 def shortcut(slide: Slide) -> None:

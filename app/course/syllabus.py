@@ -39,6 +39,7 @@ LESSONS: dict[str, list[tuple[Callable[[Slide], None], claims.Claim | None]]] = 
         (cognitive.horizon, claims.cognitive.horizon_trades_plasticity),
         (cognitive.recency, claims.cognitive.slow_memory_is_fairest),
         (cognitive.photographs, claims.cognitive.photographs_are_harder),
+        (cognitive.scale, None),
     ],
     "shape": [(cognitive.shortcut, claims.cognitive.edges_ignore_the_shortcut)],
     "judging": [

@@ -66,7 +66,11 @@ TINTS = {
 }
 PHOTOGRAPHS = {
     method: take(method, dataset="cifar10", train_per_class=1000, buffer_size=200)
-    for method in ("sgd", "er", "derpp", "ccl", "joint")
+    for method in ("sgd", "er", "derpp", "cls-er", "ccl", "ccl-plus", "joint")
+}
+SEMINAR = {
+    method: take(method, dataset="cifar10", preset="seminar")
+    for method in ("sgd", "er", "derpp", "cls-er", "ccl", "ccl-plus")
 }
 _ON_DINO = {"dataset": "cifar10", "backbone": "dinov2-small", "test_per_class": 50}
 PRETRAINED = {method: take(method, **_ON_DINO, train_per_class=100, epochs=20) for method in ("sgd", "er", "slda")}
@@ -74,5 +78,5 @@ FEW_IMAGES = {count: take("ncm", **_ON_DINO, train_per_class=count) for count in
 ALL = (
     *(*TABLE.values(), SGD, JOINT, ER, BARE_GEM, *BUFFERS.values(), *MODULES, *HORIZONS.values()),
     *(tinted for pair in TINTS.values() for tinted in pair),
-    *(*PHOTOGRAPHS.values(), *PRETRAINED.values(), *FEW_IMAGES.values()),
+    *(*PHOTOGRAPHS.values(), *SEMINAR.values(), *PRETRAINED.values(), *FEW_IMAGES.values()),
 )

@@ -32,7 +32,7 @@ def test_a_changed_preset_method_or_rule_of_training_is_noticed(tmp_path, monkey
 
 
 def test_a_recording_holds_its_command_and_no_photograph():
-    for take in takes.PHOTOGRAPHS.values():
+    for take in (*takes.PHOTOGRAPHS.values(), *takes.SEMINAR.values()):
         run = recordings.load(FOLDER, take)
         assert recordings.command(run).endswith(run.config.command() + "\n")
         assert {path.name for path in run.path.iterdir()} == {"run.json", "events.jsonl", "status.json", "command.txt"}
