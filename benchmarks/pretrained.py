@@ -27,8 +27,8 @@ PHOTOS, CLASSES, SIDE = 20_000, 10, 224
 MEMORY_CASES = {
     # The backbone's own memory does not grow with the photos. So a quick one sees them all, and a usual one a few.
     "frozen MobileNetV3, every photo": "--method slda --backbone timm:mobilenetv3_small_050 --set weights=random",
-    "fine-tuned ResNet-18, two steps": "--method er --backbone resnet18-imagenet --set frozen=false "
-    "--tasks 2 --set steps_per_task=1 --set test_per_class=2",
+    "fine-tuned ResNet-18, ten steps": "--method er --backbone resnet18-imagenet --set frozen=false "
+    "--tasks 2 --set steps_per_task=5 --set test_per_class=2",
 }
 
 
