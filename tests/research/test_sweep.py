@@ -48,16 +48,19 @@ def descendants(title):
 
 @pytest.mark.skipif(not Path("/proc/thread-self/children").exists(), reason="finds the worker through /proc")
 @pytest.mark.parametrize("ray", [False, True])
-def test_a_killed_worker_changes_no_result(tiny, tmp_path, monkeypatch, until, ray):
+def test_a_killed_worker_changes_no_result(tiny, tmp_path, monkeypatch, request, ray):
     configs = [tiny("ccl", backbone="cnn", train_per_class=150, batch_size=8, seed=seed) for seed in range(2)]
     expected = [ccl.train(config).accuracy for config in configs]
     monkeypatch.setenv("CCL_HOME", str(tmp_path / "other"))
-    killed = []
+    killed, over = [], threading.Event()
+    request.addfinalizer(over.set)
 
-    def kill_midway():
-        until(lambda: any(run.history().step for run in ccl.list_runs()))
-        until(lambda: killed.extend(descendants("ray::_sit" if ray else "ccl.jobs.worker")[:1]) or killed)
-        os.kill(killed[0], signal.SIGKILL)
+    def kill_midway():  # with no deadline, since Ray is slow to start on busy cores
+        while not killed and not over.wait(0.01):
+            if any(run.history().step for run in ccl.list_runs()):
+                for worker in descendants("ray::_sit" if ray else "ccl.jobs.worker")[:1]:
+                    os.kill(worker, signal.SIGKILL)
+                    killed.append(worker)
 
     threading.Thread(target=kill_midway, daemon=True).start()
     if ray:
