@@ -1,6 +1,8 @@
 """authors.py's protocol in Avalanche 0.6. It runs in Avalanche's own environment, and prints the final accuracy.
 
-avalanche/bin/python benchmarks/authors_avalanche.py fashion.npz gem 2 0    the method, the epochs, the seed
+avalanche/bin/python benchmarks/authors_avalanche.py fashion.npz gem 2 0
+
+The arguments are the data, the method, the epochs and the seed.
 """
 
 import sys

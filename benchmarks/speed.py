@@ -25,12 +25,9 @@ from ccl.training import devices
 from ccl.training.evaluation import spread_rows
 
 HERE = Path(__file__).resolve().parent
-# Training and test images of each class, and the settings.
+# Training and test images of each class, and the settings. LARGE tests few, so that training dominates.
 LECTURE = (500, 240), {"epochs": 4, "buffer_size": 50, "crop": 1, "flip": False}
-LARGE = (
-    (128, 2),
-    {"epochs": 2, "buffer_size": 200, "crop": 4, "flip": True},
-)  # few test images, so that training dominates
+LARGE = (128, 2), {"epochs": 2, "buffer_size": 200, "crop": 4, "flip": True}
 # Avalanche's DER++ replays one batch of 32 where the paper's replays two, so ours replays two of 16.
 SAME_IMAGES = {"derpp": {"replay_batch_size": 16}}
 MATRIX_SIDE = 2048
