@@ -21,7 +21,7 @@ def turned(cloud):
 
 
 def test_the_regions_of_a_resnet_are_grad_cams(on_backbone):
-    state = final_snapshot(ccl.train(on_backbone("sgd", backbone="timm:test_resnet", image_size=128)))
+    state = final_snapshot(ccl.train(on_backbone("sgd", backbone="timm:test_resnet", image_size=128, precision="fp32")))
     image = state.scenario.test.images[0]
     with taps.tapped() as seen:
         logit = state.method.working(as_inputs(torch.tensor(image[None])).requires_grad_()).max()

@@ -21,7 +21,8 @@ from ccl.research import study
 from ccl.research.compare import pool
 from ccl.settings import assembly
 from ccl.training.loop import Trainer
-from tests.methods.bench import QUICK, differences, finish
+from tests.methods.bench import QUICK, finish
+from tests.methods.by_hand import differences
 
 CPU = torch.device("cpu")
 ON_FEATURES = [name for name, method in METHODS.items() if {"linear", "mlp"} & set(method.transfers)]
@@ -89,7 +90,7 @@ def test_images_that_stay_on_disk_give_the_same_weights(on_backbone, monkeypatch
 
 
 def test_l2p_trains_its_prompts_and_leaves_the_outputs_of_other_tasks_alone(on_backbone):
-    trainer = trainer_for(on_backbone("l2p", pool=4, chosen=2))
+    trainer = trainer_for(on_backbone("l2p", pool=4, chosen=2, precision="fp32"))
     network = trainer.method.working
     assert [name for name, _ in network.named_parameters()] == ["prompts", "keys", "head.weight", "head.bias"]
     prompts, results = network.prompts.clone(), trainer.results()
@@ -106,7 +107,8 @@ def test_l2p_trains_its_prompts_and_leaves_the_outputs_of_other_tasks_alone(on_b
 
 
 def test_the_study_the_cue_conflict_and_the_corruptions_work_on_features(settings, monkeypatch):
-    runs = {name: list(map(ccl.train, configs)) for name, configs in study.plan(settings, seeds=2).items()}
+    arms = study.plan(settings | {"precision": "fp32"}, seeds=2)  # as `run.network` is
+    runs = {name: list(map(ccl.train, configs)) for name, configs in arms.items()}
     assert {run.config.pretraining for arm in runs.values() for run in arm} == {"test_vit, random weights, frozen"}
     assert study.conclude(runs).as_json()["against"].keys() > {"rgb-control"}
     run = runs["ccl"][0]
