@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from ccl.cli.options import AsJson, parse_assignments
+from ccl.cli.options import AsJson
 from ccl.cli.output import notify, print_json, print_table, progress_bar, say
+from ccl.cli.settings import parse_assignments
 from ccl.errors import unknown
 from ccl.paths import atomic_write, home
 

@@ -11,9 +11,10 @@ from typer import Argument, Option
 from ccl.cli import options as shared
 from ccl.cli.backbones import download
 from ccl.cli.data import mention_data
-from ccl.cli.options import AsJson, Plugins, settings_given
+from ccl.cli.options import AsJson, Plugins
 from ccl.cli.output import duration, notify, number, print_json, print_table, say
 from ccl.cli.results import Columns, Metrics, Rows, export_all, write_report
+from ccl.cli.settings import Given, takes_settings
 from ccl.cli.train import INTERRUPTED
 from ccl.errors import UserError
 
@@ -32,20 +33,13 @@ Workers = Annotated[int | None, Option(min=1, max=256, help="Runs at a time on t
 GpuShare = Annotated[float, Option(min=0.01, max=1, help="The part of a GPU that a run takes.")]
 
 
+@takes_settings
 def study(
     dataset: shared.Dataset,
     seeds: Annotated[int, Option(help="Paired seeds. Each takes six runs.")] = 5,
     seed: Annotated[int | None, Option(help="The first seed. By default 0.")] = None,
-    buffer_size: shared.BufferSize = None,
-    scenario: shared.Scenario = None,
-    tasks: shared.Tasks = None,
-    preset: shared.Preset = "lecture",
-    backbone: shared.Backbone = None,
-    epochs: shared.Epochs = None,
-    train_per_class: shared.TrainPerClass = None,
-    device: shared.Device = None,
-    threads: shared.Threads = None,
-    assignments: shared.Assignments = None,
+    *,
+    settings: Given,
     out: Annotated[Path | None, Option(metavar="FOLDER", help="Also write the report, without networks.")] = None,
     ray: Ray = None,
     workers: Workers = None,
@@ -57,9 +51,7 @@ def study(
     from ccl.research.study import by_seed, conclude, plan
     from ccl.research.sweep import train_all
 
-    data = {"dataset": dataset, "scenario": scenario, "tasks": tasks, "train_per_class": train_per_class}
-    learner = {"buffer_size": buffer_size, "preset": preset, "backbone": backbone, "epochs": epochs}
-    arms = plan(settings_given(assignments, **data, **learner, seed=seed, device=device, threads=threads), seeds)
+    arms = plan({"dataset": dataset, "seed": seed} | settings, seeds)
     configs = by_seed(arms)
     mention_data(configs)
     if out:

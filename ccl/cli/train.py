@@ -12,8 +12,9 @@ from ccl.cli import options as shared
 from ccl.cli.backbones import download
 from ccl.cli.data import mention_data
 from ccl.cli.inspect import print_run
-from ccl.cli.options import AsJson, Plugins, RunId, settings_given
+from ccl.cli.options import AsJson, Plugins, RunId
 from ccl.cli.output import notify, progress_bar
+from ccl.cli.settings import Given, takes_settings
 from ccl.errors import UserError
 
 if TYPE_CHECKING:
@@ -22,20 +23,13 @@ if TYPE_CHECKING:
 INTERRUPTED = 130
 
 
+@takes_settings
 def train(
     dataset: shared.Dataset = "fashion",
     method: Annotated[str, Option(help="A name from `ccl methods`.")] = "ccl",
-    buffer_size: shared.BufferSize = None,
     seed: Annotated[int | None, Option(help="Decides every chance in the run. By default 0.")] = None,
-    scenario: shared.Scenario = None,
-    tasks: shared.Tasks = None,
-    preset: shared.Preset = "lecture",
-    backbone: shared.Backbone = None,
-    epochs: shared.Epochs = None,
-    train_per_class: shared.TrainPerClass = None,
-    device: shared.Device = None,
-    threads: shared.Threads = None,
-    assignments: shared.Assignments = None,
+    *,
+    settings: Given,
     plugins: Plugins = None,
     tensorboard: shared.TensorBoard = None,
     again: Annotated[bool, Option("--again", help="Train anew, even if this very run exists.")] = False,
@@ -46,9 +40,7 @@ def train(
     from ccl.settings.config import RunConfig
     from ccl.settings.published import stand_ins
 
-    data = {"dataset": dataset, "scenario": scenario, "tasks": tasks, "train_per_class": train_per_class}
-    learner = {"method": method, "buffer_size": buffer_size, "preset": preset, "backbone": backbone, "epochs": epochs}
-    config = RunConfig(**settings_given(assignments, **data, **learner, seed=seed, device=device, threads=threads))
+    config = RunConfig(**{"dataset": dataset, "method": method, "seed": seed} | settings)
     mention_data([config])
     for note in stand_ins(config):
         notify(f"Note: {note}")

@@ -9,8 +9,9 @@ from typer import Option
 from ccl.cli import options as shared
 from ccl.cli.backbones import download
 from ccl.cli.data import mention_reading
-from ccl.cli.options import AsJson, Plugins, settings_given
+from ccl.cli.options import AsJson, Plugins
 from ccl.cli.output import notify, print_json, print_table, progress_bar, say
+from ccl.cli.settings import Given, takes_settings
 from ccl.cli.train import INTERRUPTED
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from ccl.settings.tuned import Tuning
 
 
+@takes_settings
 def tune(
     dataset: shared.Dataset,
     methods: Annotated[
@@ -25,16 +27,8 @@ def tune(
     ] = None,
     trials: Annotated[int, Option(min=2, max=200, help="Settings that are tried for each method.")] = 10,
     seeds: Annotated[int, Option(min=1, max=20, help="Runs that a trial is the mean of.")] = 1,
-    buffer_size: shared.BufferSize = None,
-    scenario: shared.Scenario = None,
-    tasks: shared.Tasks = None,
-    preset: shared.Preset = "lecture",
-    backbone: shared.Backbone = None,
-    epochs: shared.Epochs = None,
-    train_per_class: shared.TrainPerClass = None,
-    device: shared.Device = None,
-    threads: shared.Threads = None,
-    assignments: shared.Assignments = None,
+    *,
+    settings: Given,
     plugins: Plugins = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say how long it would take.")] = False,
     as_json: AsJson = False,
@@ -42,11 +36,8 @@ def tune(
     """Search for each method's best values on the validation split. Later runs on these images use them."""
     from ccl.research.tuning import STUDIED, Tuner, seconds_for
 
-    data = {"dataset": dataset, "scenario": scenario, "tasks": tasks, "train_per_class": train_per_class}
-    learner = {"buffer_size": buffer_size, "preset": preset, "backbone": backbone, "epochs": epochs}
-    settings = settings_given(assignments, **data, **learner, device=device, threads=threads)
     names = dict.fromkeys(name.strip() for given in methods or STUDIED for name in given.split(","))
-    tuners = Tuner.for_each(list(names), settings, trials, seeds)
+    tuners = Tuner.for_each(list(names), {"dataset": dataset} | settings, trials, seeds)
     mention_reading(tuners[0].start)
     if (transfer := tuners[0].start.transfer) and not dry_run:
         download(transfer.weights)

@@ -2,9 +2,9 @@ import torch
 from torch.nn import functional as F
 
 from ccl.mechanisms import Report
-from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Losses, Method, ReplayLearner
+from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Learner, Losses, ReplayLearner
 from ccl.methods.paper import MNIST, Published
-from ccl.methods.params import ReplayParams
+from ccl.methods.params import Params
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.buffers import Reservoir
 from ccl.methods.parts.optimisers import flat
@@ -14,9 +14,27 @@ from ccl.methods.setup import Setup
 EPSILON = 1e-7
 
 
-class AGEM(ReplayLearner):
+class Episodic(Learner):
     """Each task adds its equal share of random images when it ends, so the buffer never overflows."""
 
+    scenarios = CLEAR_TASKS
+    limitation = NEEDS_BOUNDARIES
+    buffer: Reservoir
+
+    def __init__(self, params: Params, setup: Setup) -> None:
+        super().__init__(params, setup)
+        self.angles = AngleLog(setup.device)
+
+    def end_task(self, data: Examples) -> None:
+        share = (self.setup.buffer_size + self.clock.task) // len(self.setup.task_sizes)  # these add up exactly
+        self.buffer.offer(data[self.dice.roll(lambda rng: rng.permutation(len(data))[:share])], self.dice)
+        self.angles.clear()
+
+    def mechanism(self) -> Report | None:
+        return self.angles.report(self.clock)
+
+
+class AGEM(Episodic, ReplayLearner):
     name = "agem"
     title = "A-GEM"
     colour = "#A6761D"
@@ -31,12 +49,6 @@ class AGEM(ReplayLearner):
         Published({"lr": 0.1, "replay_batch_size": 128}, on=MNIST),
     )
     capturable = True
-    scenarios = CLEAR_TASKS
-    limitation = NEEDS_BOUNDARIES
-
-    def __init__(self, params: ReplayParams, setup: Setup) -> None:
-        super().__init__(params, setup)
-        self.angles = AngleLog(setup.device)
 
     def observe(self, batch: Batch) -> Losses:
         loss = self.cross_entropy(self.working(batch.inputs), batch)
@@ -49,15 +61,3 @@ class AGEM(ReplayLearner):
             gradients = torch._foreach_sub(tuple(gradients), torch._foreach_mul(tuple(reference), conflict))
         self.optimiser.step(gradients)
         return {"new images": loss.detach()}
-
-    def end_task(self, data: Examples) -> None:
-        keep_share(self, self.buffer, data)
-        self.angles.clear()
-
-    def mechanism(self) -> Report | None:
-        return self.angles.report(self.clock)
-
-
-def keep_share(method: Method, buffer: Reservoir, data: Examples) -> None:
-    share = (method.setup.buffer_size + method.clock.task) // len(method.setup.task_sizes)  # these add up exactly
-    buffer.offer(data[method.dice.roll(lambda rng: rng.permutation(len(data))[:share])], method.dice)

@@ -111,6 +111,11 @@ class Method(nn.Module, ABC):
         """The stretches of a task, such as train, prune and retrain. `clock.phase` names the present one."""
         return [Phase("train", epochs)]
 
+    @classmethod
+    def variant(cls, params: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+        """The title under which a paper would list it with these parameters, and the switches that make it so."""
+        return cls.title, {}
+
     def begin_task(self, data: Examples) -> None:
         """Called before a task's first step, with its training images."""
 

@@ -1,4 +1,5 @@
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 from torch import Tensor
 from torch.nn import functional as F
@@ -9,6 +10,13 @@ from ccl.methods.params import ReplayParams, param, weight
 from ccl.methods.parts.averaging import follow, rate_and_decay
 from ccl.methods.parts.batch import Batch, SecondView
 from ccl.methods.setup import Setup
+
+# The paper's ablation rows, by (shape learner, semantic memory, the two share knowledge).
+ABLATIONS = {
+    (True, True, False): ("without WM-IBL sharing", "mutual_sharing"),
+    (False, True, False): ("without IBL", "shape_learner"),
+    (True, False, True): ("without SM", "semantic_memory"),
+}
 
 
 class CCLParams(ReplayParams):
@@ -99,6 +107,14 @@ class CCL(ReplayLearner):
             self.predictor = "semantic"
             self.semantic = setup.network().requires_grad_(False)
             self.pace = rate_and_decay(params.horizon, params.rate, params.decay, setup.steps_per_task)
+
+    @classmethod
+    def variant(cls, params: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+        shape = params["shape_learner"]
+        if row := ABLATIONS.get((shape, params["semantic_memory"], shape and params["mutual_sharing"])):
+            lack, switch = row
+            return f"{cls.title} {lack}", {switch: False}
+        return super().variant(params)
 
     def observe(self, batch: Batch) -> Losses:
         p, new = self.params, len(batch)

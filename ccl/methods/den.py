@@ -7,6 +7,7 @@ from torch.nn import functional as F
 
 from ccl.mechanisms import Report
 from ccl.methods.base import Learner, Losses
+from ccl.methods.by_task import ByTask
 from ccl.methods.paper import MNIST, Published
 from ccl.methods.params import Params, param, weight
 from ccl.methods.parts import reports
@@ -30,7 +31,7 @@ class DENParams(Params):
     growth: float = param(0.05, "Most units that expanding or splitting adds, as a share of a layer.", "k", gt=0, le=1)
 
 
-class DEN(Learner):
+class DEN(ByTask, Learner):
     """As in its authors' code, both sparsity penalties act by shrinking, and all retraining is held to the old weights.
 
     Departures: the backbone is the most that it can grow to. A task that needs no more units goes on with selective
@@ -40,7 +41,6 @@ class DEN(Learner):
     name = "den"
     title = "DEN"
     colour = "#2A9D5C"
-    family = "structure"
     summary = (
         "Dynamically expandable networks: retrains the units that a task needs, and adds units if they fall short."
     )
@@ -59,12 +59,10 @@ class DEN(Learner):
         Published({"backbone": "mlp"}, on=MNIST),
     )
     capturable = True
-    scenarios = ("task",)
     limitation = "it must be told an image's task to pick the units"
     refused_backbones = dict.fromkeys(
         ("resnet18", "resnet18-narrow"), "a shortcut ties each channel to one in the next layer, so none can be split"
     )
-    transfers = ("mlp",)
     transfer_limitation = "it adds and splits units, and cannot do so inside a pretrained network"
     parameters_type = DENParams
     params: DENParams

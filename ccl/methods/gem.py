@@ -5,15 +5,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ccl.mechanisms import Report
-from ccl.methods.agem import keep_share
-from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Learner, Losses
+from ccl.methods.agem import Episodic
+from ccl.methods.base import Losses
 from ccl.methods.paper import Published
 from ccl.methods.params import Params, param
-from ccl.methods.parts.batch import Batch, Examples
+from ccl.methods.parts.batch import Batch
 from ccl.methods.parts.buffers import Reservoir
 from ccl.methods.parts.optimisers import flat, unflat
-from ccl.methods.parts.reports import AngleLog
 from ccl.methods.setup import Setup
 
 RIDGE = 1e-3  # keeps the quadratic programme solvable where two tasks' gradients are parallel
@@ -25,8 +23,8 @@ class GEMParams(Params):
     margin: float = param(0.5, "Least share of each old task's gradient in a corrected step.", "γ", ge=0, le=100)
 
 
-class GEM(Learner):
-    """With the margin of its authors' code. Each task adds its equal share of random images when it ends.
+class GEM(Episodic):
+    """With the margin of its authors' code.
 
     Every step takes one pass for each old task, over all of that task's stored images.
     """
@@ -44,17 +42,13 @@ class GEM(Learner):
     )
     compass = {"episodic_memory": 1}
     paper = (Published({"lr": 0.03, "margin": 0.5}),)
-    scenarios = CLEAR_TASKS
-    limitation = NEEDS_BOUNDARIES
     parameters_type = GEMParams
     buffer_use = "replayed"
     params: GEMParams
-    buffer: Reservoir
 
     def __init__(self, params: GEMParams, setup: Setup) -> None:
         super().__init__(params, setup)
         self.buffer = Reservoir(min(setup.buffer_size, sum(setup.task_sizes)), self.template())
-        self.angles = AngleLog(setup.device)
 
     def observe(self, batch: Batch) -> Losses:
         remembered = [self.gradient(memory)[1] for memory in self.memories()]
@@ -77,13 +71,6 @@ class GEM(Learner):
         stored, augmentation = self.buffer.contents, self.setup.augmentation
         tasks = [stored[(stored.tasks == task).nonzero()[:, 0]] for task in stored.tasks.unique()]
         return [Batch(own, self.dice.roll(partial(augmentation.draw, count=len(own))), augmentation) for own in tasks]
-
-    def end_task(self, data: Examples) -> None:
-        keep_share(self, self.buffer, data)
-        self.angles.clear()
-
-    def mechanism(self) -> Report | None:
-        return self.angles.report(self.clock)
 
 
 def corrections(old: Tensor, g: Tensor, margin: float) -> Tensor:

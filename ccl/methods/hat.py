@@ -4,6 +4,7 @@ from torch import Tensor, nn
 
 from ccl.mechanisms import Report
 from ccl.methods.base import Learner, Losses
+from ccl.methods.by_task import ByTask
 from ccl.methods.paper import Published
 from ccl.methods.params import Params, param, weight
 from ccl.methods.parts import reports
@@ -21,7 +22,7 @@ class HATParams(Params):
     max_slope: float = param(400, "Steepness of the gates at the end of an epoch, and in testing.", "s", ge=1, le=1e4)
 
 
-class HAT(Learner):
+class HAT(ByTask, Learner):
     """As in its authors' code. Their networks have no batch norm; here its statistics are the first task's.
 
     In ResNet-18, the four convolutions of a stage share one gate for each channel.
@@ -30,7 +31,6 @@ class HAT(Learner):
     name = "hat"
     title = "HAT"
     colour = "#D1495B"
-    family = "structure"
     summary = "Hard attention to the task: learns which units each task needs, and freezes the weights between them."
     citation = "Serrà et al., 2018"
     equations = (
@@ -45,9 +45,7 @@ class HAT(Learner):
         ),
     )
     capturable = True
-    scenarios = ("task",)
     limitation = "it must be told an image's task to pick the gates"
-    transfers = ("mlp",)
     transfer_limitation = "it must gate every layer, and cannot reach inside a pretrained network"
     parameters_type = HATParams
     params: HATParams

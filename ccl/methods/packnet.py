@@ -8,6 +8,7 @@ from torch.func import functional_call
 
 from ccl.mechanisms import Report
 from ccl.methods.base import Learner, Losses
+from ccl.methods.by_task import ByTask
 from ccl.methods.paper import Published
 from ccl.methods.params import Params, param
 from ccl.methods.parts import reports
@@ -26,7 +27,7 @@ class PackNetParams(Params):
     retraining: float = param(0.5, "Epochs after pruning, as a share of those before it.", ge=0, le=10)
 
 
-class PackNet(Learner):
+class PackNet(ByTask, Learner):
     """As in its authors' code, biases and batch norm learn in the first task only, and each task has its own head.
 
     Departure: unless a pretrained backbone is fine-tuned, the first task starts from random weights.
@@ -35,7 +36,6 @@ class PackNet(Learner):
     name = "packnet"
     title = "PackNet"
     colour = "#00798C"
-    family = "structure"
     summary = "Trains all free weights, keeps the largest for this task, and frees the rest for the next."
     citation = "Mallya and Lazebnik, 2018"
     equations = (
@@ -49,7 +49,6 @@ class PackNet(Learner):
         ),
     )
     capturable = True
-    scenarios = ("task",)
     limitation = "it must be told an image's task to pick the weights"
     transfers = ("mlp", "tuned")
     transfer_limitation = "it shares out hidden weights, and a linear head has none"

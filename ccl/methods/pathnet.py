@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from ccl.mechanisms import Report
-from ccl.methods.base import Losses, Method
+from ccl.methods.base import Losses
+from ccl.methods.by_task import ByTask
 from ccl.methods.paper import Published
 from ccl.methods.params import Params, param
 from ccl.methods.parts import reports
@@ -28,7 +29,7 @@ class PathNetParams(Params):
     trial_steps: int = param(8, "Steps for which a path is trained in a tournament.", "T", ge=1, le=10_000)
 
 
-class PathNet(Method):
+class PathNet(ByTask):
     """The paper's serial tournament. A module is a narrow stage of the backbone, and each task has its own head.
 
     Departures: a path's fitness is its loss, not its accuracy, while it trains. Evolution lasts for the run's
@@ -39,7 +40,6 @@ class PathNet(Method):
     name = "pathnet"
     title = "PathNet"
     colour = "#E07B00"
-    family = "structure"
     summary = "Evolves a path through a grid of small modules for each task, and then freezes the modules on it."
     citation = "Fernando et al., 2017"
     equations = (
@@ -52,9 +52,7 @@ class PathNet(Method):
             stand_in="PathNet has no published setting here. PNN's learning rate stands in, with the paper's grid.",
         ),
     )
-    scenarios = ("task",)
     limitation = "it must be told an image's task to pick the path"
-    transfers = ("mlp",)
     transfer_limitation = "its modules are narrow stages, for which there are no pretrained weights"
     parameters_type = PathNetParams
     params: PathNetParams

@@ -1,10 +1,10 @@
 from functools import partial
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ccl.mechanisms import Report
-from ccl.methods.base import Losses, Method
+from ccl.methods.by_task import NetworkPerTask
 from ccl.methods.paper import MNIST, Published
 from ccl.methods.params import Params
 from ccl.methods.parts import reports
@@ -16,13 +16,10 @@ from ccl.randomness import stream
 MAX_FIRST_GAIN = 0.1
 
 
-class PNN(Method):
-    """All columns are allocated at the start, so that the state keeps one shape; only those begun count."""
-
+class PNN(NetworkPerTask):
     name = "pnn"
     title = "PNN"
     colour = "#117733"
-    family = "structure"
     summary = "Progressive networks: a new column for each task, which reads the frozen columns before it."
     citation = "Rusu et al., 2016"
     equations = (
@@ -34,28 +31,18 @@ class PNN(Method):
         Published({"lr": 0.1}, on=MNIST),
     )
     capturable = True
-    compass = {"multiple_models": 1}
-    scenarios = ("task",)
     limitation = "it must be told an image's task to pick the column"
-    transfers = ("mlp",)
     transfer_limitation = "its columns read one another at every layer, which a pretrained network does not allow"
 
     def __init__(self, params: Params, setup: Setup) -> None:
         super().__init__(params, setup)
         make = partial(Column, setup.architecture, setup.outputs, setup.bf16)
         self.columns = [setup.build(partial(make, task), index=task) for task in range(len(setup.task_sizes))]
-        self.working = nn.ModuleList(self.columns)
+        self.take(self.columns)
         rng = stream(setup.seed, "gains")
         for adapter in self.modules():
             if isinstance(adapter, Adapter):
                 adapter.gain.data.copy_(torch.from_numpy(rng.uniform(0, MAX_FIRST_GAIN, adapter.gain.shape)))
-        self.optimisers = [self.descent(column.parameters()) for column in self.columns]
-        self.optimiser = nn.ModuleList(self.optimisers)  # so that their momentum is saved
-
-    def observe(self, batch: Batch) -> Losses:
-        loss = self.cross_entropy(self.predict(batch, "working", self.clock.task), batch)
-        self.optimisers[self.clock.task].minimise(loss)
-        return {"new images": loss.detach()}
 
     def predict(self, batch: Batch, network: str, task: int | None) -> Tensor:
         assert task is not None
@@ -65,9 +52,6 @@ class PNN(Method):
                 earlier.append(frozen.eval().activations(batch.inputs, earlier))  # batch norm is frozen too
         column = self.columns[task]
         return column.logits(column.activations(batch.inputs, earlier), earlier)
-
-    def parameters_in_use(self) -> int:
-        return sum(weight.numel() for column in self.columns[: self.clock.task + 1] for weight in column.parameters())
 
     def mechanism(self) -> Report:
         """A task reads its own column and all before it. Those still to be added count as free."""

@@ -2,10 +2,10 @@ from bisect import bisect_right
 from functools import partial
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ccl.mechanisms import Report
-from ccl.methods.base import Losses, Method
+from ccl.methods.by_task import NetworkPerTask
 from ccl.methods.paper import MNIST, Published
 from ccl.methods.params import Params, param
 from ccl.methods.parts import reports
@@ -18,13 +18,12 @@ class SeparateParams(Params):
     budget: float = param(1.0, "Size of all the networks together, as a multiple of the backbone's.", gt=0, le=100)
 
 
-class SeparateNetworks(Method):
+class SeparateNetworks(NetworkPerTask):
     """Each network is the backbone, as wide as the budget allows, with the outputs of its own task alone."""
 
     name = "separate"
     title = "Separate Networks"
     colour = "#6699CC"
-    family = "structure"
     summary = "A narrow network of its own for each task: nothing is forgotten, and nothing is shared."
     citation = "van de Ven et al., 2022"
     equations = (r"L = \text{CE}(f_t(c)), \text{ with a network } f_t \text{ for each task}",)
@@ -40,10 +39,7 @@ class SeparateNetworks(Method):
         ),
     )
     capturable = True
-    compass = {"multiple_models": 1}
-    scenarios = ("task",)
     limitation = "it must be told an image's task to pick the network"
-    transfers = ("mlp",)
     transfer_limitation = "its networks are narrowed, and there are no pretrained weights for those"
     parameters_type = SeparateParams
     outputs: Tensor
@@ -52,9 +48,7 @@ class SeparateNetworks(Method):
         super().__init__(params, setup)
         self.heads = [len(outputs) for outputs in setup.task_outputs]
         make = partial(Network, self.narrowed(params.budget), bf16=setup.bf16)
-        self.working = nn.ModuleList(setup.build(partial(make, n), index=task) for task, n in enumerate(self.heads))
-        self.optimisers = [self.descent(network.parameters()) for network in self.working]
-        self.optimiser = nn.ModuleList(self.optimisers)  # so that their momentum is saved
+        self.take(setup.build(partial(make, n), index=task) for task, n in enumerate(self.heads))
         self.register_buffer("outputs", torch.tensor(sum(setup.task_outputs, ()), device=setup.device))
 
     def narrowed(self, budget: float) -> Architecture:
@@ -66,19 +60,11 @@ class SeparateNetworks(Method):
             max(bisect_right(widths, allowed, key=lambda width: _size(at_width(width), max(self.heads))), 1)
         )
 
-    def observe(self, batch: Batch) -> Losses:
-        loss = self.cross_entropy(self.predict(batch, "working", self.clock.task), batch)
-        self.optimisers[self.clock.task].minimise(loss)
-        return {"new images": loss.detach()}
-
     def predict(self, batch: Batch, network: str, task: int | None) -> Tensor:
         assert task is not None
         own = self.outputs.split(self.heads)[task]
         logits = self.working[task](batch.inputs)
         return self.task_masks[task].expand(logits.shape[0], -1).index_copy(1, own, logits)
-
-    def parameters_in_use(self) -> int:
-        return sum(weight.numel() for weight in self.working[: self.clock.task + 1].parameters())
 
     def mechanism(self) -> Report:
         uses = torch.eye(self.clock.task + 1, len(self.heads), dtype=torch.bool)

@@ -2,6 +2,12 @@ from ccl.methods.base import Learner, Losses
 from ccl.methods.paper import ILLEGIBLE, MNIST, Published
 from ccl.methods.parts.batch import Batch
 
+CIFAR_RATES = (
+    Published({"lr": 0.1}),
+    Published({"lr": 0.03}, on="seq-cifar100", stand_in=ILLEGIBLE),
+    Published({}, on="gcil", stand_in="The learning rate, 0.1, is from the CLS-ER code, which trains for 100 epochs."),
+)
+
 
 class SGD(Learner):
     name = "sgd"
@@ -11,14 +17,7 @@ class SGD(Learner):
     summary = "Trains on each task in turn and does nothing against forgetting: the lower bound."
     citation = "McCloskey and Cohen, 1989"
     equations = (r"L = \text{CE}(f(c))",)
-    paper = (
-        Published({"lr": 0.1}),
-        Published({"lr": 0.03}, on="seq-cifar100", stand_in=ILLEGIBLE),
-        Published(
-            {}, on="gcil", stand_in="The learning rate, 0.1, is from the CLS-ER code, which trains for 100 epochs."
-        ),
-        Published({"lr": 0.03}, on=MNIST),
-    )
+    paper = (*CIFAR_RATES, Published({"lr": 0.03}, on=MNIST))
     capturable = True
 
     def observe(self, batch: Batch) -> Losses:

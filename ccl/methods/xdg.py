@@ -4,6 +4,7 @@ from torch import Tensor
 
 from ccl.mechanisms import Report
 from ccl.methods.base import Learner, Losses
+from ccl.methods.by_task import ByTask
 from ccl.methods.paper import MNIST, Published
 from ccl.methods.params import Params, param
 from ccl.methods.parts import reports
@@ -16,7 +17,7 @@ class XdGParams(Params):
     gated: float = param(0.8, "Share of a hidden layer's units that each task switches off.", "X", ge=0, lt=1)
 
 
-class XdG(Learner):
+class XdG(ByTask, Learner):
     """Gating alone, without the regulariser that its paper adds. At least one unit of a layer stays on.
 
     The convolutional backbones have no hidden dense layer, so the channels of their last stage are gated.
@@ -25,7 +26,6 @@ class XdG(Learner):
     name = "xdg"
     title = "XdG"
     colour = "#BBAA44"
-    family = "structure"
     summary = "Context-dependent gating: each task uses its own random subset of the hidden units."
     citation = "Masse et al., 2018"
     equations = (
@@ -46,9 +46,7 @@ class XdG(Learner):
         ),
     )
     capturable = True
-    scenarios = ("task",)
     limitation = "it must be told an image's task to pick the gates"
-    transfers = ("mlp",)
     transfer_limitation = "it gates hidden layers, and cannot reach inside a pretrained network"
     parameters_type = XdGParams
     gates: Tensor

@@ -7,19 +7,12 @@ from pathlib import Path
 
 from ccl.data import catalog
 from ccl.data.source import Source
-from ccl.methods.ccl import CCL
 from ccl.settings import presets
 from ccl.settings.config import RunConfig
 from ccl.settings.fields import HARDWARE_SETTINGS, WATCHING_SETTINGS
 
 TABLE = Path(presets.__file__).with_name("published.csv")
 SETTINGS = {"domain": ["Domain-IL"], "gcil-uniform": ["Uniform"], "gcil-longtail": ["Longtail"], "task": ["Task-IL"]}
-# The paper's ablation rows, by (shape learner, semantic memory, the two share knowledge).
-ABLATIONS = {
-    (True, True, False): ("CCL without WM-IBL sharing", {"mutual_sharing": False}),
-    (False, True, False): ("CCL without IBL", {"shape_learner": False}),
-    (True, False, True): ("CCL without SM", {"semantic_memory": False}),
-}
 
 
 @dataclass(frozen=True)
@@ -73,11 +66,9 @@ def beside(config: RunConfig) -> list[Figure]:
     switches: dict[str, object] = {}
     if case.benchmark == "seq-cifar100" and config.tasks in (10, 20):
         benchmark, switches = f"{benchmark} ({config.tasks} tasks)", {"tasks": config.tasks}
-    method, title = config.method_type, config.method_type.title
-    if method is CCL:
-        shape, semantic, mutual = (config.params[key] for key in ("shape_learner", "semantic_memory", "mutual_sharing"))
-        title, ablation = ABLATIONS.get((shape, semantic, shape and mutual), (title, {}))
-        switches |= ablation
+    method = config.method_type
+    title, ablation = method.variant(config.params)
+    switches |= ablation
     buffer = case.buffer if method.buffer_use else 0
 
     # Published Task-IL figures mask a Class-IL run, unless the method can only be trained with task identity.

@@ -2,7 +2,8 @@ import numpy as np
 import torch
 from torch.distributions import Normal, kl_divergence
 
-from tests.methods.bench import advance, assert_losses, batch_of, ce, differences, finish, pixels, trainer_of, twin
+from tests.methods.bench import advance, batch_of, finish, trainer_of
+from tests.methods.by_hand import assert_losses, ce, differences, pixels, twin
 
 
 def test_bir_learns_from_new_images_and_from_dreams_of_chosen_old_classes():

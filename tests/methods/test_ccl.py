@@ -6,22 +6,8 @@ from torch.testing import assert_close
 from ccl import sobel
 from ccl.methods.parts.batch import Batch
 from ccl.vision.augment import Augmentation
-from tests.methods.bench import (
-    advance,
-    assert_losses,
-    assert_moved,
-    batch_of,
-    ce,
-    differences,
-    finish,
-    gradient,
-    learner,
-    mse,
-    pixels,
-    trainer_of,
-    twin,
-    vector,
-)
+from tests.methods.bench import advance, batch_of, finish, learner, trainer_of
+from tests.methods.by_hand import assert_losses, assert_moved, ce, differences, gradient, mse, pixels, twin, vector
 
 # All different, so that a swapped weight or a missing stop-gradient shows.
 WEIGHTS = {"shape_to_working": 2, "working_to_shape": 3, "semantic_to_working": 5, "semantic_to_shape": 7}

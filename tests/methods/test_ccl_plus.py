@@ -15,7 +15,8 @@ from ccl.methods.parts.balancing import log_shares
 from ccl.training.evaluation import evaluating
 from ccl.vision.shape import shape_view
 from ccl.vision.shape_program import traceable_shape_view
-from tests.methods.bench import advance, batch_of, ce, differences, finish, learner, pixels, trainer_of, twin, vector
+from tests.methods.bench import advance, batch_of, finish, learner, trainer_of
+from tests.methods.by_hand import ce, differences, pixels, twin, vector
 from tests.methods.test_ccl import edges
 
 

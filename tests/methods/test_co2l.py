@@ -4,19 +4,8 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from tests.methods.bench import (
-    advance,
-    assert_losses,
-    batch_of,
-    data_of,
-    differences,
-    finish,
-    gradient,
-    learner,
-    trainer_of,
-    twin,
-    vector,
-)
+from tests.methods.bench import advance, batch_of, data_of, finish, learner, trainer_of
+from tests.methods.by_hand import assert_losses, differences, gradient, twin, vector
 
 
 def neighbours(encoder, projector, views, temperature):

@@ -12,7 +12,8 @@ from ccl.methods.parts.batch import Batch
 from ccl.research.method_check import Examination
 from ccl.training.evaluation import evaluating
 from ccl.vision.augment import Augmentation
-from tests.methods.bench import QUICK, advance, batch_of, differences, finish, learner, trainer_of, vector
+from tests.methods.bench import QUICK, advance, batch_of, finish, learner, trainer_of
+from tests.methods.by_hand import differences, vector
 
 METHODS = {name: method for name, method in methods.METHODS.items() if method.from_scratch}
 CROPS = Augmentation(crop=1, flip=True)

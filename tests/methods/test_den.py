@@ -4,7 +4,8 @@ from torch.testing import assert_close
 
 import ccl
 from ccl.methods.parts.units import FREE
-from tests.methods.bench import advance, batch_of, ce, data_of, finish, learner, pixels, trainer_of, twin
+from tests.methods.bench import advance, batch_of, data_of, finish, learner, trainer_of
+from tests.methods.by_hand import ce, pixels, twin
 
 
 def at_second_task(**settings):

@@ -1,6 +1,7 @@
 import torch
 
-from tests.methods.bench import advance, assert_step, batch_of, ce, mse, pixels, trainer_of, twin, vector
+from tests.methods.bench import advance, batch_of, trainer_of
+from tests.methods.by_hand import assert_step, ce, mse, pixels, twin, vector
 
 
 def test_ebll_adds_the_drift_of_each_old_code_to_lwfs_loss():

@@ -4,7 +4,8 @@ import torch
 from torch.testing import assert_close
 
 from ccl.methods.gem import corrections
-from tests.methods.bench import advance, assert_moved, batch_of, ce, gradient, pixels, trainer_of, twin
+from tests.methods.bench import advance, batch_of, trainer_of
+from tests.methods.by_hand import assert_moved, ce, gradient, pixels, twin
 
 
 def test_a_step_against_one_old_task_is_bent_to_a_right_angle():

@@ -9,20 +9,8 @@ from torch.distributions import Normal, kl_divergence
 from torch.testing import assert_close
 
 from ccl.training.evaluation import evaluating
-from tests.methods.bench import (
-    advance,
-    assert_losses,
-    assert_moved,
-    batch_of,
-    ce,
-    differences,
-    finish,
-    gradient,
-    learner,
-    trainer_of,
-    twin,
-    vector,
-)
+from tests.methods.bench import advance, batch_of, finish, learner, trainer_of
+from tests.methods.by_hand import assert_losses, assert_moved, ce, differences, gradient, twin, vector
 
 PRIOR = Normal(0, 1)
 

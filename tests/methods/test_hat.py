@@ -2,17 +2,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from tests.methods.bench import (
-    advance,
-    assert_losses,
-    batch_of,
-    ce,
-    learner,
-    logits_when_learned_and_last,
-    pixels,
-    trainer_of,
-    twin,
-)
+from tests.methods.bench import advance, batch_of, learner, logits_when_learned_and_last, trainer_of
+from tests.methods.by_hand import assert_losses, ce, pixels, twin
 
 
 def test_a_step_spares_the_weights_between_taken_units_and_compensates_the_gates():

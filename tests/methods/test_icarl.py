@@ -8,7 +8,8 @@ from torch.testing import assert_close
 
 from ccl.methods.icarl import herd
 from ccl.training.evaluation import evaluating
-from tests.methods.bench import advance, assert_step, batch_of, data_of, finish, pixels, trainer_of, twin
+from tests.methods.bench import advance, batch_of, data_of, finish, trainer_of
+from tests.methods.by_hand import assert_step, pixels, twin
 
 
 def bce(logits, targets):

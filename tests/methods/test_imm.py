@@ -1,7 +1,8 @@
 import torch
 from torch.testing import assert_close
 
-from tests.methods.bench import advance, assert_step, batch_of, ce, data_of, pixels, trainer_of, twin, vector
+from tests.methods.bench import data_of, trainer_of
+from tests.methods.by_hand import assert_penalised, pixels, vector
 
 
 def solutions(trainer, read=lambda method: vector(method.working.parameters())):
@@ -10,12 +11,7 @@ def solutions(trainer, read=lambda method: vector(method.working.parameters())):
 
 def test_every_weight_is_pulled_to_the_last_solution():
     trainer = trainer_of("imm-mean", "class", transfer=2)
-    ended = vector(advance(trainer, task=2, steps=0).working.parameters())
-    method = advance(trainer, task=2, steps=2)
-    before, new = twin(method), batch_of(method, 2)
-    moved = torch.cat([weight.flatten() for weight in before.working.parameters()]) - ended
-    expected = {"new images": ce(before.working(pixels(new.examples.images)), new.labels), "penalty": 2 * moved @ moved}
-    assert_step(method, before, method.observe(new), expected)
+    assert_penalised(trainer, 2, lambda method, moved: 2 * moved @ moved)
 
 
 def test_mean_imm_answers_with_the_mean_of_the_solutions_and_of_their_statistics():

@@ -1,7 +1,8 @@
 import torch
 from torch.testing import assert_close
 
-from tests.methods.bench import advance, assert_step, batch_of, ce, data_of, learner, pixels, trainer_of, twin, vector
+from tests.methods.bench import data_of, learner, trainer_of
+from tests.methods.by_hand import assert_penalised, pixels, vector
 
 
 def test_importance_is_the_mean_size_of_single_images_slopes():
@@ -19,12 +20,4 @@ def test_importance_is_the_mean_size_of_single_images_slopes():
 
 def test_the_penalty_holds_the_last_tasks_weights():
     trainer = trainer_of("mas", "class", strength=3)
-    ended = vector(advance(trainer, task=1, steps=0).working.parameters())
-    method = advance(trainer, task=1, steps=2)
-    before, new = twin(method), batch_of(method, 1)
-    moved = torch.cat([weight.flatten() for weight in before.working.parameters()]) - ended
-    expected = {
-        "new images": ce(before.working(pixels(new.examples.images)), new.labels),
-        "penalty": 3 * (before.anchor.importance * moved**2).sum(),
-    }
-    assert_step(method, before, method.observe(new), expected)
+    assert_penalised(trainer, 1, lambda method, moved: 3 * (method.anchor.importance * moved**2).sum())

@@ -5,7 +5,8 @@ from pydantic import TypeAdapter
 from ccl.analysis.history import History
 from ccl.events import Mechanism
 from ccl.methods.parts import reports
-from tests.methods.bench import advance, batch_of, ce, gradient, pixels, trainer_of, twin
+from tests.methods.bench import advance, batch_of, trainer_of
+from tests.methods.by_hand import ce, gradient, pixels, twin
 
 KINDS = {
     "ownership": ["xdg", "separate", "pnn", "packnet", "hat", "pathnet", "den"],

@@ -15,7 +15,8 @@ from ccl.methods.parts.buffers import BalancedBuffer, Reservoir
 from ccl.methods.parts.dice import Dice
 from ccl.methods.parts.optimisers import Descent
 from ccl.methods.setup import Clock
-from tests.methods.bench import learner, twin
+from tests.methods.bench import learner
+from tests.methods.by_hand import twin
 
 CPU = torch.device("cpu")
 

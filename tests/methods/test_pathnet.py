@@ -2,19 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from tests.methods.bench import (
-    advance,
-    assert_moved,
-    batch_of,
-    ce,
-    gradient,
-    learner,
-    logits_when_learned_and_last,
-    pixels,
-    trainer_of,
-    twin,
-    vector,
-)
+from tests.methods.bench import advance, batch_of, learner, logits_when_learned_and_last, trainer_of
+from tests.methods.by_hand import assert_moved, ce, gradient, pixels, twin, vector
 
 
 def test_a_path_sums_its_modules_and_trains_those_that_are_not_frozen():

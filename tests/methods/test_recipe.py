@@ -6,7 +6,8 @@ from torch.testing import assert_close
 from ccl.methods import METHODS
 from ccl.methods.parts.optimisers import Descent
 from ccl.vision.augment import Augmentation
-from tests.methods.bench import advance, differences, finish, logits_when_learned_and_last, trainer_of
+from tests.methods.bench import advance, finish, logits_when_learned_and_last, trainer_of
+from tests.methods.by_hand import differences
 from tests.training.test_capture import Graph, status_if_as_eager
 
 DESCENDING = [name for name, m in METHODS.items() if m.from_scratch and "optimiser" in m.parameters_type.model_fields]

@@ -5,19 +5,15 @@ from torch.testing import assert_close
 
 from ccl.methods.params import Params
 from ccl.methods.parts.anchor import Anchor
-from tests.methods.bench import (
-    advance,
+from tests.methods.bench import advance, batch_of, data_of, learner, trainer_of
+from tests.methods.by_hand import (
     assert_losses,
     assert_moved,
     assert_step,
-    batch_of,
     ce,
-    data_of,
     differences,
     gradient,
-    learner,
     pixels,
-    trainer_of,
     twin,
     vector,
 )

@@ -7,21 +7,8 @@ import torch
 from torch.testing import assert_close
 
 from ccl.methods.parts.batch import Batch
-from tests.methods.bench import (
-    advance,
-    assert_moved,
-    assert_step,
-    batch_of,
-    ce,
-    finish,
-    gradient,
-    learner,
-    mse,
-    pixels,
-    trainer_of,
-    twin,
-    vector,
-)
+from tests.methods.bench import advance, batch_of, finish, learner, trainer_of
+from tests.methods.by_hand import assert_moved, assert_step, ce, gradient, mse, pixels, twin, vector
 
 pytestmark = pytest.mark.parametrize("backbone", ["mlp", "cnn"])  # batch norm shows which images share a pass
 

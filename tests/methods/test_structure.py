@@ -2,20 +2,8 @@ import pytest
 import torch
 
 from ccl.training.evaluation import evaluating
-from tests.methods.bench import (
-    advance,
-    assert_losses,
-    assert_moved,
-    assert_step,
-    batch_of,
-    ce,
-    differences,
-    gradient,
-    learner,
-    pixels,
-    trainer_of,
-    twin,
-)
+from tests.methods.bench import advance, batch_of, learner, trainer_of
+from tests.methods.by_hand import assert_losses, assert_moved, assert_step, ce, differences, gradient, pixels, twin
 
 
 @pytest.mark.parametrize("backbone", ["mlp", "cnn"])

@@ -9,7 +9,8 @@ from ccl.methods.sgd import SGD
 from ccl.training import devices
 from ccl.training.capture import Stepper
 from ccl.vision.augment import Augmentation
-from tests.methods.bench import differences, trainer_of, vector
+from tests.methods.bench import trainer_of
+from tests.methods.by_hand import differences, vector
 
 CAPTURABLE = [name for name, method in METHODS.items() if method.capturable and method.from_scratch]
 aten = torch.ops.aten

@@ -9,7 +9,8 @@ import ccl
 from ccl.methods.parts.batch import Examples
 from ccl.methods.setup import Phase
 from ccl.training.schedule import Stage, batches, rate_share
-from tests.methods.bench import advance, differences, finish, learner, trainer_of
+from tests.methods.bench import advance, finish, learner, trainer_of
+from tests.methods.by_hand import differences
 
 SETUP = learner("sgd").setup
 
