@@ -12,6 +12,7 @@ import re
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import fmean, median, quantiles
 
@@ -91,7 +92,13 @@ async def one_round(tabs: Sequence[Tab], different: int) -> tuple[float, bool]:
 
 
 def gigabytes(server: int, field: str = "VmRSS") -> float:
-    return int(re.findall(rf"{field}:\s+(\d+)", Path(f"/proc/{server}/status").read_text())[0]) * 1024 / 1e9
+    """Of the server and its workers together. The libraries that they share count once for each."""
+    statuses = []
+    for path in Path("/proc").glob("[0-9]*/status"):
+        with suppress(OSError):  # it has just ended
+            statuses.append(path.read_text())
+    ours = "".join(status for status in statuses if re.search(rf"^P?Pid:\s+{server}$", status, re.MULTILINE))
+    return sum(map(int, re.findall(rf"{field}:\s+(\d+)", ours))) * 1024 / 1e9
 
 
 async def hold_class(port: int, server: int, visitors: int, minutes: float) -> bool:
@@ -101,19 +108,20 @@ async def hold_class(port: int, server: int, visitors: int, minutes: float) -> b
     trainings = await one_lesson(tabs)
     alone = await unwatched(tabs[0])
     print(f"One lesson, {visitors} times: {trainings} training. Unwatched: {alone:.0f} steps a second for each run.\n")
-    print("| Minute | Different runs | Updates | Median delay | 95% within | Speed kept | Fair | GB |")
-    print("|---" * 8 + "|")
+    print("| Minute | Different runs | Updates | Median delay | 95% within | Pages: median | Speed kept | Fair | GB |")
+    print("|---" * 9 + "|")
     began, passed, memory = time.monotonic(), trainings == 1, list[float]()
     while len(memory) < LEAST_PAIRS or time.monotonic() - began < 60 * minutes:
         for different in (2, visitors):
             for tab in tabs:
-                tab.delays.clear()
+                tab.delays, tab.page_delays = [], []
             watched, fair = await one_round(tabs, different)
             delays = [delay for tab in tabs for delay in tab.delays]
             slow, minute = quantiles(delays, n=20)[-1], (time.monotonic() - began) / 60
+            pages = median(delay for tab in tabs for delay in tab.page_delays)
             print(
                 f"| {minute:.1f} | {different} | {len(delays)} | {median(delays):.3f} s | {slow:.3f} s "
-                f"| {watched / alone:.0%} | {fair} | {gigabytes(server):.2f} |",
+                f"| {pages:.3f} s | {watched / alone:.0%} | {fair} | {gigabytes(server):.2f} |",
                 flush=True,
             )
             passed &= slow <= MOST_DELAY and watched / alone >= LEAST_SPEED and fair

@@ -22,7 +22,8 @@ class Tab:
         self.page = self.page_hash = self.query = ""
         self.buttons: dict[str, str] = {}  # their ids, by key
         self.live: dict[str, Any] | None = None  # the data of the page's live sheet
-        self.delays: list[float] = []
+        self.delays: list[float] = []  # of pictures
+        self.page_delays: list[float] = []
 
     async def connect(self) -> None:
         cookie = {"Cookie": f"ccl_visitor={secrets.token_hex(16)}"}
@@ -70,9 +71,12 @@ class Tab:
         state.is_history_navigation = navigated
         if button:
             state.widget_states.widgets.add(id=button, trigger_value=True)
+        asked = time.monotonic()
         await self.socket.send(request.SerializeToString())
         while not self._take(ForwardMsg.FromString(await self.socket.recv(decode=False))):
             pass
+        if button or navigated:
+            self.page_delays.append(time.monotonic() - asked)
 
     def _take(self, message: ForwardMsg) -> bool:
         """Whether the page is now drawn."""

@@ -9,9 +9,13 @@ from ccl.data.own import limits as import_limits
 from ccl.hosting.desk import QUEUE
 from ccl.hosting.limits import Limits
 from ccl.hosting.visitor import Visitor, last_seen, visitors_folder
+from ccl.jobs.processes import Processes
+from ccl.jobs.queue import JobQueue
 from ccl.networks import feature_cache
+from ccl.training import devices
 
 ROUND_SECONDS = 2
+NICENESS = 10  # of the workers: pages go first when the cores are short
 OVERTIME = 5  # times the limit on a job's cost, which is only an estimate, on a server that may be busy
 
 
@@ -20,8 +24,19 @@ def open_to_visitors() -> Limits:
     """Read the limits and start enforcing them, once for the process."""
     limits = Limits.from_environment()
     import_limits.fit_to_uploads_of(limits.upload_mb * 2**20)
+    give_pages_room(QUEUE)
     threading.Thread(target=_patrol, args=[limits], name="janitor", daemon=True).start()
     return limits
+
+
+def give_pages_room(queue: JobQueue) -> None:
+    """Train in processes, since threads stand still while any visitor's page is drawn.
+
+    On CUDA each process would hold its own part of the GPU's memory, so the threads stay.
+    """
+    if "cuda" not in devices.available():
+        queue.backend = processes = Processes(niceness=NICENESS)
+        processes.warm_up(queue.workers)
 
 
 def _patrol(limits: Limits) -> None:

@@ -2,10 +2,20 @@
 
 import threading
 from collections.abc import Callable
+from typing import TypedDict
 
 from ccl.events import Event
 
 Progress = Callable[[float, float], None]  # takes the work done and the work in all
+
+
+class Orders(TypedDict):
+    """What a control passes on to its twin in another process."""
+
+    paused: bool
+    stopping: bool
+    seconds_per_task: float
+    single_steps: int
 
 
 class Control:
@@ -36,6 +46,21 @@ class Control:
     def stop(self) -> None:
         with self._changed:
             self.stopping = True
+            self._changed.notify_all()
+
+    def hand_over(self) -> Orders:
+        """Each single step is handed over once."""
+        with self._changed:
+            steps, self._single_steps = self._single_steps, 0
+            return Orders(
+                paused=self.paused, stopping=self.stopping, seconds_per_task=self.seconds_per_task, single_steps=steps
+            )
+
+    def follow(self, orders: Orders) -> None:
+        with self._changed:
+            self.paused, self.stopping = orders["paused"], orders["stopping"]
+            self.seconds_per_task = orders["seconds_per_task"]
+            self._single_steps = self._single_steps + orders["single_steps"] if self.paused else 0
             self._changed.notify_all()
 
     def wait_while_paused(self) -> None:

@@ -1,4 +1,4 @@
-"""The back end of sweeps and studies: a process for each core. Unlike a pool, it survives the death of a worker."""
+"""The back end of sweeps, studies and the hosted app. Unlike a pool, it survives the death of a worker process."""
 
 import json
 import os
@@ -20,10 +20,12 @@ from ccl.training import devices
 
 Worker = subprocess.Popen[bytes]
 
+ORDERS_SECONDS = 0.1  # a pause, step or stop reaches its worker within this time
+
 
 class Processes(Backend):
-    def __init__(self, gpu_share: float = GPU_SHARE) -> None:
-        self.gpu_share = gpu_share
+    def __init__(self, gpu_share: float = GPU_SHARE, niceness: int = 0) -> None:
+        self.gpu_share, self.niceness = gpu_share, niceness
         self._idle: list[Worker] = []
 
     def room(self, runs: Sequence[Run] = ()) -> int:
@@ -34,20 +36,24 @@ class Processes(Backend):
         return max(devices.cores() // threads, 1)
 
     def sit(self, run: Run, control: Control) -> Standing:
-        worker = self._worker()
-        assert worker.stdout
-        _tell(worker, {"run": str(run.path.resolve()), "gpu": control.gpu, "plugins": [*map(asdict, plugins.loaded())]})
+        worker, given = self._worker(), control.hand_over()
+        request = {"run": str(run.path.resolve()), "gpu": control.gpu, "plugins": [*map(asdict, plugins.loaded())]}
+        _tell(worker, request | {"orders": given})
         with ThreadPoolExecutor(1) as listener:
-            answer = listener.submit(worker.stdout.readline)
-            while not wait([answer], timeout=0.1).done:
-                if control.stopping or control.paused:
-                    _tell(worker, "stop")
-                    break
-        if not answer.result():
+            answer = listener.submit(_listen, worker, control)
+            while not wait([answer], timeout=ORDERS_SECONDS).done:
+                if (orders := control.hand_over()) != given or orders["single_steps"]:
+                    _tell(worker, {"orders": orders})
+                given = orders
+        if (standing := answer.result()) is None:
             worker.communicate()
             raise WorkerDied
         self._idle.append(worker)
-        return Standing.model_validate_json(answer.result())
+        return standing
+
+    def warm_up(self, workers: int) -> None:
+        """A worker takes seconds to start, which the first runs then need not wait for."""
+        self._idle += [self._start() for _ in range(workers - len(self._idle))]
 
     def close(self) -> None:
         while self._idle:
@@ -56,20 +62,36 @@ class Processes(Backend):
     def _worker(self) -> Worker:
         with suppress(IndexError):
             return self._idle.pop()
-        return subprocess.Popen(
+        return self._start()
+
+    def _start(self) -> Worker:
+        worker = subprocess.Popen(
             [sys.executable, "-P", "-m", "ccl.jobs.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # the very code that the parent runs
             **_apart(),
         )
+        if self.niceness and sys.platform != "win32":
+            os.setpriority(os.PRIO_PROCESS, worker.pid, os.getpriority(os.PRIO_PROCESS, 0) + self.niceness)
+        return worker
 
 
 def _apart() -> dict[str, Any]:
     """Ctrl-C is the parent's to act on. It would otherwise break into a worker's imports."""
     if sys.platform == "win32":
         return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-    return {"start_new_session": True}
+    return {"process_group": 0}  # not a session, since Linux weighs niceness only within one
+
+
+def _listen(worker: Worker, control: Control) -> Standing | None:
+    """None means that the worker died."""
+    assert worker.stdout
+    for line in worker.stdout:
+        if "standing" in (news := json.loads(line)):
+            return Standing.model_validate(news["standing"])
+        control.progress = news["progress"]
+    return None
 
 
 def _tell(worker: Worker, message: object) -> None:

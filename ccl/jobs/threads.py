@@ -1,4 +1,4 @@
-"""The back end of the app and of a single run: training in the job's own thread."""
+"""The back end of a single run and of one user's app: training in the job's own thread."""
 
 from collections.abc import Sequence
 

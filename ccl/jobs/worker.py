@@ -1,4 +1,4 @@
-"""A training process. It reads requests, one a line, and answers each with how its run stands."""
+"""A training process. It reads runs and orders, one a line, and answers with its progress and how each run ends."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import queue
 import signal
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +16,34 @@ from ccl.methods.plugins import Plugin
 from ccl.store.run import Run
 
 
+class Twin(Control):
+    """Follows the parent's control, and answers through a file descriptor."""
+
+    def __init__(self, gpu: int, answers: int) -> None:
+        super().__init__(gpu=gpu)
+        self.answers = answers
+
+    def report(self, done: float, total: float) -> None:
+        super().report(done, total)
+        self.answer(progress=self.progress)
+
+    def answer(self, **news: object) -> None:
+        with suppress(OSError):  # the parent has gone, and its closed pipe ends this process
+            os.write(self.answers, json.dumps(news).encode() + b"\n")
+
+
 def serve() -> None:
-    requests: queue.SimpleQueue[tuple[dict[str, Any], Control] | None] = queue.SimpleQueue()
+    requests: queue.SimpleQueue[tuple[dict[str, Any], Twin] | None] = queue.SimpleQueue()
     answers = os.dup(sys.stdout.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # so that a stray print is not taken for an answer
 
     def listen() -> None:
-        control = Control()
+        control = Twin(0, answers)
         for message in map(json.loads, sys.stdin):
-            if message == "stop":
-                control.stop()
-            else:
-                control = Control(gpu=message["gpu"])
+            if "run" in message:
+                control = Twin(message["gpu"], answers)
+            control.follow(message["orders"])
+            if "run" in message:
                 requests.put((message, control))
         control.stop()  # the pipe closes however the parent ends, so no worker outlives it
         requests.put(None)
@@ -34,10 +51,7 @@ def serve() -> None:
     threading.Thread(target=listen, daemon=True).start()
     for request, control in iter(requests.get, None):
         standing = sit(Run(Path(request["run"])), control, plugins=[Plugin(**one) for one in request["plugins"]])
-        try:
-            os.write(answers, standing.model_dump_json().encode() + b"\n")
-        except OSError:  # the parent has gone
-            return
+        control.answer(standing=standing.model_dump())
 
 
 if __name__ == "__main__":

@@ -1,10 +1,13 @@
 import threading
 
+import pytest
 import torch
 
 import ccl
 from ccl import store
 from ccl.inspection.snapshot import corrupted, snapshot
+from ccl.jobs.processes import Processes
+from ccl.jobs.threads import Threads
 from ccl.store import checkpoints
 
 SLOW = 1000  # seconds a task, which holds a run at its first steps
@@ -14,7 +17,9 @@ def weights(run):
     return checkpoints.load(run.checkpoints.newest_first()[0])["method"]
 
 
-def test_pausing_stepping_stopping_and_resuming_change_nothing(tiny, queue, until):
+@pytest.mark.parametrize("backend", [Threads, Processes])
+def test_pausing_stepping_stopping_and_resuming_change_nothing(tiny, queue, until, backend):
+    queue.backend = backend()
     unbroken = ccl.train(tiny("ccl"))
     run, _ = store.find_or_create(tiny("ccl"), again=True)
     job = queue.train(run, seconds_per_task=5)
