@@ -69,6 +69,10 @@ def refusable() -> Iterator[None]:
         st.session_state["refusal"] = f"That could not be saved: {error.strerror}."
 
 
+def was_refused() -> bool:
+    return "refusal" in st.session_state
+
+
 def show_refusal() -> None:
     with st.container():  # always there, so that nothing below is drawn anew
         if refusal := st.session_state.pop("refusal", None):

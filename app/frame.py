@@ -5,13 +5,13 @@ import streamlit as st
 from app.desk import greeting, refusable, show_refusal
 from app.live import screen
 from app.memory import Memory
-from app.navigation import ASSETS, PAGES, page
+from app.navigation import ASSETS, LOGO, PAGES, page
 from app.text import notice
 from ccl.errors import UserError
 from ccl.methods import plugins
 
-st.set_page_config("CCL Lab", str(ASSETS / "logo.svg"), layout="wide")
-st.logo(str(ASSETS / "logo.svg"))
+st.set_page_config("CCL Lab", LOGO, layout="wide")
+st.logo(LOGO)
 st.html(ASSETS / "style.css")
 current = st.navigation([page(name) for name in PAGES], position="top")
 screen.mount("greeting", greeting())  # which also has the browser fetch Plotly before the first chart

@@ -1,5 +1,6 @@
 """The server: Streamlit for the pages, and a few routes of our own for what moves by itself."""
 
+import gc
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -25,6 +26,7 @@ async def serving(_: object) -> AsyncIterator[None]:
     if not desk.is_hosted() and (room := Desk().room()) and room.record.door:
         with suppress(UserError, OSError):  # the Room page then asks for a network
             door.open_for(room, room.record.door[0])
+    gc.freeze()  # or each full collection walks all of PyTorch, and every page and picture waits for it
     yield
     door.shut()
     QUEUE.shut_down()  # a signal may end the process without its exit handlers

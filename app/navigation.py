@@ -1,5 +1,7 @@
 """The pages, by the name that each has in the URL."""
 
+from copy import copy
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from app.memory import PAGE_ON_SHOW
 ROOT = Path(__file__).resolve().parent.parent
 ASSETS = ROOT / "assets"
 RECORDINGS = ASSETS / "recordings"
+LOGO = (ASSETS / "logo.svg").read_text("utf-8")
 PAGES = {
     "home": "Home",
     "course": "Course",
@@ -26,6 +29,11 @@ PAGES = {
 
 
 def page(name: str) -> Any:
+    return copy(_page(name))  # Streamlit marks the one that a drawing may run
+
+
+@cache
+def _page(name: str) -> Any:
     return st.Page(ROOT / "pages" / f"{name}.py", title=PAGES[name], url_path=name, default=name == "home")
 
 

@@ -1,6 +1,7 @@
 import streamlit as st
 
 from app import presenter
+from app.desk import was_refused
 from app.forms import backbones, datasets, preview, training
 from app.memory import Memory
 from app.room import showing
@@ -10,7 +11,8 @@ from ccl.data import catalog
 from ccl.errors import UserError
 
 memory = Memory("train")
-runs = panel.remembered_runs(memory)
+pressed = st.session_state.get("start")  # known before the button is drawn, which saves drawing the page twice
+runs = panel.remembered_runs(memory, quietly=bool(pressed))
 training.adopt(memory, runs)
 presenter.offer(memory)
 dataset_column, scenario_column, method_column, buffer_column, button_column = st.container(
@@ -39,19 +41,22 @@ except UserError as error:
     notice(str(error), "error")
     st.button("Reset the settings", on_click=lambda: memory.forget(memory.values))
 
-on_show = [run.config.flat() for run in runs] == [config.flat() for config in configs]
+on_show, again = panel.compare(runs, configs)
+if pressed and configs and not missing:
+    memory.set("methods", methods)
+    panel.start(configs, memory, again)
+    if was_refused():
+        st.rerun()  # the reason goes at the top
+    runs = panel.remembered_runs(memory)
+    on_show, again = panel.compare(runs, configs)
 if configs:
     with button_column, st.container(horizontal=True):
         with (advanced := st.popover("Advanced", key="advanced", on_change="rerun")):
             if advanced.open:  # its many fields would be most of the page's cost
                 training.advanced(memory, configs)
-        again = on_show and all(run.status == "finished" for run in runs)
         label = "Train again" if again else "Start"
         icon = ":material/play_arrow:"
-        if st.button(label, key="start", type="primary", icon=icon, width="stretch", disabled=bool(missing)):
-            memory.set("methods", methods)
-            panel.start(configs, memory, again)
-            st.rerun()
+        st.button(label, key="start", type="primary", icon=icon, width="stretch", disabled=bool(missing))
 
 with st.container():
     if missing and not on_show:

@@ -12,15 +12,23 @@ from ccl.jobs import estimate
 from ccl.methods import METHODS
 from ccl.settings import assembly, published, tuned
 from ccl.settings.config import RunConfig
+from ccl.settings.remembering import remembered
 from ccl.training import devices
 
 
-def show_dataset(config: RunConfig) -> None:
+@remembered
+def _tasks(config: RunConfig) -> tuple[list[str], list[str], int]:
+    """Their names, a few images of each, and the training images in all."""
     scenario = assembly.scenario_of(config, assembly.dataset_of(config))
-    source = catalog.describe(config.dataset, config.reading)
-    pictures.show_tasks([task.name for task in scenario.tasks], pictures.task_strip(scenario))
-    images = counted(sum(len(task.train_rows) for task in scenario.tasks), "training image")
-    sentence(f"{source.description} {counted(len(scenario.tasks), 'task')}, {images}. {source.credit}")
+    images = sum(len(task.train_rows) for task in scenario.tasks)
+    return [task.name for task in scenario.tasks], pictures.task_strip(scenario), images
+
+
+def show_dataset(config: RunConfig) -> None:
+    source, (names, strip, images) = catalog.describe(config.dataset, config.reading), _tasks(config)
+    pictures.show_tasks(names, strip)
+    sizes = f"{counted(len(names), 'task')}, {counted(images, 'training image')}"
+    sentence(f"{source.description} {sizes}. {source.credit}")
     if config.dataset not in catalog.SOURCES and (
         warnings := catalog.imported(config.dataset, config.reading).warnings
     ):

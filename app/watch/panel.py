@@ -36,16 +36,24 @@ def start(configs: Sequence[RunConfig], memory: Memory, again: bool = False) -> 
         st.session_state["reused"] = {run.id for run, is_new in found if not is_new}
 
 
-def remembered_runs(memory: Memory) -> list[Run]:
-    runs = []
+def compare(runs: Sequence[Run], configs: Sequence[RunConfig]) -> tuple[bool, bool]:
+    """Whether the runs have these very settings, and whether they have also finished."""
+    same = [run.config.flat() for run in runs] == [config.flat() for config in configs]
+    return same, same and all(run.history().final and run.status == "finished" for run in runs)
+
+
+def remembered_runs(memory: Memory, quietly: bool = False) -> list[Run]:
+    runs, warnings = [], []
     for name in memory.names("run")[:MAX_RUNS]:
         try:
             runs.append(desk().open(name))
         except UserError:
-            notice(f"The run {name} is not in this store. It may have been deleted.", "warning")
+            warnings.append(f"The run {name} is not in this store. It may have been deleted.")
     alike = [run for run in runs if run.manifest.protocol == runs[0].manifest.protocol]
     if len(alike) < len(runs):
-        notice("Only runs on the same tasks can be watched together, so some are left out.", "warning")
+        warnings.append("Only runs on the same tasks can be watched together, so some are left out.")
+    for warning in [] if quietly else warnings:
+        notice(warning, "warning")
     return alike
 
 
@@ -57,7 +65,7 @@ def watch(runs: Sequence[Run], memory: Memory) -> Feed:
     after_task = chosen - 1 if isinstance(chosen, int) else None
 
     def training() -> bool:
-        return any(run.status in ACTIVE for run in runs)
+        return any(user.status(run.id) or run.status in ACTIVE for run in runs)
 
     def places() -> tuple[int, ...] | None:
         """While all the runs wait in line, nothing but their places changes."""

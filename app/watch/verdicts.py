@@ -65,10 +65,11 @@ def remarks(runs: Sequence[Run]) -> None:
 
 
 def _explain_failure_in_class_il(run: Run) -> None:
-    method, accuracy = run.config.method_type, run.standing().average_accuracy
-    if method.family != "regularisation" or run.config.scenario != "class" or accuracy is None:
+    method = run.config.method_type
+    if method.family != "regularisation" or run.config.scenario != "class":
         return
-    if accuracy < NEAR_LAST_TASK_ONLY * 100 / len(run.manifest.tasks):
+    accuracy = run.standing().average_accuracy
+    if accuracy is not None and accuracy < NEAR_LAST_TASK_ONLY * 100 / len(run.manifest.tasks):
         notice(
             f"{method.title}'s {accuracy:.0f}% is no bug. It protects what each task learned, but it never sees "
             "classes of two tasks together, so it cannot learn to tell them apart and answers with the newest. "

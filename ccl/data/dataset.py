@@ -14,7 +14,7 @@ Images = NDArray[np.uint8]
 Indices = NDArray[np.int64]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Split:
     images: Images  # (N, H, W, C), where C is 1 or 3
     labels: Indices  # positions in Dataset.classes

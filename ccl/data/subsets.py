@@ -1,6 +1,7 @@
 """Choosing which images a run trains on and is scored on. No run's seed changes the choice, only the label noise."""
 
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -9,20 +10,25 @@ from ccl.errors import UserError
 from ccl.randomness import stream
 
 VALIDATION_SHARE = 0.1
+_orders: WeakKeyDictionary[Split, dict[str, list[Indices]]] = WeakKeyDictionary()  # by purpose
 
 
 def _shuffled_classes(split: Split, purpose: str) -> list[Indices]:
     """Each class's rows in a fixed random order, in which its domains take turns."""
-    shuffled = []
-    for label in np.unique(split.labels).tolist():
-        rows = stream(0, purpose, label).permutation(np.flatnonzero(split.labels == label))
-        if split.domains is not None:
-            domains, turn = split.domains[rows], np.empty(len(rows))
-            for domain in np.unique(domains):
-                turn[domains == domain] = np.arange((domains == domain).sum())
-            rows = rows[np.lexsort((domains, turn))]
-        shuffled.append(rows)
-    return shuffled
+    known = _orders.setdefault(split, {})
+    if purpose not in known:
+        known[purpose] = [_shuffled_class(split, label, purpose) for label in np.unique(split.labels).tolist()]
+    return known[purpose]
+
+
+def _shuffled_class(split: Split, label: int, purpose: str) -> Indices:
+    rows = stream(0, purpose, label).permutation(np.flatnonzero(split.labels == label))
+    if split.domains is None:
+        return rows
+    domains, turn = split.domains[rows], np.empty(len(rows))
+    for domain in np.unique(domains):
+        turn[domains == domain] = np.arange((domains == domain).sum())
+    return rows[np.lexsort((domains, turn))]
 
 
 def training_rows(dataset: Dataset, per_class: int | None, imbalance: float = 1) -> Indices:

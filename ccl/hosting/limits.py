@@ -1,6 +1,5 @@
 """The host's limits, and what a run costs against them."""
 
-import json
 import os
 from functools import lru_cache
 
@@ -17,6 +16,7 @@ from ccl.networks.transfer import HIDDEN_UNITS
 from ccl.networks.weights import Weights
 from ccl.settings import assembly
 from ccl.settings.config import RunConfig
+from ccl.settings.remembering import remembered
 from ccl.training import devices
 from ccl.training.costs import counting_flops
 from ccl.training.schedule import MAX_STEPS
@@ -88,12 +88,11 @@ def check_sizes(config: RunConfig) -> None:
 def training_seconds(config: RunConfig) -> float:
     """A generous count: two networks, each trained on the new and the replayed images of every step."""
     features = inference_seconds(config, missing_features(config))  # those that are kept cost nothing
-    return features + _count_seconds(config.model_dump_json(), assembly.dataset_of(config).fingerprint)
+    return features + _count_seconds(config)
 
 
-@lru_cache(maxsize=256)  # the Train page asks every time that it is drawn
-def _count_seconds(settings: str, fingerprint: str) -> float:
-    config = RunConfig.stored(json.loads(settings))
+@remembered
+def _count_seconds(config: RunConfig) -> float:
     scenario = assembly.scenario_of(config, assembly.dataset_of(config))
     if config.flops_per_task:  # finding its steps takes a rehearsal, so it is counted as the most that it could buy
         least = _flops(config, from_pixels=False) * config.batch_size

@@ -1,6 +1,7 @@
 """One of many users of a hosted app: sees only what is theirs, and stays within the host's limits."""
 
 import hashlib
+import os
 import threading
 import time
 from collections.abc import Iterable, Sequence
@@ -32,13 +33,16 @@ def visitors_folder() -> Path:
 
 
 def megabytes(paths: Iterable[Path]) -> float:
-    def size(file: Path) -> int:
+    def size(entry: Path | os.DirEntry[str]) -> int:
         try:
-            return file.stat().st_size
+            if not entry.is_dir():
+                return entry.stat().st_size
+            with os.scandir(entry) as inside:
+                return sum(map(size, inside))
         except FileNotFoundError:  # a running job has just replaced it
             return 0
 
-    return sum(size(file) for path in paths for file in (path, *path.rglob("*"))) / 1e6
+    return sum(map(size, paths)) / 1e6
 
 
 class Visitor(Desk):

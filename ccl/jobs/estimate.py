@@ -9,13 +9,13 @@ from functools import lru_cache
 import numpy as np
 import torch
 
-from ccl.data.scenario import Scenario
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.plugins import explaining_faults
 from ccl.networks.feature_cache import FeatureCache
 from ccl.networks.transfer import Transfer
 from ccl.settings import assembly
 from ccl.settings.config import RunConfig
+from ccl.settings.remembering import remembered
 from ccl.training import devices
 from ccl.training.evaluation import evaluating, logits_of, spread_rows
 from ccl.training.feeding import Feed
@@ -26,27 +26,27 @@ _timings: dict[Hashable, tuple[float, float, float]] = {}
 
 
 def seconds(config: RunConfig) -> float:
-    scenario = assembly.scenario_of(config, assembly.dataset_of(config))
-    stages = assembly.stages_of(config, scenario)
+    steps, test_images, image_shape = _workload(config)
     switches = tuple(value for value in config.params.values() if not isinstance(value, float))
     hardware = (config.device, config.threads, config.precision)
-    key = (
-        config.method_type,
-        config.transfer or config.backbone,
-        scenario.train.images.shape[1:],
-        config.batch_size,
-        switches,
-        hardware,
-    )
+    key = (config.method_type, config.transfer or config.backbone, image_shape, config.batch_size, switches, hardware)
     if key not in _timings or time.monotonic() - _timings[key][0] > max(KEPT_SECONDS, 1000 * _timings[key][1]):
         with explaining_faults():
-            _timings[key] = time.monotonic(), *_time(config, scenario)
+            _timings[key] = time.monotonic(), *_time(config)
     _, per_step, per_test_image = _timings[key]
+    return per_step * steps + per_test_image * test_images
+
+
+@remembered
+def _workload(config: RunConfig) -> tuple[int, int, tuple[int, ...]]:
+    """The steps, the images that are scored, and the shape of one."""
+    scenario = assembly.scenario_of(config, assembly.dataset_of(config))
+    stages = assembly.stages_of(config, scenario)
+    steps = sum(stage.steps for stage in stages)
     tested = sum(len(task.test_rows) for stage in stages for task in scenario.tasks[: stage.task + 2])
     if config.eval_every:  # on average, half of the tasks have begun
-        evaluations = sum(stage.steps for stage in stages) // config.eval_every
-        tested += evaluations * min(config.eval_images, len(scenario.test)) // 2
-    return per_step * sum(stage.steps for stage in stages) + per_test_image * (tested + len(scenario.test))
+        tested += steps // config.eval_every * min(config.eval_images, len(scenario.test)) // 2
+    return steps, tested + len(scenario.test), scenario.train.images.shape[1:]
 
 
 def feature_seconds(config: RunConfig) -> float:
@@ -78,7 +78,8 @@ def _seconds_per_feature(transfer: Transfer, device: torch.device, bf16: bool, t
         return _quickest(lambda: cache.compute(blank)) / cache.batch_size
 
 
-def _time(config: RunConfig, scenario: Scenario) -> tuple[float, float]:
+def _time(config: RunConfig) -> tuple[float, float]:
+    scenario = assembly.scenario_of(config, assembly.dataset_of(config))
     device = devices.pick(config.device, backbone=config.backbone)
     with devices.using(device, config.threads or devices.default_threads(config.backbone)):
         method = assembly.method_of(config, scenario, device)

@@ -69,15 +69,14 @@ def augmentation(augment: str, preset: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def check(s: Settings) -> None:
-    defaults = Settings.model_construct()
-    if s.scenario != "blurry" and (s.disjoint_share, s.blurry_share) != (
-        defaults.disjoint_share,
-        defaults.blurry_share,
-    ):
+    def is_set(name: str) -> bool:
+        return bool(getattr(s, name) != Settings.model_fields[name].default)
+
+    if s.scenario != "blurry" and (is_set("disjoint_share") or is_set("blurry_share")):
         raise UserError("disjoint_share and blurry_share apply to --scenario blurry alone.")
     if s.order_seed is not None and s.class_order != "shuffled":
         raise UserError("order_seed shuffles the classes, so class_order cannot name an order too. Leave one out.")
-    if s.eval_images != defaults.eval_images and not s.eval_every:
+    if is_set("eval_images") and not s.eval_every:
         raise UserError("eval_images applies to evaluations during training. Set eval_every too.")
     if s.steps_per_task and s.flops_per_task:
         raise UserError("steps_per_task and flops_per_task are two kinds of budget. Set only one of them.")

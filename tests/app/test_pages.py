@@ -119,6 +119,23 @@ def test_every_view_of_a_run_keeps_its_names_as_text(visit, tiny, awkward_data):
     assert "&lt;b&gt;bold" in html(visit("train", run=run.id))
 
 
+def test_start_shows_its_run_or_its_refusal_at_once(visit, small, until, monkeypatch):
+    app = visit("train", methods="sgd", run="gone", slow="false", **{key: str(value) for key, value in small.items()})
+    assert "is not in this store" in html(app)
+    page = html(app.button(key="start").click().run())
+    assert 'class="runner"' in page and "is not in this store" not in page and "Training time" not in page
+    until(lambda: [run.status for run in ccl.list_runs()] == ["finished"])
+    assert (app.run().button(key="start").label, len(ccl.list_runs())) == ("Train again", 1)
+    app.button(key="start").click().run()
+    assert app.query_params["run"] == ccl.list_runs()[0].id != ccl.list_runs()[1].id
+
+    def refuse(*arguments):
+        raise ccl.UserError("No room today.")
+
+    monkeypatch.setattr("ccl.hosting.desk.Desk.start", refuse)
+    assert "No room today." in html(app.button(key="start").click().run())
+
+
 def test_a_study_goes_from_one_button_to_a_verdict(visit, awkward_data, until):
     app = visit("study", dataset=str(awkward_data), seeds="2", epochs="1")
     app.button(key="start").click().run()
