@@ -214,7 +214,7 @@ class Learner(Method):
         """Take one step down the sum of `losses`."""
         first, *rest = losses.values()
         total = sum(rest, first)
-        if isinstance(optimiser := cast(Descent | torch.optim.Optimizer, self.optimiser), Descent):
+        if isinstance(optimiser := cast("Descent | torch.optim.Optimizer", self.optimiser), Descent):
             optimiser.step(optimiser.gradients(total), scale)
         else:
             optimiser.zero_grad()
@@ -254,4 +254,7 @@ class ReplayLearner(Learner):
         return Batch(examples, self.dice.roll(lambda rng: augmentation.draw(rng, count)), augmentation)
 
     def remember(self, batch: Batch, logits: Tensor | None = None) -> None:
-        self.buffer.offer(replace(batch.examples, logits=None if logits is None else logits.detach()), self.dice)
+        examples = batch.examples
+        if logits is not None or examples.logits is not None:
+            examples = replace(examples, logits=None if logits is None else logits.detach())
+        self.buffer.offer(examples, self.dice)

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import torch
 
 from ccl.data.dataset import Indices
@@ -25,9 +26,9 @@ class _Rehearsal(Trainer):
         super().__init__(method, scenario, capture=False, watched=False)
         self.dearest: Counter[tuple[int, str]] = Counter()  # the cost of a step, by task and phase
 
-    def _step(self, batch: Batch, stage: Stage, counted: int) -> None:
+    def _step(self, batch: Batch, stage: Stage, counted: int, rng: np.random.Generator) -> None:
         before, moment = self.stage_flops, (stage.task, self.clock.phase)
-        super()._step(batch, stage, counted=1)
+        super()._step(batch, stage, counted=1, rng=rng)
         self.dearest[moment] = max(self.dearest[moment], self.stage_flops - before)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cache
 
+import numpy as np
 import torch
 
 from ccl.data.scenario import Scenario
@@ -13,7 +14,7 @@ from ccl.events import Evaluation, Event, Loss, Position, Probe, Result
 from ccl.methods.base import Losses, Method
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.setup import Phase
-from ccl.randomness import stream
+from ccl.randomness import step_streams, stream
 from ccl.training import states
 from ccl.training.capture import Stepper
 from ccl.training.compiling import Compiler
@@ -68,13 +69,14 @@ class Trainer:
         count = FEW_PROBES if self.setup.transfer and not self.setup.reads_features else PROBES
         probes = {math.ceil(stage.steps * (probe / count) ** 2) for probe in range(1, count + 1)}
         phases, samples = stage.phase_starts(), stage.samples()
+        rngs = step_streams(self.setup.seed, stage.task, clock.task_steps)
 
         for batch in batches(pool, stage, self.setup, clock.task_steps):
             yield None
             if clock.task_steps == 0:
                 yield from self._begin(stage, data)
             self._begin_phases(phases, data)
-            self._step(batch, stage, samples.get(clock.task_steps, 0))
+            self._step(batch, stage, samples.get(clock.task_steps, 0), next(rngs))
             if clock.task_steps == stage.steps:
                 self._begin_phases(phases, data)  # those of no epochs that come last
             if self.watched and clock.task_steps in probes:
@@ -113,10 +115,10 @@ class Trainer:
                 with self._acting(f"phase {phase.name}", counted=1):
                     self.method.begin_phase(phase.name, data)
 
-    def _step(self, batch: Batch, stage: Stage, counted: int) -> None:
+    def _step(self, batch: Batch, stage: Stage, counted: int, rng: np.random.Generator) -> None:
         if self.method.params.schedule != "constant":
             self._lower_rate(rate_share(self.method.params.schedule, self.clock.task_steps / stage.steps))
-        with self._acting("step", counted):
+        with self._acting("step", counted, rng):
             # A graph has one batch size, and runs none of the hooks that count.
             if counted or len(batch) != stage.batch_size:
                 self.losses = self.method.observe(batch)
@@ -135,9 +137,9 @@ class Trainer:
                 group["lr"] = share * group.setdefault("initial_lr", group["lr"])
 
     @contextmanager
-    def _acting(self, purpose: str, counted: int) -> Iterator[None]:
+    def _acting(self, purpose: str, counted: int, rng: np.random.Generator | None = None) -> Iterator[None]:
         """For the method's own code: gives it this moment's random numbers, and adds its cost `counted` times."""
-        self.method.dice.rng = stream(self.setup.seed, purpose, self.clock.task, self.clock.task_steps)
+        self.method.dice.rng = rng or stream(self.setup.seed, purpose, self.clock.task, self.clock.task_steps)
         with self.method.randomness(purpose), counting_flops(self.method) if counted else nullcontext(Tally()) as tally:
             yield
         self.stage_flops += counted * tally.flops

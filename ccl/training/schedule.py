@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 
@@ -47,7 +48,7 @@ class Stage:
     def steps_per_epoch(self) -> int:
         return len(self.batch_sizes)
 
-    @property
+    @cached_property
     def steps(self) -> int:
         return sum(steps for _, steps in self.stretches)
 

@@ -46,10 +46,35 @@ class Augmentation:
             return distort(as_inputs(images), boxes[variants // STRONG_CHOICES], colours[variants % STRONG_CHOICES])
         if not (self.crop or self.flip):
             return as_inputs(images)
+        return as_inputs((self.cut_rows if images.is_cpu else self.cut_pixels)(images, variants))
+
+    def cut_pixels(self, images: Tensor, variants: Tensor) -> Tensor:
         count, height, width, channels = images.shape
         sources = _source_pixels(self, height, width, images.device).index_select(0, variants)
         pixels = F.pad(images.view(count, -1, channels), (0, 0, 0, 1))  # one black pixel for the border
-        return as_inputs(pixels.gather(1, sources.expand(-1, -1, channels)).view_as(images))
+        return pixels.gather(1, sources.expand(-1, -1, channels)).view_as(images)
+
+    def cut_rows(self, images: Tensor, variants: Tensor) -> Tensor:
+        """The same result. A processor copies whole rows in a third of the time."""
+        count, height, width, channels = images.shape
+        canvas = F.pad(images, (0, 0, *[self.crop] * 4))
+        if self.flip:
+            canvas = torch.cat([canvas, canvas.flip(2)], 1)
+        within, canvases = _row_starts(self, count, height, width)
+        starts = within.index_select(0, variants).add_(canvases)
+        row_from_each_pixel = canvas.reshape(-1).unfold(0, width * channels, channels)
+        return row_from_each_pixel.index_select(0, starts.view(-1)).view(images.shape)
+
+
+@lru_cache(maxsize=64)
+def _row_starts(augmentation: Augmentation, count: int, height: int, width: int) -> tuple[Tensor, Tensor]:
+    """Where each variant's rows begin on a canvas of the padded image above its mirror, and where each canvas does."""
+    margin = 2 * augmentation.crop
+    mirrored, top, left = np.indices((1 + augmentation.flip, margin + 1, margin + 1)).reshape(3, -1, 1)
+    rows = mirrored * (height + margin) + top + np.arange(height)
+    within = rows * (width + margin) + np.where(mirrored, margin - left, left)
+    area = (1 + augmentation.flip) * (height + margin) * (width + margin)
+    return torch.tensor(within), torch.arange(count)[:, None] * area
 
 
 @lru_cache(maxsize=16)

@@ -21,6 +21,14 @@ def test_the_variants_are_exactly_the_padded_crops_and_their_mirrors(crop, flip,
     assert set(augmentation.draw(np.random.default_rng(0), 3000)) == set(range(len(expected)))
 
 
+@given(st.integers(0, 3), st.booleans(), st.tuples(*[st.integers(1, 6)] * 3, st.sampled_from([1, 3])))
+def test_a_processor_and_a_gpu_cut_alike(crop, flip, shape):
+    rng, augmentation = np.random.default_rng(0), Augmentation(crop, flip)
+    images = torch.tensor(rng.integers(1, 256, shape, dtype=np.uint8))
+    variants = torch.tensor(augmentation.draw(rng, len(images)))
+    assert torch.equal(augmentation.cut_rows(images, variants), augmentation.cut_pixels(images, variants))
+
+
 @given(st.sampled_from([1, 3]))
 def test_a_strong_variant_is_decided_by_its_number_alone(channels):
     rng, strong = np.random.default_rng(0), Augmentation(0, flip=True, strong=True)

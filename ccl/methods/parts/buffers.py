@@ -1,5 +1,7 @@
 """Stores of past examples: a reservoir, and a class-balanced set."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -35,6 +37,11 @@ class Buffer(nn.Module):
         """Up to `count` examples, without replacement."""
         return self.slots[dice.roll(lambda rng: rng.choice(len(self), min(count, len(self)), replace=False))]
 
+    def _save_to_state_dict(self, *arguments: Any, **options: Any) -> None:
+        for name in self.names:
+            getattr(self, name)[-1].zero_()  # which of several rejects lands in the extra row is not defined
+        super()._save_to_state_dict(*arguments, **options)
+
     def get_extra_state(self) -> int:
         return self.offered
 
@@ -50,17 +57,17 @@ class Reservoir(Buffer):
         slots = dice.roll(lambda rng: self._draw_slots(rng, count))
         for name, column in examples.columns().items():
             getattr(self, name).index_copy_(0, slots, column)
-            getattr(self, name)[-1].zero_()  # which of several rejects lands there is not defined
 
     def _draw_slots(self, rng: np.random.Generator, count: int) -> Indices:
-        earlier = np.arange(self.offered, self.offered + count)
+        first, capacity = self.offered, self.capacity
         self.offered += count
-        drawn = np.where(earlier < self.capacity, earlier, rng.integers(earlier + 1))
+        drawn = rng.integers(np.arange(first + 1, first + count + 1)).tolist()
+        drawn[: max(capacity - first, 0)] = range(first, min(capacity, first + count))  # free slots fill in order
+        slots = [capacity] * count
         # Where two examples draw one slot the later one wins, as it would if they came one by one.
-        winners = {slot: row for row, slot in enumerate(drawn.tolist()) if slot < self.capacity}
-        slots = np.full(count, self.capacity, np.int64)
-        slots[list(winners.values())] = list(winners)
-        return slots
+        for slot, row in {slot: row for row, slot in enumerate(drawn) if slot < capacity}.items():
+            slots[row] = slot
+        return np.array(slots, np.int64)
 
 
 class BalancedBuffer(Buffer):

@@ -23,4 +23,5 @@ class Dice:
         self.rng = np.random.default_rng(0)  # the loop sets a new one for every step
 
     def roll(self, draw: Draw) -> Tensor:
-        return torch.from_numpy(draw(self.rng)).to(self.device, non_blocking=self.device.type == "cuda")
+        drawn, kind = torch.from_numpy(draw(self.rng)), self.device.type
+        return drawn if kind == "cpu" else drawn.to(self.device, non_blocking=kind == "cuda")

@@ -57,8 +57,9 @@ class Descent(nn.Module):
     def gradients(self, loss: Tensor, retain_graph: bool = False) -> Sequence[Tensor]:
         """One for each weight: zero where the loss does not reach it, or where it has since been frozen."""
         learning = [weight for weight in self.weights if weight.requires_grad]
-        found = iter(torch.autograd.grad(loss, learning, retain_graph=retain_graph, materialize_grads=True))
-        return [next(found) if weight.requires_grad else torch.zeros_like(weight) for weight in self.weights]
+        found = iter(torch.autograd.grad(loss, learning, retain_graph=retain_graph, allow_unused=True))
+        each = ((next(found) if weight.requires_grad else None, weight) for weight in self.weights)
+        return [torch.zeros_like(weight) if gradient is None else gradient for gradient, weight in each]
 
     def minimise(self, loss: Tensor) -> None:
         self.step(self.gradients(loss))
