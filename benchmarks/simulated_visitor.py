@@ -14,6 +14,28 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.asyncio.client import ClientConnection, connect
 
 
+async def follow(port: int, path: str, seconds: float, enough: asyncio.Event, seat: str = "") -> list[float]:
+    """Fetch a picture until it is over, and give each update's delay, counted from when it was due."""
+    # HTTP by hand, because a client library would take more of the two cores than the server does.
+    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    version, over, delays = "", False, []
+    while not (over or enough.is_set()):
+        due = time.monotonic() + seconds
+        await asyncio.sleep(seconds)
+        writer.write(f"GET {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nCCL-Seat: {seat}\r\n".encode())
+        writer.write(f"Accept-Encoding: gzip\r\nIf-None-Match: {version}\r\n\r\n".encode())
+        head = (await reader.readuntil(b"\r\n\r\n")).decode()
+        if head.split()[1] == "200":
+            version = re.findall(r"etag: (\S+)", head)[0]
+            body = await reader.readexactly(int(re.findall(r"content-length: (\d+)", head)[0]))
+            over = zlib.decompressobj(wbits=31).decompress(body, 12) == b'{"over":true'
+        elif head.split()[1] != "304":
+            raise RuntimeError(f"A picture could not be fetched: {head}")
+        delays.append(time.monotonic() - due)
+    writer.close()
+    return delays
+
+
 class Tab:
     socket: ClientConnection
 
@@ -39,30 +61,11 @@ class Tab:
         await self._run(button=self.buttons[key])
 
     async def watch(self, enough: asyncio.Event) -> None:
-        """Follow the sheet as assets/web/screen.js does. An update's delay counts from when it was due."""
+        """Follow the sheet as assets/web/screen.js does."""
         while self.live and not enough.is_set():
-            await self._follow(self.live["feed"], self.live["seconds"], enough)
+            self.delays += await follow(self.port, f"/live/feeds/{self.live['feed']}/0", self.live["seconds"], enough)
             if not enough.is_set():
                 await self._run()
-
-    async def _follow(self, feed: str, seconds: float, enough: asyncio.Event) -> None:
-        # HTTP by hand, because a client library would take more of the two cores than the server does.
-        reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
-        version, over = "", False
-        while not (over or enough.is_set()):
-            due = time.monotonic() + seconds
-            await asyncio.sleep(seconds)
-            writer.write(f"GET /live/feeds/{feed}/0 HTTP/1.1\r\nHost: 127.0.0.1\r\n".encode())
-            writer.write(f"Accept-Encoding: gzip\r\nIf-None-Match: {version}\r\n\r\n".encode())
-            head = (await reader.readuntil(b"\r\n\r\n")).decode()
-            if head.split()[1] == "200":
-                version = re.findall(r"etag: (\S+)", head)[0]
-                body = await reader.readexactly(int(re.findall(r"content-length: (\d+)", head)[0]))
-                over = zlib.decompressobj(wbits=31).decompress(body, 12) == b'{"over":true'
-            elif head.split()[1] != "304":
-                raise RuntimeError(f"A picture could not be fetched: {head}")
-            self.delays.append(time.monotonic() - due)
-        writer.close()
 
     async def _run(self, button: str = "", navigated: bool = False) -> None:
         request = BackMsg()
