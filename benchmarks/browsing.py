@@ -13,21 +13,28 @@ from functools import partial
 
 from playwright.sync_api import Page, expect, sync_playwright
 from server import serving
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 import ccl
 from ccl import store
 
 LIMITS = {"Home: click to moving chart": 3, "Lesson: first result": 2, "Lesson: control": 1, "Lesson: live run": 60}
-STORED_RUNS = 1000
+STORED_RUNS, PATIENCE = 1000, 30
 OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-gpu"]
-COUNT_SCRIPT_RUNS = """window.scriptRuns = 0;
-new MutationObserver((changes) => window.scriptRuns += changes.some((change) => change.oldValue === "running"))
-  .observe(document, {subtree: true, attributeOldValue: true, attributeFilter: ["data-test-script-state"]})"""
-DRAWN = """(before) => window.scriptRuns > before && document.querySelector("[data-test-script-state=notRunning]")
-  && !document.querySelector("[data-testid=stSkeleton], .plot:not(.js-plotly-plot, .st-key-preload *)")"""
+SETTLED = "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
+DRAWN = """() => document.querySelector("[data-test-script-state=notRunning]")
+  && !document.querySelector("[data-testid=stSkeleton], .plot:not(.js-plotly-plot)")"""
 MOVED = "() => [...document.querySelectorAll('.js-plotly-plot')].some((plot) => plot.data[0]?.x.length > 2)"
 
 waits: defaultdict[str, list[tuple[float, str]]] = defaultdict(list)
+answers: list[ForwardMsg] = []
+
+
+def note_answer(frame: bytes) -> None:
+    """Read from the socket, since a quick script ends before the page ever shows that it runs."""
+    message = ForwardMsg.FromString(frame)
+    if message.HasField("script_finished") and message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN:
+        answers.append(message)
 
 
 @contextmanager
@@ -39,15 +46,19 @@ def timed(kind: str, page: Page) -> Iterator[None]:
 
 def act(page: Page, action: Callable[[], object]) -> None:
     """Do it, and wait until the page has answered."""
-    before = page.evaluate("window.scriptRuns")
+    before = len(answers)
     action()
-    page.wait_for_function(DRAWN, arg=before)
+    deadline = time.monotonic() + PATIENCE
+    while len(answers) == before:
+        assert time.monotonic() < deadline, f"{page.url} gave no answer"
+        page.wait_for_timeout(5)
+    page.evaluate(SETTLED)
+    page.wait_for_function(DRAWN)
     expect(page.get_by_test_id("stException")).to_have_count(0)
 
 
 def visit(page: Page, url: str) -> None:
-    page.goto(url)
-    page.wait_for_function(DRAWN, arg=0)
+    act(page, partial(page.goto, url))
 
 
 def race(page: Page, address: str) -> None:
@@ -101,7 +112,7 @@ def main() -> None:
     with serving() as (port, _), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=OFFLINE)
         page = browser.new_page(viewport={"width": 1280, "height": 720})
-        page.add_init_script(COUNT_SCRIPT_RUNS)
+        page.on("websocket", lambda socket: socket.on("framereceived", note_answer))
         for tour in (race, course, many_runs):
             tour(page, f"http://127.0.0.1:{port}")
     print("| Wait | Times | Longest (s) | Where |\n" + "|---" * 4 + "|")
