@@ -30,8 +30,9 @@ waits: defaultdict[str, list[tuple[float, str]]] = defaultdict(list)
 answers: list[ForwardMsg] = []
 
 
-def note_answer(frame: bytes) -> None:
+def note_answer(frame: bytes | str) -> None:
     """Read from the socket, since a quick script ends before the page ever shows that it runs."""
+    assert isinstance(frame, bytes)
     message = ForwardMsg.FromString(frame)
     if message.HasField("script_finished") and message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN:
         answers.append(message)
