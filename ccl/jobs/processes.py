@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 
+from ccl.data.own import limits as import_limits
 from ccl.jobs.backend import GPU_SHARE, Backend, WorkerDied
 from ccl.jobs.control import Control
 from ccl.methods import plugins
@@ -38,7 +39,7 @@ class Processes(Backend):
     def sit(self, run: Run, control: Control) -> Standing:
         worker, given = self._worker(), control.hand_over()
         request = {"run": str(run.path.resolve()), "gpu": control.gpu, "plugins": [*map(asdict, plugins.loaded())]}
-        _tell(worker, request | {"orders": given})
+        _tell(worker, request | {"upload_bytes": import_limits.UPLOAD_BYTES, "orders": given})
         with ThreadPoolExecutor(1) as listener:
             answer = listener.submit(_listen, worker, control)
             while not wait([answer], timeout=ORDERS_SECONDS).done:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ccl.data.own.limits import fit_to_uploads_of
 from ccl.jobs.control import Control
 from ccl.jobs.sitting import sit
 from ccl.methods.plugins import Plugin
@@ -40,16 +41,19 @@ def serve() -> None:
     def listen() -> None:
         control = Twin(0, answers)
         for message in map(json.loads, sys.stdin):
-            if "run" in message:
-                control = Twin(message["gpu"], answers)
-            control.follow(message["orders"])
-            if "run" in message:
-                requests.put((message, control))
+            if "run" not in message:
+                control.follow(message["orders"])
+                continue
+            control = Twin(message["gpu"], answers)
+            control.follow(message["orders"])  # first, or a paused run would take steps
+            requests.put((message, control))
         control.stop()  # the pipe closes however the parent ends, so no worker outlives it
         requests.put(None)
 
     threading.Thread(target=listen, daemon=True).start()
     for request, control in iter(requests.get, None):
+        if request["upload_bytes"]:  # or it would read the pictures that its parent skipped
+            fit_to_uploads_of(request["upload_bytes"])
         standing = sit(Run(Path(request["run"])), control, plugins=[Plugin(**one) for one in request["plugins"]])
         control.answer(standing=standing.model_dump())
 

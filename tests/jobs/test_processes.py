@@ -3,13 +3,17 @@ import sys
 
 import psutil
 import pytest
+from PIL import Image
 
 import ccl
 from ccl import store
+from ccl.data import catalog, uploads
+from ccl.data.own import limits
 from ccl.hosting import janitor
 from ccl.jobs.processes import Processes
 from ccl.jobs.queue import JobQueue
 from ccl.jobs.threads import Threads
+from tests.data.own_samples import as_zip, encoded, filled
 
 
 def workers():
@@ -39,6 +43,21 @@ def test_a_worker_reports_how_far_its_features_are(awkward_data):
         job = queue.train(run)
         job.done.wait()
     assert (run.status, job.control.progress) == ("finished", 1)
+
+
+def test_a_worker_skips_the_pictures_that_its_server_skipped(monkeypatch, tmp_path):
+    for name in filter(str.isupper, dir(limits)):
+        monkeypatch.setattr(limits, name, getattr(limits, name))  # restored after the test
+    limits.fit_to_uploads_of(50 * 2**20)
+    files = filled("ant", "bee", "cat", "dog", count=10) | {
+        "ant/huge.jpg": encoded(Image.new("L", (6000, 5000)), "JPEG")
+    }
+    name = uploads.keep("ann", "mine.zip", as_zip(tmp_path / "mine.zip", files).read_bytes())
+    assert len(catalog.imported(name).skipped) == 1
+    run, _ = store.find_or_create(ccl.RunConfig(dataset=name, method="sgd", backbone="mlp", epochs=1, device="cpu"))
+    with JobQueue(Processes()) as queue:
+        queue.train(run).done.wait()
+    assert (run.status, run.standing().error) == ("finished", None)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="has no niceness")

@@ -19,6 +19,8 @@ IMAGE_SIZES = range(8, 225)
 MAX_PACKING_RATIO = 200
 RATIO_COUNTS_FROM_BYTES = 200_000_000
 
+UPLOAD_BYTES: int | None = None  # what the limits were lowered for, so that a worker can do the same
+
 
 def require_within(amount: int, limit: int, what: str, remedy: str = "Use a part of the data.") -> None:
     if amount > limit:
@@ -33,6 +35,8 @@ def require_room(count: int, height: int, width: int) -> None:
 def fit_to_uploads_of(size: int) -> None:
     """Lower the limits for a server that many people share, so that no upload can take its memory."""
     global MAX_TOTAL_BYTES, MAX_ARRAY_BYTES, MAX_RESULT_BYTES, MAX_TOTAL_PIXELS, MAX_PICTURE_PIXELS, MAX_PIXELS_AT_ONCE
+    global UPLOAD_BYTES
+    UPLOAD_BYTES = size
     MAX_TOTAL_BYTES = MAX_ARRAY_BYTES = MAX_RESULT_BYTES = min(4 * size, MAX_ARRAY_BYTES)
     MAX_TOTAL_PIXELS, MAX_PICTURE_PIXELS = 40 * size, 25_000_000
     MAX_PIXELS_AT_ONCE = MAX_PICTURE_PIXELS
