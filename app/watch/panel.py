@@ -39,6 +39,7 @@ def start(configs: Sequence[RunConfig], memory: Memory, again: bool = False) -> 
 def compare(runs: Sequence[Run], configs: Sequence[RunConfig]) -> tuple[bool, bool]:
     """Whether the runs have these very settings, and whether they have also finished."""
     same = [run.config.flat() for run in runs] == [config.flat() for config in configs]
+    # The events are in memory, so a run that is still training costs no look at its status file.
     return same, same and all(run.history().final and run.status == "finished" for run in runs)
 
 
@@ -65,6 +66,7 @@ def watch(runs: Sequence[Run], memory: Memory) -> Feed:
     after_task = chosen - 1 if isinstance(chosen, int) else None
 
     def training() -> bool:
+        """The queue answers from memory. Only the store knows of runs that another process trains."""
         return any(user.status(run.id) or run.status in ACTIVE for run in runs)
 
     def places() -> tuple[int, ...] | None:

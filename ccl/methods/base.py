@@ -112,7 +112,7 @@ class Method(nn.Module, ABC):
         return [Phase("train", epochs)]
 
     @classmethod
-    def variant(cls, params: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    def published_as(cls, params: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
         """The title under which a paper would list it with these parameters, and the switches that make it so."""
         return cls.title, {}
 

@@ -109,12 +109,12 @@ class CCL(ReplayLearner):
             self.pace = rate_and_decay(params.horizon, params.rate, params.decay, setup.steps_per_task)
 
     @classmethod
-    def variant(cls, params: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    def published_as(cls, params: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
         shape = params["shape_learner"]
         if row := ABLATIONS.get((shape, params["semantic_memory"], shape and params["mutual_sharing"])):
             lack, switch = row
             return f"{cls.title} {lack}", {switch: False}
-        return super().variant(params)
+        return super().published_as(params)
 
     def observe(self, batch: Batch) -> Losses:
         p, new = self.params, len(batch)

@@ -67,7 +67,7 @@ def beside(config: RunConfig) -> list[Figure]:
     if case.benchmark == "seq-cifar100" and config.tasks in (10, 20):
         benchmark, switches = f"{benchmark} ({config.tasks} tasks)", {"tasks": config.tasks}
     method = config.method_type
-    title, ablation = method.variant(config.params)
+    title, ablation = method.published_as(config.params)
     switches |= ablation
     buffer = case.buffer if method.buffer_use else 0
 

@@ -55,7 +55,7 @@ class Augmentation:
         return pixels.gather(1, sources.expand(-1, -1, channels)).view_as(images)
 
     def cut_rows(self, images: Tensor, variants: Tensor) -> Tensor:
-        """The same result. A processor copies whole rows in a third of the time."""
+        """The same result. A processor copies whole rows in half the time or less."""
         count, height, width, channels = images.shape
         canvas = F.pad(images, (0, 0, *[self.crop] * 4))
         if self.flip:
