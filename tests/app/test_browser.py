@@ -66,6 +66,7 @@ def test_a_guess_plays_the_recording_and_any_moment_is_a_link(serve, browse):
     expect(page).to_have_url(re.compile(r"at=2\d"))
     page.get_by_text("Present").click()
     expect(page.get_by_test_id("stHeader")).to_be_hidden()
+    expect(page).to_have_url(re.compile("present=true"))  # written last in a drawing, after the header has gone
     other = browse(page.url)
     expect(other.locator(".runner .score").first).to_have_text(page.locator(".runner .score").first.inner_text())
     expect(other.locator(".st-key-backstage-prose")).to_be_hidden()
