@@ -37,6 +37,7 @@ class Dataset:
     domains: tuple[str, ...] = ()
     # Set where every task shows the same images under a transformation of its own.
     shift: Literal["permuted", "rotated"] | None = None
+    leaks: tuple[str, ...] = ()  # sentences on what the user's own split has on both sides
 
     @cached_property
     def fingerprint(self) -> str:

@@ -100,6 +100,8 @@ def from_text(text: str) -> str | None:
 def reading_from(texts: Mapping[str, str]) -> Reading:
     """The reading that typed settings ask for."""
     typed = {key: value for key, text in texts.items() if (value := from_text(text)) is not None}
+    if texts.get("group", "").strip().lower() == "none":
+        typed["group"] = "none"
     return _checked(Settings, {"reader": READER, **typed}).reading
 
 
@@ -116,8 +118,7 @@ def _resolve(keywords: dict[str, Any]) -> Settings:
         raise UserError("params holds a method's parameters by name. Set each one by itself, as in lr=0.1.")
     asked = {**given_params, **keywords}
     fields = Settings.model_fields
-    if "augment" in asked and asked["augment"] is None:  # as "none" is read when it is typed
-        asked["augment"] = "none"
+    asked |= {key: "none" for key in ("augment", "group") if key in asked and asked[key] is None}  # typed "none"
     # None means "all" or "off" where a setting can be that, and "not given" elsewhere.
     asked = {k: v for k, v in asked.items() if v is not None or k not in fields or fields[k].default is None}
     asked["dataset"] = catalog.canonical(str(asked.get("dataset", fields["dataset"].default)))

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from ccl.data.blurry import Blur
-from ccl.data.own.reading import FIRST_READER, READER, READING_SETTINGS, FourthBand, Reading
+from ccl.data.own.reading import FIRST_READER, READER, READING_SETTINGS, Fit, FourthBand, Reading
 from ccl.data.scenario import EVAL_IMAGES, Kind
 from ccl.networks import catalog
 from ccl.networks.transfer import Head, Transfer
@@ -98,6 +98,10 @@ class Settings(BaseModel):
         None, max_length=60, description="The values of black and white in 16-bit or float images, such as 0,4095."
     )
     fourth_band: FourthBand | None = Field(None, description="What becomes of the fourth band of your own images.")
+    fit: Fit = Field("pad", description="How a picture of another shape is made to fit. 'pad' keeps its proportions.")
+    group: str = Field(
+        "auto", max_length=200, description="A table's column whose values stay on one side of the split, or 'none'."
+    )
     # A stored configuration that does not name its reader comes from the first. New ones are given the latest.
     reader: int = Field(
         FIRST_READER, ge=FIRST_READER, le=READER, description="The version of the rules that read your own images."

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ccl.errors import UserError, unknown
 
+Fit = Literal["pad", "crop", "stretch"]
 FourthBand = Literal["ignore", "opacity"]
 FIRST_READER, READER = 1, 2
 COMMON_SIDE, KEPT_SIDE = 32, 64
@@ -24,6 +25,8 @@ class Reading:
     encoding: str | None = None
     pixel_range: str | None = None
     fourth_band: FourthBand | None = None
+    fit: Fit = "pad"
+    group: str = "auto"
     reader: int = READER
     input_size: int | None = None  # no setting: the side that a pretrained backbone wants
 
