@@ -5,7 +5,7 @@ import streamlit as st
 from app import exports, method_table
 from app.charts import lessons
 from app.charts.plot import plot
-from app.memory import Memory
+from app.page_state import PageState
 from app.text import sentence
 from ccl.methods import METHODS
 from ccl.teaching import compass
@@ -14,9 +14,9 @@ STAR = "What a method does: 1 with supervision, 2 without. This is CCL Lab's rea
 RING = "What CCL Lab reports of it: a filled band for each method."
 
 
-def show(memory: Memory, default: str) -> None:
+def show(state: PageState, default: str) -> None:
     most = len(compass.COLOURS)
-    names = [name for name in memory.names("overlay", default) if method_table.scenarios_recorded(name)][:most]
+    names = [name for name in state.names("overlay", default) if method_table.scenarios_recorded(name)][:most]
     runs = [method_table.recorded(name) for name in names]
     with st.container(horizontal=True, vertical_alignment="center"):
         st.multiselect(
@@ -25,7 +25,7 @@ def show(memory: Memory, default: str) -> None:
             format_func=lambda name: METHODS[name].title,
             max_selections=most,
             label_visibility="collapsed",
-            **memory.bind("overlay", names),
+            **state.bind("overlay", names),
         )
         exports.download("JSON", "cleva-compass.json", lambda: compass.as_json(runs))
     charts = ((STAR, "star", lessons.star(names)), (RING, "ring", lessons.ring(runs)))

@@ -8,8 +8,8 @@ from functools import partial
 import streamlit as st
 
 from app import navigation
-from app.desk import desk, refusable
 from app.text import notice, sentence
+from app.workspace import refusable, workspace
 from ccl.errors import UserError
 from ccl.export import archive, network, paper, report
 from ccl.export.drawing import FORMATS
@@ -76,10 +76,10 @@ def offer_import() -> None:
     def take() -> None:
         if file := st.session_state["run file"]:
             with refusable():
-                st.session_state["imported run"] = desk().import_run(file).id
+                st.session_state["imported run"] = workspace().import_run(file).id
 
     if name := st.session_state.pop("imported run", None):
         navigation.go("train", run=name)
-    if not desk().hosted:
+    if not workspace().hosted:
         with st.popover("Import a run", icon=":material/upload:"):
             st.file_uploader("A file from Export", archive.SUFFIX, key="run file", on_change=take)

@@ -1,12 +1,12 @@
-"""What is around every page: the shared look, the navigation, and the page's memory."""
+"""What is around every page: the shared look, the navigation, and the page's state."""
 
 import streamlit as st
 
-from app.desk import greeting, refusable, show_refusal
 from app.live import screen
-from app.memory import Memory
 from app.navigation import ASSETS, LOGO, PAGES, page
+from app.page_state import PageState
 from app.text import notice
+from app.workspace import greeting, refusable, show_refusal
 from ccl.errors import UserError
 from ccl.methods import plugins
 
@@ -18,10 +18,10 @@ screen.mount("greeting", greeting())  # which also has the browser fetch Plotly 
 with refusable():
     plugins.reload()
 show_refusal()
-memory = Memory(current.url_path or "home")
-with memory.drawing():
+state = PageState(current.url_path or "home")
+with state.drawing():
     try:
         current.run()
     except UserError as error:
-        memory.keep_all()
+        state.keep_all()
         notice(str(error), "error")

@@ -6,14 +6,14 @@ from statistics import fmean
 import streamlit as st
 
 from app import sheet
-from app.desk import desk
 from app.live import screen
 from app.text import notice, sentence
+from app.workspace import workspace
 
 
 def follow(keys: Sequence[str], label: str, progress: Callable[[], float] | None = None) -> bool:
     """Show progress and a Stop button while any of the jobs is unfinished, and say whether one is."""
-    user = desk()
+    user = workspace()
     for failure in filter(None, map(user.failure, keys)):
         notice(failure, "error")
     if not any(map(user.wants, keys)):

@@ -13,17 +13,17 @@ ROOT = Path(__file__).resolve().parent.parent
 if str(ROOT) not in sys.path:
     sys.path.insert(0, str(ROOT))
 
-from app import desk  # noqa: E402
+from app import workspace  # noqa: E402
 from app.live.routes import FEED_ROUTE, FILE_ROUTE  # noqa: E402
 from app.room import door  # noqa: E402
 from app.room.routes import PHONE_ROUTES  # noqa: E402
 from ccl.errors import UserError  # noqa: E402
-from ccl.hosting.desk import QUEUE, Desk  # noqa: E402
+from ccl.hosting.workspace import QUEUE, Workspace  # noqa: E402
 
 
 @asynccontextmanager
 async def serving(_: object) -> AsyncIterator[None]:
-    if not desk.is_hosted() and (room := Desk().room()) and room.record.door:
+    if not workspace.is_hosted() and (room := Workspace().room()) and room.record.door:
         with suppress(UserError, OSError):  # the Room page then asks for a network
             door.open_for(room, room.record.door[0])
     gc.freeze()  # or each full collection walks all of PyTorch, and every page and picture waits for it
@@ -37,5 +37,5 @@ def under_base_path(route: Route) -> Route:
     return Route(f"/{base}{route.path}" if base else route.path, route.endpoint, methods=route.methods)
 
 
-routes = [FEED_ROUTE, FILE_ROUTE, *([desk.HEARTBEAT_ROUTE, *PHONE_ROUTES] if desk.is_hosted() else [])]
+routes = [FEED_ROUTE, FILE_ROUTE, *([workspace.HEARTBEAT_ROUTE, *PHONE_ROUTES] if workspace.is_hosted() else [])]
 app = st.App(ROOT / "app" / "frame.py", routes=list(map(under_base_path, routes)), lifespan=serving)

@@ -10,20 +10,20 @@ from app.text import sentence
 from ccl.data.scenario import TITLES, Kind
 from ccl.methods import METHODS
 from ccl.store.run import Run
-from ccl.teaching import recordings, takes
+from ccl.teaching import recordings, specs
 
 LEAST_ROWS = 8  # in a block of the table
 
 
 def scenarios_recorded(method: str) -> list[Kind]:
     """None for a plug-in, or for a built-in method that is still to be recorded."""
-    listed = {kind: takes.TABLE[method, kind] for kind in takes.SCENARIOS if (method, kind) in takes.TABLE}
-    return [kind for kind, take in listed.items() if (RECORDINGS / take.name).is_dir()]
+    listed = {kind: specs.TABLE[method, kind] for kind in specs.SCENARIOS if (method, kind) in specs.TABLE}
+    return [kind for kind, spec in listed.items() if (RECORDINGS / spec.name).is_dir()]
 
 
 def recorded(method: str) -> Run:
     """The method's run in the hardest scenario that it serves."""
-    return recordings.load(RECORDINGS, takes.TABLE[method, scenarios_recorded(method)[-1]])
+    return recordings.load(RECORDINGS, specs.TABLE[method, scenarios_recorded(method)[-1]])
 
 
 def families() -> dict[str, str]:
@@ -62,10 +62,10 @@ def show(family: str = "", hidden: Sequence[Kind] = ()) -> None:
             return unserved(method)
         if scenario in hidden:
             return "<td>?</td>"
-        return shaded(recordings.load(RECORDINGS, takes.TABLE[method, scenario]).standing().average_accuracy or 0)
+        return shaded(recordings.load(RECORDINGS, specs.TABLE[method, scenario]).standing().average_accuracy or 0)
 
     sentence(
         "Recorded average accuracy (%) on Fashion, with the MLP, one seed and 50 stored images. – is not possible."
     )
-    rows = {name: [cell(name, scenario) for scenario in takes.SCENARIOS] for name in listed(family)}
-    in_blocks([TITLES[scenario] for scenario in takes.SCENARIOS], rows, blocks=2)
+    rows = {name: [cell(name, scenario) for scenario in specs.SCENARIOS] for name in listed(family)}
+    in_blocks([TITLES[scenario] for scenario in specs.SCENARIOS], rows, blocks=2)

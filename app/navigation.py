@@ -7,7 +7,7 @@ from typing import Any
 
 import streamlit as st
 
-from app.memory import PAGE_ON_SHOW
+from app.page_state import PAGE_ON_SHOW
 
 ROOT = Path(__file__).resolve().parent.parent
 ASSETS = ROOT / "assets"

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from app.memory import Memory
+from app.page_state import PageState
 
 STYLE = """<style>
 html { font-size: 20px !important; }
@@ -19,8 +19,8 @@ html { font-size: 20px !important; }
 </style>"""
 
 
-def offer(memory: Memory) -> None:
+def offer(state: PageState) -> None:
     """The switch, in a corner. Presenting hides every container whose key starts with "backstage"."""
     with st.container(key="presenter", width="content"):
-        presenting = memory.switch("Present", "present", False)
+        presenting = state.switch("Present", "present", False)
         st.html(STYLE if presenting else "<style></style>")

@@ -6,8 +6,8 @@ from html import escape
 import streamlit as st
 
 from app import exports, navigation
-from app.desk import desk, refusable
 from app.text import sentence
+from app.workspace import refusable, workspace
 from ccl.analysis.palette import method_colour
 from ccl.analysis.summary import METRICS
 from ccl.data import catalog
@@ -43,7 +43,7 @@ def show_row(run: Run) -> None:
             navigation.go("train", run=run.id)
         if standing.is_resumable and st.button("Resume", key=f"resume-{run.id}"):
             with refusable():
-                desk().resume([run])
+                workspace().resume([run])
             navigation.go("train", run=run.id)
         if standing.status == "finished" and st.button("Export", key=f"export-{run.id}"):
             exports.of_run(run)
@@ -56,5 +56,5 @@ def _confirm_deletion(run: Run) -> None:
     sentence(f"{run.id} ({describe(run)}) will be gone, with its weights.")
     if st.button("Delete for good", type="primary"):
         with refusable():
-            desk().delete(run)
+            workspace().delete(run)
         st.rerun()

@@ -11,7 +11,7 @@ from typing import Any
 
 import ccl
 from ccl.methods import METHODS
-from ccl.teaching.takes import TAUGHT
+from ccl.teaching.specs import TAUGHT
 
 Results = dict[str, list[ccl.Run]]
 

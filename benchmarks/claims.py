@@ -8,11 +8,11 @@ import argparse
 import sys
 
 from ccl.teaching import recordings
-from ccl.teaching.claims import CLAIMS, Claim, Finding
+from ccl.teaching.claims import CLAIMS, Claim, ClaimResult
 
 
-def check(claim: Claim, seed: int, photographs: str | None) -> Finding:
-    runs = [recordings.train(take, seed, photographs) for take in claim.takes]
+def check(claim: Claim, seed: int, photographs: str | None) -> ClaimResult:
+    runs = [recordings.train(spec, seed, photographs) for spec in claim.specs]
     return claim.check(*runs) if runs else claim.check(seed)
 
 
@@ -27,7 +27,7 @@ def main() -> None:
         if not any(part in claim.name for part in options.only):
             continue
         print(f"{claim.name}: {claim.question} {claim.expected}.")
-        if not all(recordings.can_train(take, options.cifar10) for take in claim.takes):
+        if not all(recordings.can_train(spec, options.cifar10) for spec in claim.specs):
             print("  skipped: run `ccl data fetch cifar10`, or give --cifar10")
             skipped.append(claim.name)
             continue

@@ -1,11 +1,11 @@
 from app import presenter
 from app.course.slide import Slide
 from app.course.wayfinding import current_step
-from app.memory import Memory
+from app.page_state import PageState
 
-memory = Memory("course")
-presenter.offer(memory)
-step = current_step(memory)
-slide = Slide(memory, step.title, step.prose, step.claim)
+state = PageState("course")
+presenter.offer(state)
+step = current_step(state)
+slide = Slide(state, step.title, step.prose, step.claim)
 step.show(slide)
 slide.finish()

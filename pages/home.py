@@ -2,17 +2,17 @@ import streamlit as st
 
 from app import navigation, presenter
 from app.forms.preview import show_dataset
-from app.memory import Memory
+from app.page_state import PageState
 from app.room import showing
 from app.text import sentence
 from app.watch import panel, verdicts
 from ccl.settings.config import RunConfig
 from ccl.store.run import ACTIVE
 
-memory = Memory("home")
+state = PageState("home")
 racers = [RunConfig(dataset="fashion", method=method) for method in ("sgd", "ccl")]
-runs = panel.remembered_runs(memory)
-presenter.offer(memory)
+runs = panel.remembered_runs(state)
+presenter.offer(state)
 
 if not runs:
     st.space("small")
@@ -36,11 +36,11 @@ button.button(
     width="stretch" if runs else 300,
     disabled=any(run.status in ACTIVE for run in runs),
     on_click=panel.start,
-    args=[racers, memory, True],
+    args=[racers, state, True],
 )
 
 if runs:
-    showing.offer(runs, panel.watch(runs, memory), unasked=[run.config for run in runs] == racers)
+    showing.offer(runs, panel.watch(runs, state), unasked=[run.config for run in runs] == racers)
 else:
     st.space("small")
     show_dataset(racers[0])

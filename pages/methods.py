@@ -1,23 +1,23 @@
 import streamlit as st
 
 from app import compass, method_card, method_table, navigation
-from app.memory import Memory
+from app.page_state import PageState
 from ccl.methods import METHODS
 
-memory = Memory("methods")
+state = PageState("methods")
 with st.container(horizontal=True, vertical_alignment="center"):
     st.title("Methods", width="content")
-    view = memory.segments("View", "view", {"one": "One method", "table": "All, by scenario", "compass": "Compass"})
+    view = state.segments("View", "view", {"one": "One method", "table": "All, by scenario", "compass": "Compass"})
     if view != "table":
         titles = {name: method.title for name, method in METHODS.items()}
         look = {"format_func": titles.get, "label_visibility": "collapsed", "width": 220, "clears": ["overlay"]}
-        name = memory.choose(st.selectbox, "Method", "method", list(METHODS), "ccl", **look)
+        name = state.choose(st.selectbox, "Method", "method", list(METHODS), "ccl", **look)
         navigation.link("train", "Train it", methods=name, scenario=METHODS[name].scenarios[0])
 
 if view == "table":
     method_table.show()
 elif view == "compass":
-    compass.show(memory, f"{name},ewc")
+    compass.show(state, f"{name},ewc")
 else:
     left, right = st.columns(2, gap="large")
     with left:

@@ -1,16 +1,16 @@
 import streamlit as st
 
-from app.memory import Memory
+from app.page_state import PageState
 from app.workbench import choosing, robustness
 
 VIEWS = {"accuracy": robustness.accuracies, "image": robustness.one_image}
 
-memory = Memory("robustness")
+state = PageState("robustness")
 with st.container(horizontal=True, vertical_alignment="center"):
     st.title("Robustness", width="content")
-    runs = choosing.several(memory, most=6, suggested=4)
-    view = memory.segments("View", "view", {"accuracy": "Accuracy", "image": "One image"})
+    runs = choosing.several(state, most=6, suggested=4)
+    view = state.segments("View", "view", {"accuracy": "Accuracy", "image": "One image"})
 if runs:
-    VIEWS[view](runs, choosing.labels(runs), memory)
+    VIEWS[view](runs, choosing.labels(runs), state)
 else:
     choosing.ask_for_runs()

@@ -1,20 +1,20 @@
 import streamlit as st
 
 from app import presenter
-from app.desk import desk
-from app.memory import Memory
+from app.page_state import PageState
 from app.room import contest, lobby
+from app.workspace import workspace
 
 VIEWS = {"join": "Join", "contest": "Beat the lecturer", "guesses": "Guesses"}
 
-memory = Memory("room")
-presenter.offer(memory)
-if (room := desk().room()) is None:
+state = PageState("room")
+presenter.offer(state)
+if (room := workspace().room()) is None:
     st.title("A class that answers back")
-    lobby.offer_room(memory)
-elif (view := memory.segments("View", "view", VIEWS)) == "join":
-    lobby.welcome(room, memory)
+    lobby.offer_room(state)
+elif (view := state.segments("View", "view", VIEWS)) == "join":
+    lobby.welcome(room, state)
 elif view == "contest":
-    contest.show(room, memory)
+    contest.show(room, state)
 else:
     lobby.guesses(room)

@@ -1,11 +1,11 @@
 import streamlit as st
 
 from app.forms import datasets, training
-from app.memory import Memory
+from app.page_state import PageState
 from app.workbench import study
 from ccl.data import catalog
 
-memory = Memory("study")
+state = PageState("study")
 st.title("Does shape help?")
 st.markdown(
     "The study trains CCL against a control whose second network sees RGB in place of edges, and against the "
@@ -15,10 +15,10 @@ dataset_column, scenario_column, *setting_columns, button_column = st.columns(
     [2.4, 1.5, 2, 1.4, 1.4, 1.4, 1.8], vertical_alignment="bottom"
 )
 with dataset_column:
-    dataset = datasets.pick(memory, clears=["scenario"], default="fashion-colour")
+    dataset = datasets.pick(state, clears=["scenario"], default="fashion-colour")
 if catalog.is_ready(dataset):
     with scenario_column:
-        scenario = training.pick_scenario(memory, dataset)
-    study.show(*study.form(memory, dataset, scenario, setting_columns), button_column)
+        scenario = training.pick_scenario(state, dataset)
+    study.show(*study.form(state, dataset, scenario, setting_columns), button_column)
 else:
     datasets.offer_download(dataset)

@@ -1,59 +1,59 @@
 import streamlit as st
 
 from app import presenter
-from app.desk import was_refused
 from app.forms import backbones, datasets, preview, training
-from app.memory import Memory
+from app.page_state import PageState
 from app.room import showing
 from app.text import notice
 from app.watch import panel
+from app.workspace import was_refused
 from ccl.data import catalog
 from ccl.errors import UserError
 
-memory = Memory("train")
+state = PageState("train")
 pressed = st.session_state.get("start")  # known before the button is drawn, which saves drawing the page twice
-runs = panel.remembered_runs(memory, quietly=bool(pressed))
-training.adopt(memory, runs)
-presenter.offer(memory)
+runs = panel.remembered_runs(state, quietly=bool(pressed))
+training.adopt(state, runs)
+presenter.offer(state)
 dataset_column, scenario_column, method_column, buffer_column, button_column = st.container(
     key="backstage-form"
 ).columns([2.3, 1.5, 3, 1.4, 2.6], vertical_alignment="bottom")
 with dataset_column:
-    dataset = datasets.pick(memory, clears=training.DATASET_BOUND)
+    dataset = datasets.pick(state, clears=training.DATASET_BOUND)
 
 configs, missing = [], None
 try:
     if catalog.is_ready(dataset):
         with scenario_column:
-            scenario = training.pick_scenario(memory, dataset)
+            scenario = training.pick_scenario(state, dataset)
         with method_column:
-            methods = training.pick_methods(memory, scenario)
-        configs = [training.configure(memory, dataset, scenario, method) for method in methods]
+            methods = training.pick_methods(state, scenario)
+        configs = [training.configure(state, dataset, scenario, method) for method in methods]
         if configs and (transfer := configs[0].transfer) and not transfer.weights.is_ready():
             missing = transfer.weights
         with buffer_column:
-            training.pick_buffer(memory, configs)
+            training.pick_buffer(state, configs)
         if not methods:
             notice("Pick at least one method.")
     else:
         datasets.offer_download(dataset)
 except UserError as error:
     notice(str(error), "error")
-    st.button("Reset the settings", on_click=lambda: memory.forget(memory.values))
+    st.button("Reset the settings", on_click=lambda: state.forget(state.values))
 
 on_show, again = panel.compare(runs, configs)
 if pressed and configs and not missing:
-    memory.set("methods", methods)
-    panel.start(configs, memory, again)
+    state.set("methods", methods)
+    panel.start(configs, state, again)
     if was_refused():
         st.rerun()  # the reason goes at the top
-    runs = panel.remembered_runs(memory)
+    runs = panel.remembered_runs(state)
     on_show, again = panel.compare(runs, configs)
 if configs:
     with button_column, st.container(horizontal=True):
         with (advanced := st.popover("Advanced", key="advanced", on_change="rerun")):
             if advanced.open:  # its many fields would be most of the page's cost
-                training.advanced(memory, configs)
+                training.advanced(state, configs)
         label = "Train again" if again else "Start"
         icon = ":material/play_arrow:"
         st.button(label, key="start", type="primary", icon=icon, width="stretch", disabled=bool(missing))
@@ -62,10 +62,10 @@ with st.container():
     if missing and not on_show:
         backbones.offer_download(missing)
     elif configs and not on_show:
-        preview.show_plan(configs, panel.pace(memory))
+        preview.show_plan(configs, panel.pace(state))
         if runs:
             st.divider()
             st.subheader("The runs that you started before")
 if runs:
     with st.container(key="watch"):
-        showing.offer(runs, panel.watch(runs, memory))
+        showing.offer(runs, panel.watch(runs, state))

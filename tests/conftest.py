@@ -79,8 +79,8 @@ def visit():
     """Draw a page without a browser."""
     from streamlit.testing.v1 import AppTest
 
-    from app.memory import PAGE_ON_SHOW
-    from ccl.hosting.desk import QUEUE
+    from app.page_state import PAGE_ON_SHOW
+    from ccl.hosting.workspace import QUEUE
 
     def draw(page, **query):
         app = AppTest.from_file(str(Path(__file__).parents[1] / "app" / "frame.py"), default_timeout=90).run()

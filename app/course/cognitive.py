@@ -19,7 +19,7 @@ from ccl.data import bundled
 from ccl.methods import METHODS
 from ccl.settings import published
 from ccl.store.run import Run
-from ccl.teaching import takes
+from ccl.teaching import specs
 from ccl.teaching.readings import metric
 from ccl.vision.shape import sobel
 
@@ -43,7 +43,7 @@ def modules(slide: Slide) -> None:
         with chart:
             measurements.curves(moments)
 
-    screen(slide, {"CCL": takes.MODULES[count]}, draw)
+    screen(slide, {"CCL": specs.MODULES[count]}, draw)
 
 
 def _diagram(moment: Moment, sharing: bool) -> str:
@@ -72,7 +72,7 @@ def _diagram(moment: Moment, sharing: bool) -> str:
 
 
 def horizon(slide: Slide) -> None:
-    tasks = slide.slider("Horizon, in tasks", "horizon", list(takes.HORIZONS), 0.7, format_func="{:g}".format)
+    tasks = slide.slider("Horizon, in tasks", "horizon", list(specs.HORIZONS), 0.7, format_func="{:g}".format)
 
     def draw(moments: Sequence[Moment]) -> None:
         measurements.curves(moments)
@@ -81,12 +81,12 @@ def horizon(slide: Slide) -> None:
                 "Plasticity {plasticity:.0f}%, stability {stability:.0f}%.".format_map(moments[0].run.metrics), True
             )
 
-    screen(slide, {"Semantic memory": takes.HORIZONS[tasks]}, draw)
+    screen(slide, {"Semantic memory": specs.HORIZONS[tasks]}, draw)
 
 
 def recency(slide: Slide) -> None:
     rival = slide.pick("Beside CCL", "method", titles("sgd", "er"), "er")
-    shown = {METHODS[rival].title: takes.take(rival), "CCL": takes.CCL}
+    shown = {METHODS[rival].title: specs.spec(rival), "CCL": specs.CCL}
     screen(slide, shown, measurements.recency)
 
 
@@ -101,13 +101,13 @@ def photographs(slide: Slide) -> None:
         rows = [(m.title, m.run.config.method, value) for m, value in zip(moments, known, strict=True)]
         plot(lessons.bars(rows, "average accuracy (%)"), "photographs", words)
 
-    shown = {METHODS[name].title: take for name, take in takes.PHOTOGRAPHS.items()}
+    shown = {METHODS[name].title: spec for name, spec in specs.PHOTOGRAPHS.items()}
     screen(slide, shown, draw, timeline=False, live=False)
 
 
 def scale(slide: Slide) -> None:
     chosen = slide.pick("Scale", "scale", {name: name.title() for name in SCALES}, "seminar")
-    source = takes.PHOTOGRAPHS if chosen == "lecture" else takes.SEMINAR
+    source = specs.PHOTOGRAPHS if chosen == "lecture" else specs.SEMINAR
 
     def accuracy(run: Run) -> float | None:
         if chosen != "paper":
@@ -120,11 +120,11 @@ def scale(slide: Slide) -> None:
         sentence(words)
         plot(lessons.bars(rows, "average accuracy (%)"), "scale", words)
 
-    screen(slide, {METHODS[name].title: source[name] for name in takes.SEMINAR}, draw, timeline=False, live=False)
+    screen(slide, {METHODS[name].title: source[name] for name in specs.SEMINAR}, draw, timeline=False, live=False)
 
 
 def shortcut(slide: Slide) -> None:
-    strength = slide.pick("The tint gives away", "tint", {share: f"{share:.0%}" for share in takes.TINTS}, 0.95)
+    strength = slide.pick("The tint gives away", "tint", {share: f"{share:.0%}" for share in specs.TINTS}, 0.95)
 
     def draw(moments: Sequence[Moment]) -> None:
         sheet.html(_tinted(strength))
@@ -138,7 +138,7 @@ def shortcut(slide: Slide) -> None:
         sentence(words)
         plot(lessons.bars(rows, ACCURACY), "shortcut", words)
 
-    screen(slide, dict(zip(("ER", "CCL"), takes.TINTS[strength], strict=True)), draw, timeline=False)
+    screen(slide, dict(zip(("ER", "CCL"), specs.TINTS[strength], strict=True)), draw, timeline=False)
 
 
 @lru_cache

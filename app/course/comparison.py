@@ -12,7 +12,7 @@ from app.watch.moment import Moment
 from ccl.data.scenario import TITLES, Kind
 from ccl.methods import METHODS
 from ccl.store.run import Run
-from ccl.teaching import takes
+from ccl.teaching import specs
 from ccl.teaching.readings import memory_bytes, metric
 
 Runs = Mapping[tuple[str, Kind], Run]  # those that have finished, by method and scenario
@@ -23,7 +23,7 @@ COSTS = {"memory": memory_bytes, "compute": lambda run: metric(run, "flops")}
 
 def everything(slide: Slide) -> None:
     view = slide.pick("Show", "view", VIEWS) if slide.revealed else "table"
-    kinds = {kind: TITLES[kind] for kind in takes.SCENARIOS}
+    kinds = {kind: TITLES[kind] for kind in specs.SCENARIOS}
     scenario = None if view == "table" else slide.pick("Scenario", "scenario", kinds, "class")
     methods = method_table.listed(slide.pick("Family", "family", method_table.families()))
     cases = [(name, kind) for name in methods for kind in method_table.scenarios_recorded(name)]
@@ -37,11 +37,11 @@ def everything(slide: Slide) -> None:
             sentence(f"Accuracy (%) on Fashion with the MLP, and costs as multiples of SGD's ({origin}).")
             _table(methods, runs, slide.revealed)
 
-    screen(slide, {f"{name} {kind}": takes.TABLE[name, kind] for name, kind in cases}, draw, timeline=False)
+    screen(slide, {f"{name} {kind}": specs.TABLE[name, kind] for name, kind in cases}, draw, timeline=False)
 
 
 def _times_sgd(run: Run, cost: str) -> float:
-    return COSTS[cost](run) / COSTS[cost](recorded(takes.TABLE["sgd", run.config.scenario]))
+    return COSTS[cost](run) / COSTS[cost](recorded(specs.TABLE["sgd", run.config.scenario]))
 
 
 def _table(methods: Sequence[str], runs: Runs, revealed: bool) -> None:
@@ -57,7 +57,7 @@ def _table(methods: Sequence[str], runs: Runs, revealed: bool) -> None:
         return "…" if run is None else f"{_times_sgd(run, cost):.1f}" if revealed else "?"
 
     rows = {
-        name: [*(score(name, kind) for kind in takes.SCENARIOS), *(f"<td>{spent(name, cost)}</td>" for cost in COSTS)]
+        name: [*(score(name, kind) for kind in specs.SCENARIOS), *(f"<td>{spent(name, cost)}</td>" for cost in COSTS)]
         for name in methods
     }
     method_table.in_blocks(["Task", "Domain", "Class", "Memory", "Compute"], rows, blocks=2)

@@ -15,8 +15,8 @@ from app.watch.measurements import curves, heatmaps
 from app.watch.moment import Moment, headline
 from ccl.data.scenario import TITLES, Kind
 from ccl.methods import METHODS
-from ccl.teaching import exhibits, takes
-from ccl.teaching.takes import on_mlp
+from ccl.teaching import exhibits, specs
+from ccl.teaching.specs import on_mlp
 
 STRUCTURES = ("xdg", "separate", "pnn")
 
@@ -27,12 +27,12 @@ def titles(*methods: str) -> dict[str, str]:
 
 def images(slide: Slide) -> None:
     view = slide.pick("Show", "view", {"curves": "Curves", "heatmap": "Heatmap"})
-    screen(slide, {"SGD": takes.SGD, "JOINT": takes.JOINT}, curves if view == "curves" else heatmaps)
+    screen(slide, {"SGD": specs.SGD, "JOINT": specs.JOINT}, curves if view == "curves" else heatmaps)
 
 
 def scenarios(slide: Slide) -> None:
     method = slide.pick("Method", "method", titles("sgd", "ewc", "er", "ccl"))
-    screen(slide, {TITLES[scenario]: on_mlp(method, scenario) for scenario in takes.SCENARIOS}, curves)
+    screen(slide, {TITLES[scenario]: on_mlp(method, scenario) for scenario in specs.SCENARIOS}, curves)
 
 
 def table(slide: Slide) -> None:
@@ -43,8 +43,8 @@ def table(slide: Slide) -> None:
 
 
 def buffer(slide: Slide) -> None:
-    size = slide.slider("Buffer size", "buffer", list(takes.BUFFERS), 50)
-    screen(slide, {"ER": takes.BUFFERS[size]}, _with_buffer)
+    size = slide.slider("Buffer size", "buffer", list(specs.BUFFERS), 50)
+    screen(slide, {"ER": specs.BUFFERS[size]}, _with_buffer)
 
 
 def generated(slide: Slide) -> None:
@@ -57,10 +57,10 @@ def gradients(slide: Slide) -> None:
     shown = {
         "agem": ("A-GEM", on_mlp("agem")),
         "gem": ("GEM", on_mlp("gem")),
-        "bare": ("GEM, no margin", takes.BARE_GEM),
+        "bare": ("GEM, no margin", specs.BARE_GEM),
     }
-    title, take = shown[slide.pick("Method", "method", {key: title for key, (title, _) in shown.items()})]
-    screen(slide, {title: take}, _inside)
+    title, spec = shown[slide.pick("Method", "method", {key: title for key, (title, _) in shown.items()})]
+    screen(slide, {title: spec}, _inside)
 
 
 def _inside(moments: Sequence[Moment]) -> None:

@@ -11,7 +11,7 @@ from app.charts.plot import plot
 from app.course.families import titles
 from app.course.screening import screen
 from app.course.slide import Slide
-from app.memory import Memory
+from app.page_state import PageState
 from app.text import sentence, table
 from app.watch.moment import Moment, headline
 from ccl.analysis import metrics
@@ -19,8 +19,8 @@ from ccl.analysis.history import Matrix
 from ccl.analysis.summary import METRICS
 from ccl.methods import METHODS
 from ccl.store.run import Run
-from ccl.teaching import takes
-from ccl.teaching.takes import on_mlp
+from ccl.teaching import specs
+from ccl.teaching.specs import on_mlp
 
 COSTS = {"flops": "Operations", "parameters": "Weights", "stored_bytes": "Stored bytes"}
 
@@ -34,7 +34,7 @@ def worked_metrics(slide: Slide) -> None:
         sentence(f"Row i is the accuracy (%) on each task after task i ({moments[0].caption}). Type in any cell.")
 
     def editor(runs: Sequence[Run]) -> None:
-        r = _edited(runs[0].accuracy, slide.memory, method)
+        r = _edited(runs[0].accuracy, slide.state, method)
         slide.player.on_show = partial(sheet.record, partial(_heatmap, r, runs[0].manifest.task_names))
         if slide.revealed:
             table(["Metric", "Value", "Worked out"], _working(r), prose_columns=1)
@@ -42,18 +42,18 @@ def worked_metrics(slide: Slide) -> None:
     screen(slide, {METHODS[method].title: on_mlp(method)}, draw, timeline=False, beneath=editor)
 
 
-def _edited(matrix: Matrix, memory: Memory, method: str) -> list[list[int]]:
+def _edited(matrix: Matrix, state: PageState, method: str) -> list[list[int]]:
     edited, colours = list[list[int]](), []
     for row, cells in enumerate(matrix):
         edited.append([])
         with st.container(horizontal=True, gap="xxsmall", key=f"cells-{row}"):
             for task, cell in enumerate(cells[: row + 1]):
                 key = f"{method}-{row + 1}-{task + 1}"
-                value = memory.one_of(key, range(101), round(cell or 0))
+                value = state.one_of(key, range(101), round(cell or 0))
                 label = f"Task {task + 1} after task {row + 1}"
-                st.number_input(label, 0, 100, label_visibility="collapsed", **memory.bind(key, value))
+                st.number_input(label, 0, 100, label_visibility="collapsed", **state.bind(key, value))
                 edited[-1].append(value)
-                field = f'[class*="st-key-{memory.page}-{key}"] input'
+                field = f'[class*="st-key-{state.page}-{key}"] input'
                 colours.append(f"{field} {{ background: rgb(43 143 208 / {0.8 * value}%); }}")
     st.html(f"<style>{''.join(colours)}</style>")
     return edited
@@ -96,7 +96,7 @@ def dip(slide: Slide) -> None:
         headline(moments[0])
         plot(lessons.dip(moments[0].run.manifest, moments[0].history, method, slide.revealed), "dip", words)
 
-    screen(slide, {METHODS[method].title: takes.take(method)}, draw, timeline=False)
+    screen(slide, {METHODS[method].title: specs.spec(method)}, draw, timeline=False)
 
 
 def costs(slide: Slide) -> None:
@@ -121,4 +121,4 @@ def costs(slide: Slide) -> None:
 
 def desiderata(slide: Slide) -> None:
     with slide.stage:
-        compass.show(slide.memory, "ccl,ewc,dgr")
+        compass.show(slide.state, "ccl,ewc,dgr")

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 import streamlit as st
 
 from app import sheet
-from app.desk import is_hosted
 from app.live import feeds, screen
-from app.memory import Memory
+from app.page_state import PageState
+from app.workspace import is_hosted
 
 SECONDS = 7  # from the first frame to the last
 TICK_SECONDS, HOSTED_TICK_SECONDS = 0.15, 0.5
@@ -38,8 +38,8 @@ class Cue:
 class Player:
     """A paused frame is kept in the URL as `at`."""
 
-    def __init__(self, memory: Memory, step: str, subject: Callable[[], Hashable]) -> None:
-        self.memory, self.step, self.subject = memory, step, subject
+    def __init__(self, state: PageState, step: str, subject: Callable[[], Hashable]) -> None:
+        self.state, self.step, self.subject = state, step, subject
         self.first_showing = False
         self.on_show: Callable[[], list[sheet.Part]] | None = None  # for a room's phones, on any thread
 
@@ -48,8 +48,8 @@ class Player:
 
     def show(self, draw: Callable[[int], None], last: int, teaser: int, revealed: bool, runs: Hashable = ()) -> None:
         """Draw a frame from 0 to `last`. Until the student has guessed, it is `teaser` and cannot be moved."""
-        memory, place = self.memory, (self.step, revealed, last)
-        at = memory.one_of("at", range(last + 1), last) if revealed else teaser
+        state, place = self.state, (self.step, revealed, last)
+        at = state.one_of("at", range(last + 1), last) if revealed else teaser
         cue: Cue | None = st.session_state.get("cue")
         if st.session_state.pop("revealing", None) == self.step:
             cue = Cue(place, at, teaser, playing=True, first=True)
@@ -64,9 +64,9 @@ class Player:
             cue.frame, cue.playing, cue.since = int(news["frame"]), bool(news.get("playing")), time.monotonic()
             cue.first &= cue.frame < last
             cue.at = last if cue.playing else cue.frame
-            memory.forget(["at"])
+            state.forget(["at"])
             if cue.at < last:
-                memory.set("at", cue.at)
+                state.set("at", cue.at)
 
         feed = feeds.shared(("frames", self.subject(), runs), feeds.Feed(draw, dict, FRAME_LIFETIME, last + 1))
         self.on_show = lambda: feed.picture(cue.now(last)).parts

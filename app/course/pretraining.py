@@ -9,7 +9,7 @@ from app.course.slide import Slide
 from app.text import counted, sentence
 from app.watch.moment import Moment
 from ccl.methods import METHODS
-from ccl.teaching import takes
+from ccl.teaching import specs
 from ccl.teaching.readings import metric
 
 ORIGIN = (
@@ -19,16 +19,16 @@ ORIGIN = (
 
 
 def frozen(slide: Slide) -> None:
-    shown = {f"{METHODS[name].title}, from scratch": takes.PHOTOGRAPHS[name] for name in ("sgd", "er", "ccl")}
-    _bars(slide, shown | {f"{METHODS[name].title} †": take for name, take in takes.PRETRAINED.items()})
+    shown = {f"{METHODS[name].title}, from scratch": specs.PHOTOGRAPHS[name] for name in ("sgd", "er", "ccl")}
+    _bars(slide, shown | {f"{METHODS[name].title} †": spec for name, spec in specs.PRETRAINED.items()})
 
 
 def few_images(slide: Slide) -> None:
-    shown = {f"NCM †, {counted(count, 'image')} a class": take for count, take in takes.FEW_IMAGES.items()}
-    _bars(slide, {"JOINT, from scratch": takes.PHOTOGRAPHS["joint"]} | shown)
+    shown = {f"NCM †, {counted(count, 'image')} a class": spec for count, spec in specs.FEW_IMAGES.items()}
+    _bars(slide, {"JOINT, from scratch": specs.PHOTOGRAPHS["joint"]} | shown)
 
 
-def _bars(slide: Slide, shown: Mapping[str, takes.Take]) -> None:
+def _bars(slide: Slide, shown: Mapping[str, specs.RecordingSpec]) -> None:
     def draw(moments: Sequence[Moment]) -> None:
         rows = [
             (m.title, m.run.config.method, metric(m.run) if slide.revealed or not m.run.config.pretrained else None)

@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from app.course.player import Player
-from app.desk import desk, refusable
-from app.memory import Memory
+from app.page_state import PageState
 from app.room import poll, showing
 from app.text import notice, sentence
+from app.workspace import refusable, workspace
 from ccl.hosting.rooms.record import Scene
 from ccl.teaching.claims import Claim
 
@@ -20,10 +20,10 @@ PERSONAL = ("guess", "at", "present")  # choices that make no difference to the 
 class Slide:
     """A guess reveals the experiment. In a room the phones guess, and the lecturer reveals it."""
 
-    def __init__(self, memory: Memory, title: str, prose: str, claim: Claim | None) -> None:
-        self.memory, self.title, self.claim = memory, title, claim
-        self.player = Player(memory, title, self.subject)
-        self.room = desk().room()
+    def __init__(self, state: PageState, title: str, prose: str, claim: Claim | None) -> None:
+        self.state, self.title, self.claim = state, title, claim
+        self.player = Player(state, title, self.subject)
+        self.room = workspace().room()
         self.guess: int | None = None
         self.revealed = claim is None
         self.words, self.stage = st.columns([4, 7], gap="large")
@@ -45,18 +45,18 @@ class Slide:
 
     def subject(self) -> Hashable:
         """Equal for all viewers who are shown the same experiment."""
-        choices = sorted(choice for choice in self.memory.in_use().items() if choice[0] not in PERSONAL)
+        choices = sorted(choice for choice in self.state.in_use().items() if choice[0] not in PERSONAL)
         return self.title, self.revealed, *choices
 
     def pick(self, label: str, key: str, titles: Mapping[Value, str], default: Value | None = None) -> Value:
         with self.controls.container(horizontal=True, vertical_alignment="center", width="content"):
             st.markdown(label, width="content")
-            return self.memory.segments(label, key, titles, default)
+            return self.state.segments(label, key, titles, default)
 
     def slider(self, label: str, key: str, options: Sequence[Value], default: Value, **rest: Any) -> Value:
         with self.controls:
             st.markdown(label, width="content")
-            return self.memory.choose(
+            return self.state.choose(
                 st.select_slider, label, key, options, default, label_visibility="collapsed", **rest
             )
 
@@ -83,15 +83,15 @@ class Slide:
 
     def _ask(self, claim: Claim) -> None:
         def commit(option: int) -> None:
-            self.memory.set("guess", option)
+            self.state.set("guess", option)
             self.player.play_reveal()
 
         if self.room:
-            self.memory.get("guess")  # a link may hold one, which the room's guesses replace
+            self.state.get("guess")  # a link may hold one, which the room's guesses replace
             self.revealed = self.room.ask(claim.name, claim.question, claim.options).revealed
             self._poll = st.container(key="poll")
             return
-        self.guess = self.memory.one_of("guess", [None, *range(len(claim.options))], None)
+        self.guess = self.state.one_of("guess", [None, *range(len(claim.options))], None)
         self.revealed = self.guess is not None
         if self.guess is not None:
             return sentence(f"You said: {claim.options[self.guess]}.")

@@ -3,29 +3,29 @@
 import streamlit as st
 
 from app.course.syllabus import Step, steps
-from app.memory import Memory
+from app.page_state import PageState
 
 
-def current_step(memory: Memory) -> Step:
+def current_step(state: PageState) -> Step:
     """Draw the lesson picker and the Back and Next buttons. A move drops the choices made in the step before."""
     course = steps()
     lessons = {step.lesson: step.lesson_title for step in course}
-    lesson = memory.one_of("lesson", list(lessons), course[0].lesson)
+    lesson = state.one_of("lesson", list(lessons), course[0].lesson)
     own = [step for step in course if step.lesson == lesson]
-    step = own[memory.one_of("step", range(1, len(own) + 1), 1) - 1]
+    step = own[state.one_of("step", range(1, len(own) + 1), 1) - 1]
     place = course.index(step)
 
     def go(lesson: str, number: int) -> None:
-        memory.forget(key for key in memory.values if key != "present")
-        memory.set("lesson", lesson)
-        memory.set("step", number)
+        state.forget(key for key in state.values if key != "present")
+        state.set("lesson", lesson)
+        state.set("step", number)
 
-    own_choices = [key for key in memory.values if key not in ("lesson", "present")]
+    own_choices = [key for key in state.values if key not in ("lesson", "present")]
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container(horizontal=True, vertical_alignment="center", key="backstage-lessons", width="content"):
             look = {"format_func": lessons.get, "label_visibility": "collapsed", "width": 250}
-            memory.choose(st.selectbox, "Lesson", "lesson", list(lessons), lesson, clears=own_choices, **look)
-            memory.segments("Step", "step", {one.number: str(one.number) for one in own}, clears=own_choices)
+            state.choose(st.selectbox, "Lesson", "lesson", list(lessons), lesson, clears=own_choices, **look)
+            state.segments("Step", "step", {one.number: str(one.number) for one in own}, clears=own_choices)
         for label, icon, target in (("Back", "arrow_back", place - 1), ("Next", "arrow_forward", place + 1)):
             there = course[target % len(course)]
             off_the_end = not 0 <= target < len(course)

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from app.desk import desk
 from app.jobs import follow
 from app.text import notice
+from app.workspace import workspace
 from ccl.networks.catalog import title
 from ccl.networks.weights import Weights
 
@@ -15,6 +15,8 @@ def offer_download(weights: Weights) -> None:
         f"The weights of {title(weights.backbone)} are not on this machine yet. After one download it works offline."
     )
     if not follow([key], "Downloading"):
-        st.button(f"Download {size}", icon=":material/download:", on_click=desk().submit, args=[key, weights.fetch])
+        st.button(
+            f"Download {size}", icon=":material/download:", on_click=workspace().submit, args=[key, weights.fetch]
+        )
     with st.expander("No network?"):
         st.code(weights.instructions(), None, wrap_lines=True)

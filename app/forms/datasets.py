@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from app.desk import desk
 from app.jobs import follow
-from app.memory import Memory
+from app.page_state import PageState
 from app.text import notice
+from app.workspace import workspace
 from ccl.data import catalog, uploads
 from ccl.data.own import READING_SETTINGS
 from ccl.data.public import DOWNLOADS
@@ -15,43 +15,43 @@ from ccl.data.public import DOWNLOADS
 DEFAULT = "fashion"
 
 
-def pick(memory: Memory, clears: Sequence[str] = (), default: str = DEFAULT) -> str:
-    user, clears = desk(), [*clears, *READING_SETTINGS]
-    if not user.may_use(memory.get("dataset", default)):
+def pick(state: PageState, clears: Sequence[str] = (), default: str = DEFAULT) -> str:
+    user, clears = workspace(), [*clears, *READING_SETTINGS]
+    if not user.may_use(state.get("dataset", default)):
         notice("The dataset in this link is not available to you on this server.", "warning")
-        memory.forget(["dataset", *clears])
+        state.forget(["dataset", *clears])
     opened = st.session_state.get("opened paths", [])
     stored = [name for name in user.datasets() if not uploads.is_table(name)]
-    options = list(dict.fromkeys([*stored, *opened, memory.get("dataset", default)]))
+    options = list(dict.fromkeys([*stored, *opened, state.get("dataset", default)]))
     titles: dict[str, str] = {}
     for name in options:  # a selectbox tells options apart by their titles
         title = catalog.title(name) if catalog.is_ready(name) else f"{catalog.title(name)} (download)"
         titles[name] = f"{title} ({options.index(name) + 1})" if title in titles.values() else title
-    name = memory.choose(st.selectbox, "Dataset", "dataset", options, default, format_func=titles.get, clears=clears)
-    _take_over_reading(memory, name)
+    name = state.choose(st.selectbox, "Dataset", "dataset", options, default, format_func=titles.get, clears=clears)
+    _take_over_reading(state, name)
     return name
 
 
-def reading(memory: Memory) -> dict[str, str]:
+def reading(state: PageState) -> dict[str, str]:
     """The settings on this page that say how the user's own images are read, as they were typed."""
-    return {key: text for key in READING_SETTINGS if (text := memory.get(key))}
+    return {key: text for key in READING_SETTINGS if (text := state.get(key))}
 
 
-def share_reading(memory: Memory, name: str) -> None:
+def share_reading(state: PageState, name: str) -> None:
     """Let every page read this dataset as this one does, even if the user does not get there by a link."""
     shared = st.session_state.setdefault("readings", {})
-    if (word := reading(memory)) or name in shared:
+    if (word := reading(state)) or name in shared:
         shared[name] = word
-        st.session_state[f"reading on {memory.page}"] = name, word
+        st.session_state[f"reading on {state.page}"] = name, word
 
 
-def _take_over_reading(memory: Memory, name: str) -> None:
+def _take_over_reading(state: PageState, name: str) -> None:
     word = st.session_state.get("readings", {}).get(name)
-    if word is not None and st.session_state.get(f"reading on {memory.page}") != (name, word):
-        memory.forget(READING_SETTINGS)
+    if word is not None and st.session_state.get(f"reading on {state.page}") != (name, word):
+        state.forget(READING_SETTINGS)
         for key, text in word.items():
-            memory.set(key, text)
-    st.session_state[f"reading on {memory.page}"] = name, word
+            state.set(key, text)
+    st.session_state[f"reading on {state.page}"] = name, word
 
 
 def offer_download(name: str) -> None:
@@ -59,6 +59,8 @@ def offer_download(name: str) -> None:
     size = f"{download.size_bytes / 1e6:,.0f} MB"
     notice(f"{catalog.title(name)} {download.lack()}. The download is about {size}, and survives a break.")
     if not follow([key], "Downloading"):
-        st.button(f"Download {size}", icon=":material/download:", on_click=desk().submit, args=[key, download.fetch])
+        st.button(
+            f"Download {size}", icon=":material/download:", on_click=workspace().submit, args=[key, download.fetch]
+        )
     with st.expander("No network?"):
         st.code(download.instructions(), None, wrap_lines=True)

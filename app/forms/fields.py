@@ -4,23 +4,23 @@ from typing import Any
 
 import streamlit as st
 
-from app.memory import Memory
+from app.page_state import PageState
 from ccl.methods.params import Declaration
 
 
 def field(
-    memory: Memory, key: str, about: Declaration, value: Any, clears: tuple[str, ...] = (), **limits: Any
+    state: PageState, key: str, about: Declaration, value: Any, clears: tuple[str, ...] = (), **limits: Any
 ) -> None:
     name = key.rpartition(".")[2].replace("_", " ").capitalize().replace("Lr", "Learning rate")
     keywords: dict[str, Any] = {"label": f"{name} ({about.symbol})" if about.symbol else name, "help": about.help}
     if about.choices:
         options = list(dict.fromkeys([*limits.get("options", about.choices), value]))
-        memory.choose(st.selectbox, key=key, options=options, default=value, clears=clears, **keywords)
+        state.choose(st.selectbox, key=key, options=options, default=value, clears=clears, **keywords)
     elif about.type == "boolean":
-        st.toggle(**keywords, **memory.bind(key, value, clears))
+        st.toggle(**keywords, **state.bind(key, value, clears))
     elif about.optional or about.type == "string":  # a number input that starts with a value cannot be emptied
         typed = "" if value is None else str(value)
-        st.text_input(placeholder="not set", **keywords, **memory.bind(key, typed, clears))
+        st.text_input(placeholder="not set", **keywords, **state.bind(key, typed, clears))
     else:
         number = int if about.type == "integer" else float
         low, high = (
@@ -28,4 +28,4 @@ def field(
         )
         if number is float:
             keywords |= {"format": "%g", "step": 0.01}
-        st.number_input(min_value=low, max_value=high, **keywords, **memory.bind(key, number(value), clears))
+        st.number_input(min_value=low, max_value=high, **keywords, **state.bind(key, number(value), clears))

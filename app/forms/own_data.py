@@ -12,9 +12,9 @@ from typing import Any
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from app.desk import desk, refusable
 from app.jobs import follow
-from app.memory import Memory
+from app.page_state import PageState
+from app.workspace import refusable, workspace
 from ccl.data import catalog, own
 from ccl.data.own.containers import SUFFIXES
 from ccl.errors import UserError
@@ -43,37 +43,37 @@ class Attempt:
         self.ended.set()
 
 
-def bring(memory: Memory) -> None:
+def bring(state: PageState) -> None:
     """The ways in. Each makes its dataset the chosen one."""
     ways = ["Upload a file", "Upload a folder", "A path on this machine"]
-    archive_tab, *local_tabs = st.tabs(ways[:1] if desk().hosted else ways)
+    archive_tab, *local_tabs = st.tabs(ways[:1] if workspace().hosted else ways)
     hidden: dict[str, Any] = {"label_visibility": "collapsed"}
     turn = st.session_state.get("imports", 0)  # a new key empties an uploader, which frees its memory
     with archive_tab:
         key = f"archive-{turn}"
-        st.file_uploader("Archive", list(SUFFIXES), key=key, on_change=_take, args=[memory, key], **hidden)
+        st.file_uploader("Archive", list(SUFFIXES), key=key, on_change=_take, args=[state, key], **hidden)
     if local_tabs:
         with local_tabs[0]:
             files = st.file_uploader("Folder", accept_multiple_files="directory", key=f"folder-{turn}", **hidden)
-            st.button("Use this folder", disabled=not files, on_click=_take, args=[memory, f"folder-{turn}"])
+            st.button("Use this folder", disabled=not files, on_click=_take, args=[state, f"folder-{turn}"])
             st.caption("Each file is sent on its own, so a zip is much quicker for more than a few hundred.")
         with local_tabs[1]:
             st.text_input(
-                "A folder, an archive, a Parquet file or an .npz", key="path", on_change=_take, args=[memory, "path"]
+                "A folder, an archive, a Parquet file or an .npz", key="path", on_change=_take, args=[state, "path"]
             )
 
 
-def read(memory: Memory, name: str, reading: own.Reading) -> own.Import | UserError | None:
+def read(state: PageState, name: str, reading: own.Reading) -> own.Import | UserError | None:
     """The dataset, or why it was refused. None while it is being read."""
     attempt: Attempt | None = st.session_state.get("attempt")
     if attempt is None or (attempt.name, attempt.reading) != (name, reading):
         if attempt:
-            desk().stop(attempt.key)
+            workspace().stop(attempt.key)
         attempt = Attempt(name, reading)
         if catalog.is_read(name, reading):  # so that it does not wait in line behind runs
             attempt.ended.set()
         else:
-            desk().submit(attempt.key, attempt.work)
+            workspace().submit(attempt.key, attempt.work)
         st.session_state["attempt"] = attempt
         attempt.ended.wait(QUICK_SECONDS)
     if not attempt.ended.is_set() and follow([attempt.key], "Reading"):
@@ -83,7 +83,7 @@ def read(memory: Memory, name: str, reading: own.Reading) -> own.Import | UserEr
         return UserError("Reading was stopped.")
     if attempt.refusal and is_new and not isinstance(attempt.refusal, own.Unclear):  # no setting can help
         with refusable():
-            remove(memory, name)
+            remove(state, name)
             raise attempt.refusal
         st.rerun()
     return attempt.refusal or catalog.imported(name, reading)
@@ -93,14 +93,14 @@ def read_again() -> None:
     st.session_state.pop("attempt", None)
 
 
-def remove(memory: Memory, name: str) -> None:
-    for upload in (name, memory.get("labels")):
-        desk().remove_upload(upload)
-    memory.forget(["dataset", *own.READING_SETTINGS])
+def remove(state: PageState, name: str) -> None:
+    for upload in (name, state.get("labels")):
+        workspace().remove_upload(upload)
+    state.forget(["dataset", *own.READING_SETTINGS])
     read_again()
 
 
-def _take(memory: Memory, widget: str) -> None:
+def _take(state: PageState, widget: str) -> None:
     given = st.session_state[widget]
     if not given:
         return
@@ -110,12 +110,12 @@ def _take(memory: Memory, widget: str) -> None:
             name = catalog.canonical(given.strip().strip('"'))  # Windows copies a path with its quotes
             st.session_state.setdefault("opened paths", []).append(name)
         else:
-            known = desk().datasets()
-            name = desk().upload(*_zipped(given) if isinstance(given, list) else (given.name, given.getbuffer()))
+            known = workspace().datasets()
+            name = workspace().upload(*_zipped(given) if isinstance(given, list) else (given.name, given.getbuffer()))
             st.session_state["new upload"] = None if name in known else name
-        if name != memory.get("dataset"):
-            memory.forget(own.READING_SETTINGS)
-        memory.set("dataset", name)
+        if name != state.get("dataset"):
+            state.forget(own.READING_SETTINGS)
+        state.set("dataset", name)
         read_again()
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import streamlit as st
 
 from app import navigation, pictures
-from app.desk import desk
 from app.text import counted, duration, notice, sentence, table
+from app.workspace import workspace
 from ccl.data import catalog
 from ccl.jobs import estimate
 from ccl.methods import METHODS
@@ -47,7 +47,7 @@ def show_plan(configs: Sequence[RunConfig], seconds_per_task: float) -> None:
     table(["Method", "Training time", "Idea"], rows, prose_columns=1)
     slowed = [max(seconds, seconds_per_task * configs[0].tasks) for seconds in times]
     device = devices.describe(devices.pick(configs[0].device, backbone=configs[0].backbone))
-    total = max(*slowed, sum(slowed) / desk().workers)
+    total = max(*slowed, sum(slowed) / workspace().workers)
     manner = "" if slowed == times else ", in slow motion"
     features = max(map(estimate.feature_seconds, configs))  # the methods share them
     manner += f". About {duration(features)} of that is for features, which are then kept" if features else ""

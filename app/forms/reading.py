@@ -6,9 +6,9 @@ from typing import Any
 
 import streamlit as st
 
-from app.desk import desk, refusable
 from app.forms import datasets
-from app.memory import Memory
+from app.page_state import PageState
+from app.workspace import refusable, workspace
 from ccl.data import catalog, own, uploads
 from ccl.data.own.names import some
 from ccl.methods.params import declared
@@ -22,48 +22,48 @@ WIDTH = 210
 BANDS = {"": "as guessed", "ignore": "a measurement: drop it", "opacity": "opacity"}
 
 
-def chosen(memory: Memory) -> own.Reading:
+def chosen(state: PageState) -> own.Reading:
     """The pickers of the levels make one setting together, so a choice in one is first moved into `layout`."""
     shown: dict[str, str] = st.session_state.get(SHOWN, {})
-    if picked := {key: memory.values[key] for key in shown if key in memory.values}:
-        memory.forget(picked)
-        memory.set("layout", "/".join(filter(None, (shown | picked).values())))
-    memory.forget(key for key in own.READING_SETTINGS if not memory.values.get(key))
-    return reading_from(datasets.reading(memory))
+    if picked := {key: state.values[key] for key in shown if key in state.values}:
+        state.forget(picked)
+        state.set("layout", "/".join(filter(None, (shown | picked).values())))
+    state.forget(key for key in own.READING_SETTINGS if not state.values.get(key))
+    return reading_from(datasets.reading(state))
 
 
-def offer(memory: Memory, choices: own.Choices) -> None:
+def offer(state: PageState, choices: own.Choices) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom", key="reading"):
-        _levels(memory, choices)
-        if choices.tables or memory.get("labels"):
+        _levels(state, choices)
+        if choices.tables or state.get("labels"):
             tables = {table: table for table in choices.tables}
-            _pick(memory, "Label table", "labels", {"": "as guessed", **tables}, clears=["label_column"])
-        if len(choices.columns) > 1 or memory.get("label_column"):
-            _pick(memory, "Column of the class", "label_column", {"": "as guessed"} | {c: c for c in choices.columns})
+            _pick(state, "Label table", "labels", {"": "as guessed", **tables}, clears=["label_column"])
+        if len(choices.columns) > 1 or state.get("label_column"):
+            _pick(state, "Column of the class", "label_column", {"": "as guessed"} | {c: c for c in choices.columns})
         if choices.encodings:
             spellings = {encoding: f"{name} ({encoding})" for encoding, name in choices.encodings.items()}
-            _pick(memory, "Encoding: which name is right?", "encoding", {"": "not set", **spellings})
-        if choices.has_fourth_band or memory.get("fourth_band"):
-            _pick(memory, "The fourth band is", "fourth_band", BANDS)
-        if choices.pixel_range or memory.get("pixel_range"):
+            _pick(state, "Encoding: which name is right?", "encoding", {"": "not set", **spellings})
+        if choices.has_fourth_band or state.get("fourth_band"):
+            _pick(state, "The fourth band is", "fourth_band", BANDS)
+        if choices.pixel_range or state.get("pixel_range"):
             found = "{:.7g},{:.7g}".format(*choices.pixel_range) if choices.pixel_range else ""
-            _type(memory, "Values of black and white", "pixel_range", found)
+            _type(state, "Values of black and white", "pixel_range", found)
         with st.popover("More"):
             if choices.layout is not None:
-                _type(memory, "Layout, typed", "layout", choices.layout)
-            _type(memory, "Image size", "image_size", "as guessed")
+                _type(state, "Layout, typed", "layout", choices.layout)
+            _type(state, "Image size", "image_size", "as guessed")
             if not choices.encodings:
-                _type(memory, "Encoding", "encoding", "UTF-8")
+                _type(state, "Encoding", "encoding", "UTF-8")
             key = f"table-{st.session_state.get('imports', 0)}"
             suffixes = list(uploads.TABLE_SUFFIXES)
             st.file_uploader(
-                "A table of files and classes", suffixes, key=key, on_change=_take_table, args=[memory, key]
+                "A table of files and classes", suffixes, key=key, on_change=_take_table, args=[state, key]
             )
-        if datasets.reading(memory):
-            st.button("Guess again", type="tertiary", on_click=memory.forget, args=[own.READING_SETTINGS])
+        if datasets.reading(state):
+            st.button("Guess again", type="tertiary", on_click=state.forget, args=[own.READING_SETTINGS])
 
 
-def _levels(memory: Memory, choices: own.Choices) -> None:
+def _levels(state: PageState, choices: own.Choices) -> None:
     parts = [part for part in (choices.layout or "").split("/") if part]
     pattern = parts.pop() if parts and parts[-1] not in MEANINGS else ""
     words = iter(word if word in MEANINGS else "*" for word in parts)
@@ -75,7 +75,7 @@ def _levels(memory: Memory, choices: own.Choices) -> None:
             st.html(f"<small><b>Layout, folder level {level}</b><br>{escape(some(names, 2))}</small>")
             is_wrapper = len(names) == 1 and shown[key] == "*"
             _pick(
-                memory,
+                state,
                 f"Folder level {level}",
                 key,
                 MEANINGS,
@@ -86,23 +86,23 @@ def _levels(memory: Memory, choices: own.Choices) -> None:
     if choices.name_patterns or pattern:
         shown[NAMES] = pattern
         classes = {text: f"{text}: {some(found, 3)}" for text, found in choices.name_patterns.items()}
-        _pick(memory, "Layout, file names", NAMES, {"": "ignored", **classes}, pattern)
+        _pick(state, "Layout, file names", NAMES, {"": "ignored", **classes}, pattern)
 
 
-def _pick(memory: Memory, label: str, key: str, titles: Mapping[str, str], default: str = "", **rest: Any) -> None:
-    now = memory.values.get(key, default)
+def _pick(state: PageState, label: str, key: str, titles: Mapping[str, str], default: str = "", **rest: Any) -> None:
+    now = state.values.get(key, default)
     titles = {**titles, now: titles.get(now, catalog.title(now))}
-    memory.choose(st.selectbox, label, key, list(titles), default, format_func=titles.get, width=WIDTH, **rest)
+    state.choose(st.selectbox, label, key, list(titles), default, format_func=titles.get, width=WIDTH, **rest)
 
 
-def _type(memory: Memory, label: str, key: str, placeholder: str) -> None:
+def _type(state: PageState, label: str, key: str, placeholder: str) -> None:
     about = declared(Settings)[key].help
-    st.text_input(label, placeholder=placeholder, help=about, width=WIDTH, **memory.bind(key, memory.get(key)))
+    st.text_input(label, placeholder=placeholder, help=about, width=WIDTH, **state.bind(key, state.get(key)))
 
 
-def _take_table(memory: Memory, widget: str) -> None:
+def _take_table(state: PageState, widget: str) -> None:
     if given := st.session_state[widget]:
         st.session_state["imports"] = st.session_state.get("imports", 0) + 1
         with refusable():
-            memory.set("labels", desk().upload(given.name, given.getbuffer()))
-            memory.forget(["label_column"])
+            state.set("labels", workspace().upload(given.name, given.getbuffer()))
+            state.forget(["label_column"])

@@ -6,10 +6,10 @@ from typing import Any
 
 import streamlit as st
 
-from app.desk import desk
 from app.forms import datasets
 from app.forms.fields import field
-from app.memory import Memory
+from app.page_state import PageState
+from app.workspace import workspace
 from ccl.data import catalog
 from ccl.data.own import READING_SETTINGS
 from ccl.data.scenario import TITLES, Kind
@@ -59,14 +59,14 @@ SCENARIO_HELP = """**Class-IL**: new classes arrive, and the network must choose
 **Si-Blurry**: tasks of random sizes, and some classes leak into the other tasks."""
 
 
-def pick_scenario(memory: Memory, dataset: str) -> Kind:
-    options = catalog.scenarios(catalog.describe(dataset, reading_from(datasets.reading(memory))))
+def pick_scenario(state: PageState, dataset: str) -> Kind:
+    options = catalog.scenarios(catalog.describe(dataset, reading_from(datasets.reading(state))))
     rest: dict[str, Any] = {"format_func": TITLES.get, "help": SCENARIO_HELP, "clears": SCENARIO_BOUND}
-    return memory.choose(st.selectbox, "Scenario", "scenario", options, options[0], **rest)
+    return state.choose(st.selectbox, "Scenario", "scenario", options, options[0], **rest)
 
 
-def pick_methods(memory: Memory, scenario: Kind) -> list[str]:
-    wanted = memory.names("methods", DEFAULT_METHODS)
+def pick_methods(state: PageState, scenario: Kind) -> list[str]:
+    wanted = state.names("methods", DEFAULT_METHODS)
     for name in set(wanted) - set(METHODS):
         raise unknown("method", name, METHODS)
     options = [name for name, method in METHODS.items() if scenario in method.scenarios]
@@ -78,32 +78,34 @@ def pick_methods(memory: Memory, scenario: Kind) -> list[str]:
         format_func=lambda name: METHODS[name].title,
         max_selections=MAX_METHODS,
         help="\n\n".join(["They train on the same batches, from the same first weights.", *refusals]),
-        **memory.bind("methods", chosen),
+        **state.bind("methods", chosen),
     )
-    if not all(METHODS[name].from_scratch for name in chosen) and not is_pretrained(memory.get("backbone", "cnn")):
-        memory.set("backbone", next(name for name, about in PRETRAINED.items() if about.patch))
+    if not all(METHODS[name].from_scratch for name in chosen) and not is_pretrained(state.get("backbone", "cnn")):
+        state.set("backbone", next(name for name, about in PRETRAINED.items() if about.patch))
     return chosen
 
 
-def configure(memory: Memory, dataset: str, scenario: Kind, method: str) -> RunConfig:
+def configure(state: PageState, dataset: str, scenario: Kind, method: str) -> RunConfig:
     """A method's parameters are remembered as `method.name`, and all other settings by their own name."""
-    asked: dict[str, Any] = {key: memory.get(key) for key in memory.values if key in (*ADVANCED, "buffer_size")}
-    asked |= {key.partition(".")[2]: memory.get(key) for key in memory.values if key.startswith(f"{method}.")}
-    asked |= datasets.reading(memory)
-    desk().check_backbone(asked.get("backbone"), asked.get("weights"))
+    asked: dict[str, Any] = {key: state.get(key) for key in state.values if key in (*ADVANCED, "buffer_size")}
+    asked |= {key.partition(".")[2]: state.get(key) for key in state.values if key.startswith(f"{method}.")}
+    asked |= datasets.reading(state)
+    workspace().check_backbone(asked.get("backbone"), asked.get("weights"))
     chosen = {"dataset": dataset, "scenario": scenario, "method": method}
     config = RunConfig(**{key: from_text(text) or None for key, text in asked.items()} | chosen)
-    desk().check(config)
+    workspace().check(config)
     return config
 
 
-def adopt(memory: Memory, runs: Sequence[Run]) -> None:
+def adopt(state: PageState, runs: Sequence[Run]) -> None:
     """A link that names nothing but runs fills the form with their settings."""
-    if not runs or not desk().may_use(runs[0].config.dataset):
+    if not runs or not workspace().may_use(runs[0].config.dataset):
         return
-    if desk().hosted and any(run.config.weights or run.config.backbone not in desk().backbones() for run in runs):
+    if workspace().hosted and any(
+        run.config.weights or run.config.backbone not in workspace().backbones() for run in runs
+    ):
         return
-    if any(key in (*MAIN, *ADVANCED, "methods") or "." in key for key in memory.values):
+    if any(key in (*MAIN, *ADVANCED, "methods") or "." in key for key in state.values):
         return
     for config in (run.config for run in runs):
         fixed = {"dataset": config.dataset, "scenario": config.scenario, "preset": config.preset}
@@ -111,16 +113,16 @@ def adopt(memory: Memory, runs: Sequence[Run]) -> None:
         if config.dataset not in catalog.SOURCES:
             fixed |= {key: value for key in READING_SETTINGS if (value := getattr(config, key)) is not None}
         for key, value in fixed.items():
-            memory.set(key, value)
+            state.set(key, value)
         with suppress(UserError):  # the form itself reports a dataset that has gone
             usual = RunConfig(method=config.method, buffer_size=config.buffer_size, **fixed).flat()
             for key, value in config.flat().items():
                 if value != usual.get(key) or (key == "buffer_size" and METHODS[config.method].buffer_use):
-                    memory.set(f"{config.method}.{key}" if key in config.params else key, value)
-    memory.set("methods", [run.config.method for run in runs])
+                    state.set(f"{config.method}.{key}" if key in config.params else key, value)
+    state.set("methods", [run.config.method for run in runs])
 
 
-def pick_buffer(memory: Memory, configs: Sequence[RunConfig]) -> None:
+def pick_buffer(state: PageState, configs: Sequence[RunConfig]) -> None:
     sizes = [config.buffer_size for config in configs if METHODS[config.method].buffer_use]
     st.number_input(
         "Buffer size",
@@ -129,17 +131,17 @@ def pick_buffer(memory: Memory, configs: Sequence[RunConfig]) -> None:
         step=50,
         disabled=not sizes,
         help="Past images that a replay method may keep. Other methods keep none.",
-        **memory.bind("buffer_size", max(sizes, default=0)),
+        **state.bind("buffer_size", max(sizes, default=0)),
     )
 
 
-def advanced(memory: Memory, configs: Sequence[RunConfig]) -> None:
+def advanced(state: PageState, configs: Sequence[RunConfig]) -> None:
     shared, protocol, *tabs = st.tabs(["Run", "Protocol", *(METHODS[config.method].title for config in configs)])
     with shared:
-        _shared_settings(memory, configs[0], "run", [key for key in ADVANCED if key not in PROTOCOL])
+        _shared_settings(state, configs[0], "run", [key for key in ADVANCED if key not in PROTOCOL])
     with protocol:
         st.caption("For online learning, set Epochs to 1 under Run, and Eval every to a few steps.")
-        _shared_settings(memory, configs[0], "protocol", PROTOCOL)
+        _shared_settings(state, configs[0], "protocol", PROTOCOL)
     for tab, config in zip(tabs, configs, strict=True):
         method = METHODS[config.method]
         pairs = method.parameters_type.ALTERNATIVES
@@ -149,15 +151,15 @@ def advanced(memory: Memory, configs: Sequence[RunConfig]) -> None:
             with st.container(horizontal=True, vertical_alignment="bottom", key=f"fields-{method.name}"):
                 for name, about in declared(method.parameters_type).items():
                     clears = (f"{method.name}.{alternative[name]}",) if name in alternative else ()
-                    field(memory, f"{method.name}.{name}", about, config.params.get(name, about.default), clears)
-    st.button("Back to the preset", on_click=reset, args=[memory])
+                    field(state, f"{method.name}.{name}", about, config.params.get(name, about.default), clears)
+    st.button("Back to the preset", on_click=reset, args=[state])
 
 
-def reset(memory: Memory) -> None:
-    memory.forget(key for key in memory.values if key in (*ADVANCED, "buffer_size") or "." in key)
+def reset(state: PageState) -> None:
+    state.forget(key for key in state.values if key in (*ADVANCED, "buffer_size") or "." in key)
 
 
-def _shared_settings(memory: Memory, config: RunConfig, tab: str, keys: Sequence[str]) -> None:
+def _shared_settings(state: PageState, config: RunConfig, tab: str, keys: Sequence[str]) -> None:
     source = catalog.describe(config.dataset, config.reading)
     has_order = not (config.scenario == "domain" and (source.domains or source.shift))
     applies = {
@@ -166,7 +168,7 @@ def _shared_settings(memory: Memory, config: RunConfig, tab: str, keys: Sequence
         "frozen": config.pretrained,
         "head": config.head is not None,
         "tune_from": config.tune_from is not None,
-        "weights": config.pretrained and not desk().hosted,
+        "weights": config.pretrained and not workspace().hosted,
         **dict.fromkeys(AUGMENTATION, config.head is None),
         **dict.fromkeys(["class_order", "order_seed"], has_order),
         **dict.fromkeys(["disjoint_share", "blurry_share"], config.scenario == "blurry"),
@@ -174,19 +176,19 @@ def _shared_settings(memory: Memory, config: RunConfig, tab: str, keys: Sequence
         "task_classes": config.scenario in SIZED,
         "eval_images": bool(config.eval_every),
         **dict.fromkeys(["capture", "own_stream"], "cuda" in devices.available()),
-        "compile": "cuda" in devices.available() and not desk().hosted,
+        "compile": "cuda" in devices.available() and not workspace().hosted,
     }
     limits: dict[str, dict[str, Any]] = {
         "tasks": {"maximum": catalog.max_tasks(source, config.scenario)},
-        "backbone": {"options": desk().backbones()},
+        "backbone": {"options": workspace().backbones()},
         "device": {"options": list(dict.fromkeys(["auto", *devices.available(), config.device]))},
     }
     with st.container(horizontal=True, vertical_alignment="bottom", key=f"fields-{tab}"):
         for key in filter(lambda key: applies.get(key, True), keys):
             about = declared(Settings)[key]
             if key == "class_order":
-                typed = memory.get(key, as_text(config.class_order))
-                st.text_input("Class order", help=about.help, **memory.bind(key, typed, ("order_seed",)))
+                typed = state.get(key, as_text(config.class_order))
+                st.text_input("Class order", help=about.help, **state.bind(key, typed, ("order_seed",)))
             else:
-                value = memory.get(key) or None if key == "task_classes" else getattr(config, key)
-                field(memory, key, about, value, CLEARS.get(key, ()), **limits.get(key, {}))
+                value = state.get(key) or None if key == "task_classes" else getattr(config, key)
+                field(state, key, about, value, CLEARS.get(key, ()), **limits.get(key, {}))

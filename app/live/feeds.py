@@ -22,7 +22,7 @@ Facts = dict[str, Any]
 
 
 @dataclass
-class Picture:
+class Rendering:
     facts: Facts  # what the browser should know, apart from what to paint
     parts: list[sheet.Part]
     packed: bytes
@@ -49,7 +49,7 @@ class Feed:
         self.token = secrets.token_hex(16)  # only a page that may show the feed learns this
         self._drawing = threading.Lock()
 
-    def fresh(self, frame: int = 0) -> Picture | None:
+    def fresh(self, frame: int = 0) -> Rendering | None:
         picture = _pictures.get((self, frame))
         if picture and (
             time.monotonic() < picture.fresh_until or (picture.waiting and picture.waiting == self.waiting())
@@ -57,7 +57,7 @@ class Feed:
             return picture
         return None
 
-    def picture(self, frame: int = 0, wait: bool = True) -> Picture:
+    def picture(self, frame: int = 0, wait: bool = True) -> Rendering:
         """Without `wait`, the last picture will do while someone else is drawing the next."""
         if not wait and self._drawing.locked() and (last := _pictures.get((self, frame))):
             return last
@@ -78,7 +78,7 @@ class Feed:
         with self._drawing, _guard:
             _pictures.pop((self, 0), None)
 
-    def _draw(self, frame: int, facts: Facts) -> Picture:
+    def _draw(self, frame: int, facts: Facts) -> Rendering:
         def draw() -> None:
             try:
                 self.draw(frame)
@@ -88,7 +88,7 @@ class Feed:
         began = time.thread_time()
         parts = sheet.record(draw)
         text = json.dumps(facts | {"parts": parts}, separators=(",", ":")).encode()
-        picture = Picture(facts, parts, gzip.compress(text, 1), f'"{zlib.crc32(text):x}-{len(text)}"')
+        picture = Rendering(facts, parts, gzip.compress(text, 1), f'"{zlib.crc32(text):x}-{len(text)}"')
         if self.rest_factor and (cost := time.thread_time() - began) > COSTLY_SECONDS:
             picture.rests_until = _rests.book(self.rest_factor * cost)
         return picture
@@ -108,7 +108,7 @@ class Rests:
 _guard, _rests = threading.Lock(), Rests()
 _by_key: OrderedDict[Hashable, Feed] = OrderedDict()
 _by_token: OrderedDict[str, Feed] = OrderedDict()
-_pictures: OrderedDict[tuple[Feed, int], Picture] = OrderedDict()
+_pictures: OrderedDict[tuple[Feed, int], Rendering] = OrderedDict()
 
 
 def shared(key: Hashable, new: Feed) -> Feed:

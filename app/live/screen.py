@@ -6,8 +6,8 @@ from typing import Any
 
 import streamlit as st
 
-from app.desk import is_hosted
 from app.live import feeds
+from app.workspace import is_hosted
 
 POLL_SECONDS, HOSTED_POLL_SECONDS = 0.5, 1.0
 REST_FACTOR, HOSTED_REST_FACTOR = 3, 12  # see app/live/feeds.py

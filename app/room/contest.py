@@ -5,11 +5,11 @@ from collections.abc import Callable
 import streamlit as st
 
 from app import sheet
-from app.desk import refusable
 from app.live import screen
-from app.memory import Memory
+from app.page_state import PageState
 from app.room import address, board, showing
 from app.text import counted, sentence
+from app.workspace import refusable
 from ccl.hosting.rooms import Room, contests, trials
 from ccl.hosting.rooms.record import LECTURER, Choice, Contest, Scene
 from ccl.methods import METHODS
@@ -17,16 +17,16 @@ from ccl.methods import METHODS
 COMPUTE = "One unit of compute is the operations of one epoch of plain SGD, for each task."
 
 
-def show(room: Room, memory: Memory) -> None:
+def show(room: Room, state: PageState) -> None:
     contest = contests.current(room)
     showing.lead(Scene(title="Beat the lecturer", contest=True))
     contests.advance(room)
     side, main = st.columns([4, 9], gap="large")
     with side:
         if contest is None or contest.stage == "revealed":
-            _offer_budget(room, memory)
+            _offer_budget(room, state)
         elif contest.stage == "open":
-            _offer_entry(room, contest, memory)
+            _offer_entry(room, contest, state)
         else:
             sentence("Entries have closed. The test scores appear when the last one has trained.")
     with main:
@@ -48,25 +48,25 @@ def _button(label: str, key: str, act: Callable[[], None], primary: bool = True)
     st.button(label, key=key, type="primary" if primary else "secondary", on_click=press)
 
 
-def _offer_budget(room: Room, memory: Memory) -> None:
-    images = memory.choose(st.select_slider, "Most stored images", "images", contests.BUFFER_BUDGETS, 100)
-    compute = memory.choose(st.select_slider, "Most compute", "budget", contests.COMPUTE_BUDGETS, 4, help=COMPUTE)
+def _offer_budget(room: Room, state: PageState) -> None:
+    images = state.choose(st.select_slider, "Most stored images", "images", contests.BUFFER_BUDGETS, 100)
+    compute = state.choose(st.select_slider, "Most compute", "budget", contests.COMPUTE_BUDGETS, 4, help=COMPUTE)
     label = "Start another contest" if room.record.contests else "Start the contest"
     _button(label, "begin", lambda: contests.begin(room, images, compute))
 
 
-def _offer_entry(room: Room, contest: Contest, memory: Memory) -> None:
-    method = memory.choose(
+def _offer_entry(room: Room, contest: Contest, state: PageState) -> None:
+    method = state.choose(
         st.selectbox, "Your method", "method", trials.OFFERED, "er", format_func=lambda name: METHODS[name].title
     )
     images, most, stores = contest.buffer_budget, contest.compute_budget, trials.stores_images(method)
     choice = Choice(
         method=method,
-        buffer_size=memory.choose(
+        buffer_size=state.choose(
             st.select_slider, "Stored images", "buffer", range(0, images + 1, 10), images, disabled=not stores
         ),
-        compute=memory.choose(st.select_slider, "Compute", "compute", range(1, most + 1), most, help=COMPUTE),
-        lr_factor=memory.segments(
+        compute=state.choose(st.select_slider, "Compute", "compute", range(1, most + 1), most, help=COMPUTE),
+        lr_factor=state.segments(
             "Learning rate", "rate", {f: f"×{f:g}" for f in contests.LR_FACTORS}, 1.0, label_visibility="visible"
         ),
     )

@@ -5,31 +5,31 @@ from collections.abc import Sequence
 import streamlit as st
 
 from app import exports, navigation
-from app.desk import desk, refusable
 from app.live import screen
-from app.memory import Memory
+from app.page_state import PageState
 from app.room import address, door, poll, showing
 from app.text import counted, notice, sentence
+from app.workspace import refusable, workspace
 from ccl.hosting import rooms
 from ccl.hosting.rooms import Room, tables
 from ccl.hosting.rooms.record import Scene
 
 
-def offer_room(memory: Memory) -> None:
+def offer_room(state: PageState) -> None:
     sentence(
         "Students scan a QR code, and their phones follow your step of the course. They guess each result before you "
         "show it, and can try to beat you in a contest. Nobody gives a name, and a phone sees only what you show it."
     )
-    network = None if desk().hosted else _pick_network(memory)
+    network = None if workspace().hosted else _pick_network(state)
     st.button("Open a room", key="open", type="primary", icon=":material/qr_code:", on_click=_open, args=[network])
-    for problem in () if desk().hosted else rooms.unreadable():
+    for problem in () if workspace().hosted else rooms.unreadable():
         notice(problem, "warning")
-    _earlier(rooms.owned_by(desk().owner))
+    _earlier(rooms.owned_by(workspace().owner))
 
 
-def welcome(room: Room, memory: Memory) -> None:
+def welcome(room: Room, state: PageState) -> None:
     showing.lead(Scene())
-    if desk().hosted or door.is_open():
+    if workspace().hosted or door.is_open():
         link = address.of(room)
 
         def draw() -> None:
@@ -40,9 +40,9 @@ def welcome(room: Room, memory: Memory) -> None:
         notice("Phones cannot reach this room, since its network or its port is gone. Pick a network.", "warning")
     with st.container(horizontal=True, vertical_alignment="center"):
         navigation.link("course", "Lead the course")
-        if not desk().hosted:
+        if not workspace().hosted:
             with st.popover("Network", type="tertiary"):
-                st.button("Let the phones in here", key="move", on_click=_open, args=[_pick_network(memory)])
+                st.button("Let the phones in here", key="move", on_click=_open, args=[_pick_network(state)])
         with st.popover("Close the room", type="tertiary"):
             sentence("Its guesses are kept, but it cannot be opened again.")
             st.button("Close it", key="close", on_click=_close, args=[room])
@@ -59,17 +59,17 @@ def guesses(room: Room) -> None:
         sentence("Nobody has guessed yet. Each step of the course puts its question to the room.")
 
 
-def _pick_network(memory: Memory) -> str:
+def _pick_network(state: PageState) -> str:
     found = door.networks()
     label = "The network that the phones are on"
-    return memory.choose(
+    return state.choose(
         st.selectbox, label, "network", list(found), next(iter(found)), format_func=found.get, width=420
     )
 
 
 def _open(network: str | None) -> None:
     with refusable():
-        room = desk().open_room()
+        room = workspace().open_room()
         if network:
             door.open_for(room, network)
 

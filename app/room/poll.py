@@ -6,10 +6,10 @@ from html import escape
 import streamlit as st
 
 from app import sheet
-from app.desk import refusable
 from app.live import screen
 from app.room import address
 from app.text import counted
+from app.workspace import refusable
 from ccl.hosting.rooms import Room
 from ccl.hosting.rooms.record import Question
 

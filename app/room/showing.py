@@ -6,30 +6,28 @@ from typing import Any
 import streamlit as st
 
 from app import sheet
-from app.desk import desk, refusable
 from app.live import feeds
 from app.room import board, poll
 from app.text import sentence
+from app.workspace import refusable, workspace
 from ccl.hosting.rooms import Room, contests, trials
 from ccl.hosting.rooms.record import Scene
 from ccl.methods import METHODS
 from ccl.store.run import Run
 
-Stage = Callable[[], list[sheet.Part]]
-
 LIFETIME = 0.4  # of a picture, in seconds
 
 
-def lead(scene: Scene, stage: Stage | None = None) -> None:
+def lead(scene: Scene, stage: Callable[[], list[sheet.Part]] | None = None) -> None:
     """Have the phones follow, if this user leads a room."""
-    if room := desk().room():
+    if room := workspace().room():
         with refusable():
             room.show(scene, stage)
 
 
 def offer(runs: Sequence[Run], feed: feeds.Feed, unasked: bool = False) -> None:
     """Runs may be private, so the phones follow them only once the lecturer says so."""
-    if (room := desk().room()) is None:
+    if (room := workspace().room()) is None:
         return
     scene = Scene(title=" and ".join(run.config.method_type.title for run in runs), runs=[run.id for run in runs])
     if unasked or room.record.scene == scene:

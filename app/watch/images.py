@@ -10,7 +10,7 @@ import torch
 
 from app import sheet
 from app.answers import Sample, answer_row, answers_table, image_row, sample
-from app.memory import Memory
+from app.page_state import PageState
 from app.pictures import picture, task_card
 from app.text import counted, notice, sentence
 from app.watch.moment import Moment, headline, side_by_side
@@ -45,22 +45,22 @@ def corruption(moments: Sequence[Moment], name: str, severity: int) -> None:
     _answers(moments, name, severity)
 
 
-def corruption_sliders(memory: Memory) -> tuple[str, int]:
+def corruption_sliders(state: PageState) -> tuple[str, int]:
     kinds, levels = st.columns([2, 1], gap="large")
     with kinds:
         title = lambda name: CORRUPTIONS[name].title  # noqa: E731
-        name = memory.choose(
+        name = state.choose(
             st.select_slider, "Corruption", "corruption", list(CORRUPTIONS), "gaussian_noise", format_func=title
         )
     with levels:
-        return name, memory.choose(st.select_slider, "Severity", "severity", [0, *SEVERITIES], 3)
+        return name, state.choose(st.select_slider, "Severity", "severity", [0, *SEVERITIES], 3)
 
 
 def ask(moments: Sequence[Moment], view: Callable[..., str], *settings: Hashable) -> tuple[str, str]:
     """A view of the saved weights as HTML, and the steps that they are from. Empty while there are none."""
     with _inference, devices.using(torch.device("cpu"), threads=1):
-        loaded = tuple((moment.title, state) for moment in moments if (state := moment.snapshot()))
-        steps = ", ".join(f"{title} at step {state.step:,}" for title, state in loaded)
+        loaded = tuple((moment.title, learner) for moment in moments if (learner := moment.snapshot()))
+        steps = ", ".join(f"{title} at step {learner.step:,}" for title, learner in loaded)
         return view(loaded, *settings) if loaded else "", steps
 
 
@@ -77,42 +77,44 @@ def _answers(moments: Sequence[Moment], corruption: str, severity: int) -> None:
 @lru_cache(maxsize=8)
 def _table(loaded: Loaded, corruption: str, severity: int) -> str:
     shown = sample(loaded[0][1].scenario, corruption, severity)
-    edges: SecondView = next((state.method.second_view for _, state in loaded if state.method.second_view), "sobel")
+    edges: SecondView = next(
+        (learner.method.second_view for _, learner in loaded if learner.method.second_view), "sobel"
+    )
     outlines = shown.images if edges == "rgb" else shape_view(shown.images, edges)
     rows = {
         "image": [image_row("Image", shown.images, shown)],
         "edges": [image_row(edges.capitalize(), outlines, shown)],
     }
-    for title, state in loaded:
-        for network in state.method.networks:
-            label = f"{title} · {network}" if len(state.method.networks) > 1 else title
-            total = _accuracies(state, network, corruption, severity) if corruption else ""
-            rows["edges" if state.method.view_for(network) else "image"].append(
-                _row(label, state, network, shown, total)
+    for title, learner in loaded:
+        for network in learner.method.networks:
+            label = f"{title} · {network}" if len(learner.method.networks) > 1 else title
+            total = _accuracies(learner, network, corruption, severity) if corruption else ""
+            rows["edges" if learner.method.view_for(network) else "image"].append(
+                _row(label, learner, network, shown, total)
             )
     return answers_table(shown, rows["image"] + rows["edges"], "Accuracy" if corruption else "")
 
 
-def _row(label: str, state: Snapshot, network: str, shown: Sample, total: str) -> str:
+def _row(label: str, learner: Snapshot, network: str, shown: Sample, total: str) -> str:
     answers, tasks = np.zeros(len(shown.images), int), np.array(shown.tasks)
     for task in set(shown.tasks):
-        answers[tasks == task] = state.probabilities(shown.images[tasks == task], task, network).argmax(1)
-    return answer_row(label, answers.tolist(), shown, state.task, total)
+        answers[tasks == task] = learner.probabilities(shown.images[tasks == task], task, network).argmax(1)
+    return answer_row(label, answers.tolist(), shown, learner.task, total)
 
 
-def _accuracies(state: Snapshot, network: str, corruption: str, severity: int) -> str:
-    clean, damaged = (_accuracy(state, network, corruption, level) for level in (0, severity))
+def _accuracies(learner: Snapshot, network: str, corruption: str, severity: int) -> str:
+    clean, damaged = (_accuracy(learner, network, corruption, level) for level in (0, severity))
     return f"{clean:.0f}% → {damaged:.0f}%"
 
 
 @lru_cache(maxsize=32)
-def _accuracy(state: Snapshot, network: str, corruption: str, severity: int) -> float:
-    return state.accuracy(_damaged(state, corruption, severity), network)
+def _accuracy(learner: Snapshot, network: str, corruption: str, severity: int) -> float:
+    return learner.accuracy(_damaged(learner, corruption, severity), network)
 
 
 @lru_cache(maxsize=4)
-def _damaged(state: Snapshot, corruption: str, severity: int) -> list[Split]:
-    return corrupted(state.test_sets(SCORED_IMAGES), corruption, severity)
+def _damaged(learner: Snapshot, corruption: str, severity: int) -> list[Split]:
+    return corrupted(learner.test_sets(SCORED_IMAGES), corruption, severity)
 
 
 def buffer(moments: Sequence[Moment]) -> None:
@@ -130,10 +132,10 @@ def buffer(moments: Sequence[Moment]) -> None:
 
 @lru_cache(maxsize=4)
 def _shelves(loaded: Loaded, names: tuple[str, ...]) -> str:
-    [(_, state)] = loaded
-    images, tasks = state.stored()
+    [(_, learner)] = loaded
+    images, tasks = learner.stored()
     cards = []
-    for task, name in enumerate(names[: state.task + 1]):
+    for task, name in enumerate(names[: learner.task + 1]):
         kept = images[tasks == task]
         shown = kept[: int(np.ceil(len(kept) * min(SHOWN_FROM_BUFFER / max(len(images), 1), 1)))]
         label = f"{name}: {counted(len(kept), 'image')}"

@@ -6,7 +6,7 @@ import streamlit as st
 
 from app.charts import training
 from app.charts.plot import plot
-from app.memory import Memory
+from app.page_state import PageState
 from app.text import notice, sentence
 from app.watch.moment import Moment, side_by_side
 from ccl.data.scenario import TITLES
@@ -32,15 +32,15 @@ def losses(moments: Sequence[Moment]) -> None:
         plot(training.losses(moment.run.manifest, moment.history), f"losses-{moment.key}", LOSSES)
 
 
-def heatmap_switches(runs: Sequence[Run], memory: Memory) -> tuple[str, Measure]:
+def heatmap_switches(runs: Sequence[Run], state: PageState) -> tuple[str, Measure]:
     others = list(dict.fromkeys(name for run in runs for name in run.manifest.networks))
     measure: Measure = "accuracy"
     network = "predicting"
     with st.container(horizontal=True):
         if runs[0].config.scenario == "class":
-            measure = memory.segments("Scoring", "measure", MEASURES)
+            measure = state.segments("Scoring", "measure", MEASURES)
         if len(others) > 1:
-            network = memory.segments("Network", "network", {name: name for name in (network, *others)})
+            network = state.segments("Network", "network", {name: name for name in (network, *others)})
     return network, measure
 
 

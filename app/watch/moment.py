@@ -10,7 +10,7 @@ from ccl.analysis.history import History
 from ccl.analysis.metrics import mean
 from ccl.analysis.palette import method_colour
 from ccl.events import Measure
-from ccl.hosting.desk import JobStatus
+from ccl.hosting.workspace import JobStatus
 from ccl.inspection.snapshot import Snapshot, snapshot
 from ccl.store.run import Run, Status
 

@@ -6,14 +6,14 @@ from functools import lru_cache
 import streamlit as st
 
 from app import pictures
-from app.desk import desk, refusable
 from app.live import screen
 from app.live.feeds import Feed
-from app.memory import Memory
+from app.page_state import PageState
 from app.text import notice
 from app.watch import verdicts
 from app.watch.moment import Moment
 from app.watch.views import VIEWS
+from app.workspace import refusable, workspace
 from ccl.errors import UserError
 from ccl.inspection.restore import scenario_again
 from ccl.settings.config import RunConfig
@@ -23,16 +23,16 @@ MAX_RUNS = 8
 SLOW_SECONDS_PER_TASK = 4.0
 
 
-def pace(memory: Memory) -> float:
-    return SLOW_SECONDS_PER_TASK if memory.one_of("slow", (True, False), True) else 0
+def pace(state: PageState) -> float:
+    return SLOW_SECONDS_PER_TASK if state.one_of("slow", (True, False), True) else 0
 
 
-def start(configs: Sequence[RunConfig], memory: Memory, again: bool = False) -> None:
+def start(configs: Sequence[RunConfig], state: PageState, again: bool = False) -> None:
     """Train, or join or reuse the runs that have these settings, and show them."""
     with refusable():
-        found = desk().start(configs, again, pace(memory))
-        memory.forget(["task"])
-        memory.set("run", [run.id for run, _ in found])
+        found = workspace().start(configs, again, pace(state))
+        state.forget(["task"])
+        state.set("run", [run.id for run, _ in found])
         st.session_state["reused"] = {run.id for run, is_new in found if not is_new}
 
 
@@ -43,11 +43,11 @@ def compare(runs: Sequence[Run], configs: Sequence[RunConfig]) -> tuple[bool, bo
     return same, same and all(run.history().final and run.status == "finished" for run in runs)
 
 
-def remembered_runs(memory: Memory, quietly: bool = False) -> list[Run]:
+def remembered_runs(state: PageState, quietly: bool = False) -> list[Run]:
     runs, warnings = [], []
-    for name in memory.names("run")[:MAX_RUNS]:
+    for name in state.names("run")[:MAX_RUNS]:
         try:
-            runs.append(desk().open(name))
+            runs.append(workspace().open(name))
         except UserError:
             warnings.append(f"The run {name} is not in this store. It may have been deleted.")
     alike = [run for run in runs if run.manifest.protocol == runs[0].manifest.protocol]
@@ -58,11 +58,11 @@ def remembered_runs(memory: Memory, quietly: bool = False) -> list[Run]:
     return alike
 
 
-def watch(runs: Sequence[Run], memory: Memory) -> Feed:
-    user, about = desk(), runs[0].manifest
+def watch(runs: Sequence[Run], state: PageState) -> Feed:
+    user, about = workspace(), runs[0].manifest
     private, count = not user.may_use(runs[0].config.dataset), len(about.tasks)
     moments = [*range(1, count), "latest"]
-    chosen = memory.one_of("task", moments, "latest")
+    chosen = state.one_of("task", moments, "latest")
     after_task = chosen - 1 if isinstance(chosen, int) else None
 
     def training() -> bool:
@@ -77,9 +77,9 @@ def watch(runs: Sequence[Run], memory: Memory) -> Feed:
     ongoing = training if training() else None  # before the buttons: an end that they miss then redraws the page
     pictures.show_tasks(about.task_names, [""] * count if private else _strip(runs[0]))
     with st.container(horizontal=True, vertical_alignment="center"):
-        name = memory.segments("View", "view", {name: view.title for name, view in VIEWS.items() if view.suits(runs)})
+        name = state.segments("View", "view", {name: view.title for name, view in VIEWS.items() if view.suits(runs)})
         st.space("stretch")
-        _transport(runs, memory)
+        _transport(runs, state)
     view = VIEWS[name]
 
     def draw() -> None:
@@ -92,13 +92,13 @@ def watch(runs: Sequence[Run], memory: Memory) -> Feed:
         view.draw(now, *settings)
 
     with st.container(key=f"view-{name}"):
-        settings = view.settings(runs, memory)
+        settings = view.settings(runs, state)
         feed = screen.show("view", (name, settings, after_task, private, *runs), draw, ongoing, places)
         view.beneath(runs)
     if count > 1:
         label = lambda task: task if task == "latest" else f"after task {task}"  # noqa: E731
         with st.container(key="timeline"):
-            memory.choose(
+            state.choose(
                 st.select_slider, "Timeline", "task", moments, "latest", format_func=label, label_visibility="collapsed"
             )
     verdicts.remarks(runs)
@@ -113,14 +113,14 @@ def _strip(run: Run) -> list[str]:
         return [""] * len(run.manifest.tasks)
 
 
-def _transport(runs: Sequence[Run], memory: Memory) -> None:
-    user = desk()
+def _transport(runs: Sequence[Run], state: PageState) -> None:
+    user = workspace()
     wanted = [run.id for run in runs if user.wants(run.id)]
     if not wanted:
         unfinished = [run for run in runs if run.standing().is_resumable and user.owns(run)]
         if unfinished and st.button("Resume", icon=":material/play_arrow:", key="resume"):
             with refusable():
-                user.resume(unfinished, pace(memory))
+                user.resume(unfinished, pace(state))
             st.rerun()
         return
 
@@ -129,8 +129,8 @@ def _transport(runs: Sequence[Run], memory: Memory) -> None:
             user.stop(key)
 
     if steered := [job for key in wanted if user.steers(key) and (job := user.status(key))]:
-        memory.switch("Slow motion", "slow", True, help="Gives each task at least 4 seconds. Results stay the same.")
-        user.set_pace(wanted, pace(memory))
+        state.switch("Slow motion", "slow", True, help="Gives each task at least 4 seconds. Results stay the same.")
+        user.set_pace(wanted, pace(state))
         paused = all(job.paused for job in steered)
         label, icon, command = ("Play", "play_arrow", "play") if paused else ("Pause", "pause", "pause")
         st.button(label, icon=f":material/{icon}:", key="pause", on_click=user.steer, args=[wanted, command])

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import streamlit as st
 
 from app import navigation
-from app.desk import desk
 from app.text import notice, sentence, table
 from app.watch.moment import Moment, side_by_side
+from app.workspace import workspace
 from ccl.analysis.summary import METRICS
 from ccl.settings import published
 from ccl.store.run import Run
@@ -29,7 +29,7 @@ def metrics(moments: Sequence[Moment]) -> None:
 
 def commands(runs: Sequence[Run]) -> None:
     for run in runs:
-        if desk().may_use(run.config.dataset):
+        if workspace().may_use(run.config.dataset):
             sentence(f"{run.config.method_type.title} is run {run.id}. This command repeats it:")
             st.code(run.config.command(), "bash", wrap_lines=True)
 
@@ -51,9 +51,9 @@ def remarks(runs: Sequence[Run]) -> None:
     reused = [run.config.method_type.title for run in runs if run.id in st.session_state.get("reused", ())]
     if reused:
         notice(f"{' and '.join(reused)}: a run with these very settings existed already, so it is the one shown.")
-    if not all(map(desk().owns, runs)):
+    if not all(map(workspace().owns, runs)):
         notice("This is a shared link, so you can look at the run but not change it.")
-    elif desk().hosted and any((job := desk().status(run.id)) and job.shared for run in runs):
+    elif workspace().hosted and any((job := workspace().status(run.id)) and job.shared for run in runs):
         notice("Other visitors asked for the same training, so it goes on until the last of them stops it.")
     for run in runs:
         step = run.history().environment.get("step", "")

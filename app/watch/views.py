@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
-from app.memory import Memory
+from app.page_state import PageState
 from app.watch import images, measurements, mechanism, verdicts
 from ccl.store.run import Run
 
@@ -14,7 +14,7 @@ class View:
 
     title: str
     draw: Callable[..., None]  # takes the moments, and then each of the settings
-    settings: Callable[[Sequence[Run], Memory], tuple[Hashable, ...]] = lambda runs, memory: ()  # draws their widgets
+    settings: Callable[[Sequence[Run], PageState], tuple[Hashable, ...]] = lambda runs, state: ()  # draws their widgets
     beneath: Callable[[Sequence[Run]], None] = lambda runs: None  # what only this viewer gets
     suits: Callable[[Sequence[Run]], bool] = lambda runs: True
     shows_images: bool = False  # of the dataset, which a shared link keeps private
@@ -29,7 +29,7 @@ VIEWS = {
     "shape": View("Sobel view", images.shape, shows_images=True),
     "recency": View("Recency", measurements.recency),
     "corruption": View(
-        "Corruption", images.corruption, lambda runs, memory: images.corruption_sliders(memory), shows_images=True
+        "Corruption", images.corruption, lambda runs, state: images.corruption_sliders(state), shows_images=True
     ),
     "buffer": View("Buffer", images.buffer, shows_images=True),
     "losses": View("Losses", measurements.losses),

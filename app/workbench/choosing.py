@@ -5,24 +5,24 @@ from collections.abc import Sequence
 import streamlit as st
 
 from app import navigation, run_list
-from app.desk import desk
-from app.memory import Memory
+from app.page_state import PageState
 from app.text import counted, notice
+from app.workspace import workspace
 from ccl.research.compare import pool
 from ccl.store.run import Run
 
 
 def finished() -> list[Run]:
-    return [run for run in desk().runs() if run.status == "finished"]
+    return [run for run in workspace().runs() if run.status == "finished"]
 
 
 def _titles(runs: Sequence[Run]) -> dict[str, str]:
     return {run.id: f"{run.config.method_type.title} · {run_list.describe(run)} · {run.id}" for run in runs}
 
 
-def one(memory: Memory, runs: Sequence[Run]) -> Run:
+def one(state: PageState, runs: Sequence[Run]) -> Run:
     titles = _titles(runs)
-    name = memory.choose(st.selectbox, "Run", "run", list(titles), runs[0].id, format_func=titles.get)
+    name = state.choose(st.selectbox, "Run", "run", list(titles), runs[0].id, format_func=titles.get)
     return next(run for run in runs if run.id == name)
 
 
@@ -31,7 +31,7 @@ def ask_for_runs() -> None:
     navigation.link("train", "Train a few methods", methods="sgd,er,derpp,ccl")
 
 
-def several(memory: Memory, most: int, suggested: int) -> list[Run]:
+def several(state: PageState, most: int, suggested: int) -> list[Run]:
     """At first, the newest runs on the dataset and scenario of the very newest."""
     runs = {run.id: run for run in finished()}
     if not runs:
@@ -43,11 +43,11 @@ def several(memory: Memory, most: int, suggested: int) -> list[Run]:
         if (run.config.dataset, run.config.scenario) == (newest.dataset, newest.scenario)
     }
     default = ",".join(list(alike.values())[:suggested])
-    chosen = [name for name in memory.names("run", default) if name in runs][:most]
+    chosen = [name for name in state.names("run", default) if name in runs][:most]
     titles = _titles(list(runs.values()))
     with st.popover(f"{counted(len(chosen), 'run')} chosen", icon=":material/checklist:", key="runs"):
         st.multiselect(
-            "Runs", list(runs), format_func=titles.__getitem__, max_selections=most, **memory.bind("run", chosen)
+            "Runs", list(runs), format_func=titles.__getitem__, max_selections=most, **state.bind("run", chosen)
         )
     return [runs[name] for name in chosen]
 

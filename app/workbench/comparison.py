@@ -7,7 +7,7 @@ import streamlit as st
 from app.charts import research, training
 from app.charts.plot import plot
 from app.charts.research import Series
-from app.memory import Memory
+from app.page_state import PageState
 from app.text import counted, notice, sentence
 from app.watch import measurements
 from app.workbench import paper_table
@@ -20,21 +20,21 @@ COLUMNS = 3
 BARS = "A bar is one standard deviation over seeds."
 
 
-def summary(groups: Sequence[Group], memory: Memory) -> None:
-    paper_table.show(groups, memory)
-    if _shows_published(groups, memory):
+def summary(groups: Sequence[Group], state: PageState) -> None:
+    paper_table.show(groups, state)
+    if _shows_published(groups, state):
         for words in dict.fromkeys(figure.sentence() for group in groups for figure in published.beside(group.config)):
             notice(words)
 
 
-def heatmaps(groups: Sequence[Group], memory: Memory) -> None:
+def heatmaps(groups: Sequence[Group], state: PageState) -> None:
     sentence(f"{measurements.HEATMAP} All share one scale, from 0 to 100, and are means over seeds.")
     for place, group in _in_columns(groups):
         figure = training.heatmap(group.accuracy, group.runs[0].manifest.task_names, height=270)
         plot(figure, f"heatmap-{place}", measurements.HEATMAP)
 
 
-def recency(groups: Sequence[Group], memory: Memory) -> None:
+def recency(groups: Sequence[Group], state: PageState) -> None:
     sentence(measurements.RECENCY)
     for place, group in _in_columns(groups):
         if shares := group.task_probabilities:
@@ -43,18 +43,18 @@ def recency(groups: Sequence[Group], memory: Memory) -> None:
             notice("Recency bias is a Class-IL measure.")
 
 
-def trade_off(groups: Sequence[Group], memory: Memory) -> None:
+def trade_off(groups: Sequence[Group], state: PageState) -> None:
     words = f"Up is learning new tasks well, and right is keeping old ones. The best corner is top right. {BARS}"
     _scatter(_points(groups, "stability", "plasticity"), words, "stability (%)", "plasticity (%)")
 
 
-def compute(groups: Sequence[Group], memory: Memory) -> None:
+def compute(groups: Sequence[Group], state: PageState) -> None:
     words = f"What each method's accuracy costs in arithmetic. The best corner is top left. {BARS}"
     lead = leading_metric(groups)
     _scatter(_points(groups, "flops", lead), words, "floating-point operations in training", _axis(lead))
 
 
-def buffer(groups: Sequence[Group], memory: Memory) -> None:
+def buffer(groups: Sequence[Group], state: PageState) -> None:
     lines: dict[str, list[Group]] = {}
     for group in sorted(groups, key=lambda group: group.config.buffer_size):
         lines.setdefault(group.identity("buffer_size"), []).append(group)
@@ -65,7 +65,7 @@ def buffer(groups: Sequence[Group], memory: Memory) -> None:
         series.append(
             Series(line[0].label_without("buffer_size"), line[0].method, sizes, means, [s.std for s in spreads])
         )
-    if _shows_published(groups, memory):
+    if _shows_published(groups, state):
         figures = {figure: group.method for group in groups for figure in published.beside(group.config)[:1]}
         for figure, method in figures.items():
             label = f"{figure.method}, published{', other protocol' * (not figure.comparable)}"
@@ -75,7 +75,7 @@ def buffer(groups: Sequence[Group], memory: Memory) -> None:
     _scatter(series, words, "stored images", _axis(lead))
 
 
-def during_training(groups: Sequence[Group], memory: Memory) -> None:
+def during_training(groups: Sequence[Group], state: PageState) -> None:
     charts = {
         "dip": (curves.first_task, curves.DIP, "accuracy on task 1 (%)"),
         "anytime": (curves.all_so_far, curves.ANYTIME, "accuracy on all tasks so far (%)"),
@@ -85,7 +85,7 @@ def during_training(groups: Sequence[Group], memory: Memory) -> None:
         plot(research.over_time(_curves(groups, curve), y_title, curves.switches(groups)), name, words)
 
 
-def calibration(groups: Sequence[Group], memory: Memory) -> None:
+def calibration(groups: Sequence[Group], state: PageState) -> None:
     sentence(curves.RELIABILITY)
     plot(research.reliability(_curves(groups, curves.reliability)), "reliability", curves.RELIABILITY)
 
@@ -108,9 +108,9 @@ def _axis(metric: str) -> str:
     return f"{METRICS[metric].title.lower()} (%)"
 
 
-def _shows_published(groups: Sequence[Group], memory: Memory) -> bool:
+def _shows_published(groups: Sequence[Group], state: PageState) -> bool:
     there_are_some = any(published.beside(group.config) for group in groups)
-    return there_are_some and memory.switch("Published figures", "published", True)
+    return there_are_some and state.switch("Published figures", "published", True)
 
 
 def _points(groups: Sequence[Group], x: str, y: str) -> list[Series]:

@@ -8,7 +8,7 @@ import streamlit as st
 
 from app.charts import research
 from app.charts.plot import plot
-from app.memory import Memory
+from app.page_state import PageState
 from app.pictures import show_captioned
 from app.text import notice, sentence, table
 from app.workbench.scope import Scope, title
@@ -21,15 +21,15 @@ _answers, _conflict = lru_cache(maxsize=2)(cues.answers), lru_cache(maxsize=2)(c
 
 
 def answers_of(scope: Scope) -> cues.Answers:
-    state = scope.state
-    if state.method.setup.reads_features:  # they are kept, so all images cost nothing
-        return _answers(state)
-    with st.spinner(scope.working(scope.images() * len(state.method.networks))):
-        return _answers(state, scope.images())
+    learner = scope.learner
+    if learner.method.setup.reads_features:  # they are kept, so all images cost nothing
+        return _answers(learner)
+    with st.spinner(scope.working(scope.images() * len(learner.method.networks))):
+        return _answers(learner, scope.images())
 
 
-def disagreements(scope: Scope, memory: Memory) -> None:
-    found, names = answers_of(scope), scope.state.scenario.outputs
+def disagreements(scope: Scope, state: PageState) -> None:
+    found, names = answers_of(scope), scope.learner.scenario.outputs
     _gains(found, names)
     working, shape = found.of["working"], found.of["shape"]
     sentence(f"Working model and shape learner disagree on {np.sum(working != shape):,} of {len(shape):,} test images.")
@@ -60,10 +60,10 @@ def _gains(found: cues.Answers, names: Sequence[str]) -> None:
     plot(research.gains(gain), "gains", words)
 
 
-def conflict(scope: Scope, memory: Memory) -> None:
-    state = scope.state
-    with st.spinner(scope.working(scope.images() * len(state.method.networks))):
-        found, names = _conflict(state, scope.images()), state.scenario.outputs
+def conflict(scope: Scope, state: PageState) -> None:
+    learner = scope.learner
+    with st.spinner(scope.working(scope.images() * len(learner.method.networks))):
+        found, names = _conflict(learner, scope.images()), learner.scenario.outputs
     if found is None:
         return notice("This test needs colour images. Try a run on the tinted Fashion dataset, or on your own photos.")
     images, labels = found.answers.images, found.answers.labels
@@ -73,7 +73,7 @@ def conflict(scope: Scope, memory: Memory) -> None:
     )
     rows = spread_rows(len(images), GALLERY)
     show_captioned([(images[r], f"Shape: {names[labels[r]]}\nColour: {names[found.colour_labels[r]]}") for r in rows])
-    shares = {title(name): [*found.shares(name), found.shape_bias(name)] for name in state.method.networks}
+    shares = {title(name): [*found.shares(name), found.shape_bias(name)] for name in learner.method.networks}
     table(
         ["Network", "Follows shape", "Follows colour", "Shape bias"],
         [[name, *("n/a" if share is None else f"{share:.0%}" for share in row)] for name, row in shares.items()],

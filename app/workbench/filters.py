@@ -4,22 +4,22 @@ import numpy as np
 import streamlit as st
 
 from app import navigation
-from app.memory import Memory
+from app.page_state import PageState
 from app.pictures import show_captioned
 from app.text import sentence
 from app.workbench.subject import Subject
 from ccl.vision.shape import EDGE_FILTERS, stages
 
 
-def show(subject: Subject, dataset: str, memory: Memory) -> None:
+def show(subject: Subject, dataset: str, state: PageState) -> None:
     kinds, scales, blurs = st.columns(3, gap="large")
     with kinds:
         titles = {name: name.capitalize() for name in EDGE_FILTERS}
-        edges = memory.segments("Edges", "edges", titles, label_visibility="visible")
+        edges = state.segments("Edges", "edges", titles, label_visibility="visible")
     with scales:
-        scale = memory.choose(st.select_slider, "Enlargement", "scale", [1, 2, 3, 4], 2, format_func="{}×".format)
+        scale = state.choose(st.select_slider, "Enlargement", "scale", [1, 2, 3, 4], 2, format_func="{}×".format)
     with blurs:
-        blur = memory.choose(st.select_slider, "Blur", "blur", [1, 3, 5, 7, 9], 3, format_func="{0}×{0}".format)
+        blur = state.choose(st.select_slider, "Blur", "blur", [1, 3, 5, 7, 9], 3, format_func="{0}×{0}".format)
 
     steps = {name: np.asarray(view, np.uint8) for name, view in stages(subject.image, edges, scale, blur).items()}
     captions = [

@@ -9,7 +9,7 @@ import streamlit as st
 
 from app.charts import inside, research
 from app.charts.plot import plot
-from app.memory import Memory
+from app.page_state import PageState
 from app.pictures import show_captioned
 from app.text import counted, notice, sentence
 from app.workbench import subject
@@ -26,25 +26,25 @@ NO_LAYERS = "This method's network does not show its layers, so there is nothing
 _diagnose = lru_cache(maxsize=16)(layers.diagnose)
 
 
-def where_it_looks(scope: Scope, memory: Memory) -> None:
-    state = scope.state
-    chosen = subject.pick(memory, state.scenario)
+def where_it_looks(scope: Scope, state: PageState) -> None:
+    learner = scope.learner
+    chosen = subject.pick(state, learner.scenario)
     if chosen is None:
         return
-    image, task = chosen.fitted(state.scenario), min(chosen.task, state.task)
-    kind = memory.segments("Detail", "detail", KINDS)
+    image, task = chosen.fitted(learner.scenario), min(chosen.task, learner.task)
+    kind = state.segments("Detail", "detail", KINDS)
     items, in_regions = [(image, chosen.caption)], False
-    for network in state.method.networks:
-        examples = state.examples(Split(image[None], np.zeros(1, np.int64)), task, network, from_pixels=True)
-        edges = examples.shapes if network in state.method.second_view_networks else None
+    for network in learner.method.networks:
+        examples = learner.examples(Split(image[None], np.zeros(1, np.int64)), task, network, from_pixels=True)
+        edges = examples.shapes if network in learner.method.second_view_networks else None
         view = image if edges is None else edges[0].cpu().numpy()
-        heat = attention.regions(state, image, task, network) if kind == "regions" else None
+        heat = attention.regions(learner, image, task, network) if kind == "regions" else None
         in_regions |= heat is not None
-        shown = _coloured(attention.pixels(state, image, task, network)) if heat is None else _overlaid(heat, view)
-        chances = state.probabilities(image[None], task, network)[0]
-        if network in state.method.second_view_networks[:1]:  # they all see the same
+        shown = _coloured(attention.pixels(learner, image, task, network)) if heat is None else _overlaid(heat, view)
+        chances = learner.probabilities(image[None], task, network)[0]
+        if network in learner.method.second_view_networks[:1]:  # they all see the same
             items.append((view, f"What the {title(network).lower()} sees"))
-        items.append((shown, f"{title(network)}\n{state.scenario.outputs[chances.argmax()]}, {chances.max():.0%}"))
+        items.append((shown, f"{title(network)}\n{learner.scenario.outputs[chances.argmax()]}, {chances.max():.0%}"))
     if in_regions:
         sentence("Each network's answer. The brighter a region, the more it speaks for that answer, as in Grad-CAM.")
     else:
@@ -64,17 +64,17 @@ def _overlaid(heat: attention.Heat, view: Images) -> Images:
 
 @lru_cache(maxsize=8)
 def _mapped(scope: Scope, tasks: tuple[int, ...], network: str) -> feature_map.FeatureMap | None:
-    return feature_map.feature_map(scope.state, map(scope.after, tasks), network, _mapped_images(scope))
+    return feature_map.feature_map(scope.learner, map(scope.after, tasks), network, _mapped_images(scope))
 
 
 def _mapped_images(scope: Scope) -> int:
-    return feature_map.IMAGES if scope.state.features_are_fixed else max(scope.images(feature_map.IMAGES), 150)
+    return feature_map.IMAGES if scope.learner.features_are_fixed else max(scope.images(feature_map.IMAGES), 150)
 
 
-def features(scope: Scope, memory: Memory) -> None:
-    network, final = pick_network(memory, scope.run), replace(scope, task=scope.saved[-1])
+def features(scope: Scope, state: PageState) -> None:
+    network, final = pick_network(state, scope.run), replace(scope, task=scope.saved[-1])
     tasks = tuple(sorted({scope.task, *np.array(scope.saved)[spread_rows(len(scope.saved), MAPPED_STATES)].tolist()}))
-    fixed = final.state.features_are_fixed
+    fixed = final.learner.features_are_fixed
     with st.spinner(scope.working(0 if fixed else len(tasks) * _mapped_images(final))):
         found = _mapped(final, tasks, network)
     if found is None:
@@ -85,19 +85,19 @@ def features(scope: Scope, memory: Memory) -> None:
     else:
         words += "Move the slider, and see whether old classes stay apart or run together."
     sentence(words)
-    plot(inside.feature_map(found, scope.task, final.state.scenario.outputs), "feature-map", words)
+    plot(inside.feature_map(found, scope.task, final.learner.scenario.outputs), "feature-map", words)
 
 
-def by_layer(scope: Scope, memory: Memory) -> None:
+def by_layer(scope: Scope, state: PageState) -> None:
     earlier = [task + 1 for task in scope.saved if task < scope.task]
     if not earlier:
         return notice("This view compares the network with itself after an earlier task, and there is none.")
-    now, frozen = scope.state, scope.state.method.setup.reads_features
+    now, frozen = scope.learner, scope.learner.method.setup.reads_features
     with st.container(horizontal=True, vertical_alignment="center"):
-        network = pick_network(memory, scope.run)
+        network = pick_network(state, scope.run)
         rest = {"format_func": "Old task: {}".format, "label_visibility": "collapsed", "width": 160}
-        old = memory.choose(st.selectbox, "Old task", "old", earlier, earlier[0], **rest) - 1
-        deep = frozen and memory.switch("Probe the frozen layers too", "deep", False)
+        old = state.choose(st.selectbox, "Old task", "old", earlier, earlier[0], **rest) - 1
+        deep = frozen and state.switch("Probe the frozen layers too", "deep", False)
     kept = frozen and not deep
     share = 1.0 if kept else scope.share
     with st.spinner(scope.working(0 if kept else 2 * share * (layers.TRAINING_IMAGES + layers.TEST_IMAGES))):
@@ -122,16 +122,16 @@ def by_layer(scope: Scope, memory: Memory) -> None:
         plot(inside.similarities(found), "similarities", words)
 
 
-def confusion(scope: Scope, memory: Memory) -> None:
-    network, names = pick_network(memory, scope.run), scope.state.scenario.outputs
+def confusion(scope: Scope, state: PageState) -> None:
+    network, names = pick_network(state, scope.run), scope.learner.scenario.outputs
     found = answers_of(scope)
     counts = found.confusion(network, len(names))
     mistakes = counts - np.diag(counts.diagonal())
     commonest = divmod(int((mistakes if mistakes.any() else counts).argmax()), len(names))
 
     def open_cell(column: int, row: int) -> None:
-        memory.set("true", row)
-        memory.set("answer", column)
+        state.set("true", row)
+        state.set("answer", column)
 
     matrix, gallery = st.columns(2, gap="large")
     with matrix:
@@ -141,7 +141,7 @@ def confusion(scope: Scope, memory: Memory) -> None:
     with gallery:
         with st.container(horizontal=True):
             true, answer = (
-                memory.choose(st.selectbox, label, key, range(len(names)), default, format_func=names.__getitem__)
+                state.choose(st.selectbox, label, key, range(len(names)), default, format_func=names.__getitem__)
                 for label, key, default in zip(("Images of", "Taken for"), ("true", "answer"), commonest, strict=True)
             )
         rows = np.flatnonzero((found.labels == true) & (found.of[network] == answer))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from app.memory import Memory
+from app.page_state import PageState
 from app.text import notice
 from ccl.analysis.summary import METRICS
 from ccl.export import paper
@@ -14,26 +14,26 @@ from ccl.research.layout import Layout
 POOLING = "Runs pool only if they differ in nothing but the seed and the class order's seed."
 
 
-def chosen_layout(groups: Sequence[Group], memory: Memory) -> Layout:
+def chosen_layout(groups: Sequence[Group], state: PageState) -> Layout:
     """What the link or the controls ask for, as far as it applies to these runs."""
     settings = _settings(groups)
-    columns = tuple(key for key in memory.names("columns") if key in settings)
-    rows = tuple(key for key in memory.names("rows") if key in settings and key not in columns)
-    return Layout(rows, columns, tuple(key for key in memory.names("metrics") if key in METRICS))
+    columns = tuple(key for key in state.names("columns") if key in settings)
+    rows = tuple(key for key in state.names("rows") if key in settings and key not in columns)
+    return Layout(rows, columns, tuple(key for key in state.names("metrics") if key in METRICS))
 
 
-def show(groups: Sequence[Group], memory: Memory) -> None:
-    layout, settings = chosen_layout(groups, memory), _settings(groups)
+def show(groups: Sequence[Group], state: PageState) -> None:
+    layout, settings = chosen_layout(groups, state), _settings(groups)
     with st.popover("Rows and columns", icon=":material/table_edit:", key="layout"):
         free = [key for key in settings if key not in layout.columns]
-        st.multiselect("Rows", free, placeholder="The methods", help=POOLING, **memory.bind("rows", list(layout.rows)))
-        st.multiselect("Columns", settings, placeholder="None", **memory.bind("columns", list(layout.columns)))
+        st.multiselect("Rows", free, placeholder="The methods", help=POOLING, **state.bind("rows", list(layout.rows)))
+        st.multiselect("Columns", settings, placeholder="None", **state.bind("columns", list(layout.columns)))
         st.multiselect(
             "Metrics",
             list(METRICS),
             format_func=lambda key: METRICS[key].title,
             placeholder="The usual ones",
-            **memory.bind("metrics", list(layout.metrics)),
+            **state.bind("metrics", list(layout.metrics)),
         )
     table = paper.table(groups, layout)
     st.html(f'<div class="scroll paper">{table.html()}</div>')

@@ -8,13 +8,13 @@ import streamlit as st
 
 from app.charts import research
 from app.charts.plot import plot
-from app.desk import desk, refusable
 from app.jobs import follow
-from app.memory import Memory
+from app.page_state import PageState
 from app.pictures import show_captioned
 from app.text import counted, sentence, table
 from app.watch.images import corruption_sliders
 from app.workbench import subject
+from app.workspace import refusable, workspace
 from ccl.hosting.limits import inference_seconds
 from ccl.inspection import robustness
 from ccl.inspection.restore import scenario_again
@@ -28,12 +28,12 @@ SIZES = {"few": 50, "quick": 500, "all": None}  # test images
 SETS = {15: "The standard 15", 19: "All 19"}
 
 
-def accuracies(runs: Sequence[Run], labels: Sequence[str], memory: Memory) -> None:
+def accuracies(runs: Sequence[Run], labels: Sequence[str], state: PageState) -> None:
     sizes = {name: f"{images or 'All'} test images" for name, images in SIZES.items()}
     usual = "few" if any(is_large(run.config.backbone) for run in runs) else "quick"
     with st.container(horizontal=True):
-        count = memory.segments("Corruptions", "set", SETS)
-        images = SIZES[memory.segments("Images", "images", sizes, usual)]
+        count = state.segments("Corruptions", "set", SETS)
+        images = SIZES[state.segments("Images", "images", sizes, usual)]
     results = [robustness.kept(run, images) for run in runs]
     missing = {f"robustness {run.id} {images}": run for run, result in zip(runs, results, strict=True) if not result}
     if (
@@ -45,7 +45,7 @@ def accuracies(runs: Sequence[Run], labels: Sequence[str], memory: Memory) -> No
             for key, run in missing.items():
                 scored = len(CORRUPTIONS) * len(SEVERITIES) * (images or len(scenario_again(run).test))
                 seconds = inference_seconds(run.config, scored) + scored * SECONDS_TO_CORRUPT
-                desk().submit(key, partial(robustness.evaluate, run, images), seconds)
+                workspace().submit(key, partial(robustness.evaluate, run, images), seconds)
         st.rerun()
 
     known = [(run, label, result) for run, label, result in zip(runs, labels, results, strict=True) if result]
@@ -78,20 +78,20 @@ def accuracies(runs: Sequence[Run], labels: Sequence[str], memory: Memory) -> No
         table(["Corruption", *(line.label for line in lines)], summary + rows)
 
 
-def one_image(runs: Sequence[Run], labels: Sequence[str], memory: Memory) -> None:
+def one_image(runs: Sequence[Run], labels: Sequence[str], state: PageState) -> None:
     states = [final_snapshot(run) for run in runs]
-    chosen = subject.pick(memory, states[0].scenario)
-    name, severity = corruption_sliders(memory)
+    chosen = subject.pick(state, states[0].scenario)
+    name, severity = corruption_sliders(state)
     if chosen is None:
         return
     rows = []
-    for state, label in zip(states, labels, strict=True):
-        clean, task = chosen.fitted(state.scenario)[None], min(chosen.task, state.task)
+    for learner, label in zip(states, labels, strict=True):
+        clean, task = chosen.fitted(learner.scenario)[None], min(chosen.task, learner.task)
         chances = [
-            state.probabilities(view, task, state.method.predictor)[0]
+            learner.probabilities(view, task, learner.method.predictor)[0]
             for view in (clean, corrupt(clean, name, severity))
         ]
-        rows.append([label, *(f"{state.scenario.outputs[p.argmax()]}, {p.max():.0%}" for p in chances)])
+        rows.append([label, *(f"{learner.scenario.outputs[p.argmax()]}, {p.max():.0%}" for p in chances)])
     small = chosen.fitted(states[0].scenario)
     pictures = [(chosen.image, chosen.caption), (corrupt(chosen.image[None], name, severity)[0], "Damaged")]
     if small is not chosen.image:

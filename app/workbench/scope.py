@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from app.desk import desk
-from app.memory import Memory
+from app.page_state import PageState
 from app.text import duration
 from app.workbench import choosing
+from app.workspace import workspace
 from ccl.errors import UserError
 from ccl.hosting.limits import inference_seconds
 from ccl.inspection.cues import TESTED_IMAGES
@@ -37,13 +37,13 @@ class Scope:
     share: float  # of the usual number of images
 
     @property
-    def state(self) -> Snapshot:
+    def learner(self) -> Snapshot:
         return self.after(self.task)
 
     def after(self, task: int) -> Snapshot:
-        if (state := snapshot(self.run, task)) is None:
+        if (learner := snapshot(self.run, task)) is None:
             raise UserError(f"The state of run {self.run.id} after task {task + 1} has been deleted.")
-        return state
+        return learner
 
     def images(self, usual: int = TESTED_IMAGES) -> int:
         return round(self.share * usual)
@@ -51,7 +51,7 @@ class Scope:
     def working(self, passes: float) -> str:
         """What a spinner says while `passes` images go through a network, if this user may ask for so many."""
         seconds = inference_seconds(self.run.config, round(passes))
-        desk().check_cost(seconds)
+        workspace().check_cost(seconds)
         return f"Questioning the networks. The first time, this can take up to {duration(seconds)}."
 
 
@@ -59,25 +59,25 @@ def saved_tasks(run: Run) -> tuple[int, ...]:
     return tuple(task for task in range(len(run.manifest.tasks)) if run.checkpoints.after(task).exists())
 
 
-def pick(memory: Memory, runs: list[Run], counts_images: bool) -> Scope:
+def pick(state: PageState, runs: list[Run], counts_images: bool) -> Scope:
     which, when, many = st.columns([4, 2, 2] if counts_images else [4, 2, 0.01], gap="medium")
     with which:
-        run = choosing.one(memory, runs)
+        run = choosing.one(state, runs)
     saved = saved_tasks(run)
     numbers, share = [task + 1 for task in saved], 1.0
     with when:
         number = (
-            memory.choose(st.select_slider, "After task", "after", numbers, numbers[-1]) if saved[1:] else numbers[0]
+            state.choose(st.select_slider, "After task", "after", numbers, numbers[-1]) if saved[1:] else numbers[0]
         )
     if counts_images and is_large(run.config.backbone):
         with many:
             about = "A large backbone takes its time over each image. More images give steadier figures."
-            share = memory.segments("Images", "images", SHARES, label_visibility="visible", help=about)
+            share = state.segments("Images", "images", SHARES, label_visibility="visible", help=about)
     return Scope(run, saved, number - 1, share)
 
 
-def pick_network(memory: Memory, run: Run) -> str:
+def pick_network(state: PageState, run: Run) -> str:
     networks = run.manifest.networks
     if len(networks) == 1:
         return networks[0]
-    return memory.segments("Network", "network", {name: title(name) for name in networks})
+    return state.segments("Network", "network", {name: title(name) for name in networks})

@@ -9,12 +9,12 @@ from streamlit.delta_generator import DeltaGenerator
 from app import exports, navigation
 from app.charts import research
 from app.charts.plot import plot
-from app.desk import desk, refusable
 from app.forms import backbones, datasets, preview
 from app.jobs import follow
-from app.memory import Memory
+from app.page_state import PageState
 from app.text import duration, notice, sentence, table
 from app.workbench import tuning
+from app.workspace import refusable, workspace
 from ccl import store
 from ccl.data import catalog
 from ccl.data.scenario import Kind
@@ -30,20 +30,22 @@ BACKBONE_HELP = "The network of every arm. A pretrained one stays frozen, and th
 DIFFERENCES = "Each dot is one seed: CCL's accuracy minus the other arm's. The verdict needs both bars clear of zero."
 
 
-def form(memory: Memory, dataset: str, scenario: Kind, columns: Sequence[DeltaGenerator]) -> tuple[dict[str, str], int]:
+def form(
+    state: PageState, dataset: str, scenario: Kind, columns: Sequence[DeltaGenerator]
+) -> tuple[dict[str, str], int]:
     """The settings that all arms share, and the number of seeds."""
-    settings = {"dataset": dataset, "scenario": scenario, **datasets.reading(memory)}
-    settings |= {key: text for key in ("backbone", "buffer_size", "epochs") if (text := memory.get(key))}
-    desk().check_backbone(settings.get("backbone"), None)
+    settings = {"dataset": dataset, "scenario": scenario, **datasets.reading(state)}
+    settings |= {key: text for key in ("backbone", "buffer_size", "epochs") if (text := state.get(key))}
+    workspace().check_backbone(settings.get("backbone"), None)
     full = RunConfig(**settings)
-    desk().check(full)
-    seeds = memory.one_of("seeds", range(2, MOST_SEEDS + 1), HOSTED_SEEDS if desk().hosted else SEEDS)
+    workspace().check(full)
+    seeds = state.one_of("seeds", range(2, MOST_SEEDS + 1), HOSTED_SEEDS if workspace().hosted else SEEDS)
     with columns[0]:
-        offered = list(dict.fromkeys([*desk().backbones(), full.backbone]))
-        memory.choose(st.selectbox, "Backbone", "backbone", offered, full.backbone, help=BACKBONE_HELP)
-    columns[1].number_input("Buffer size", min_value=0, step=50, **memory.bind("buffer_size", full.buffer_size))
-    columns[2].number_input("Epochs", min_value=1, **memory.bind("epochs", full.epochs))
-    columns[3].number_input("Seeds", min_value=2, max_value=MOST_SEEDS, **memory.bind("seeds", seeds))
+        offered = list(dict.fromkeys([*workspace().backbones(), full.backbone]))
+        state.choose(st.selectbox, "Backbone", "backbone", offered, full.backbone, help=BACKBONE_HELP)
+    columns[1].number_input("Buffer size", min_value=0, step=50, **state.bind("buffer_size", full.buffer_size))
+    columns[2].number_input("Epochs", min_value=1, **state.bind("epochs", full.epochs))
+    columns[3].number_input("Seeds", min_value=2, max_value=MOST_SEEDS, **state.bind("seeds", seeds))
     return settings, seeds
 
 
@@ -52,7 +54,7 @@ def show(settings: dict[str, str], seeds: int, button_place: DeltaGenerator) -> 
     if (transfer := arms[study.FULL][0].transfer) and not transfer.weights.is_ready():
         return backbones.offer_download(transfer.weights)
     found = {name: list(map(store.find, configs)) for name, configs in arms.items()}
-    runs = [run for arm in found.values() for run in arm if run and desk().owns(run)]
+    runs = [run for arm in found.values() for run in arm if run and workspace().owns(run)]
     configs = study.by_seed(arms)
 
     def progress() -> float:
@@ -64,7 +66,7 @@ def show(settings: dict[str, str], seeds: int, button_place: DeltaGenerator) -> 
     disabled = training or is_tuning or finished == len(configs)
     if button_place.button("Start the study", key="start", type="primary", width="stretch", disabled=disabled):
         with refusable():
-            desk().start(configs)
+            workspace().start(configs)
         st.rerun()
 
     for error in dict.fromkeys(filter(None, (run.standing().error for run in runs))):
@@ -76,7 +78,7 @@ def show(settings: dict[str, str], seeds: int, button_place: DeltaGenerator) -> 
     if not training and not is_tuning:
         seconds = sum(estimate.seconds(arm[0]) * len(arm) for arm in arms.values()) * (1 - finished / len(configs))
         left = len(configs) - finished
-        seconds = seconds / desk().workers + estimate.feature_seconds(configs[0])  # full CCL needs both views
+        seconds = seconds / workspace().workers + estimate.feature_seconds(configs[0])  # full CCL needs both views
         st.markdown(f"**{left} runs to train, in about {duration(seconds)}.** Finished runs are kept.")
 
 

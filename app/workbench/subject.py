@@ -7,8 +7,8 @@ import numpy as np
 import streamlit as st
 from PIL import Image, ImageOps
 
-from app.memory import Memory
 from app.navigation import ASSETS
+from app.page_state import PageState
 from ccl.data import own
 from ccl.data.dataset import Images
 from ccl.data.scenario import Scenario
@@ -35,20 +35,18 @@ class Subject:
         return np.array(ImageOps.fit(picture, (width, height)).convert("L" if channels == 1 else "RGB")).reshape(shape)
 
 
-def pick(memory: Memory, scenario: Scenario, default: str = "dataset") -> Subject | None:
+def pick(state: PageState, scenario: Scenario, default: str = "dataset") -> Subject | None:
     kinds, detail = st.columns([1, 2], vertical_alignment="bottom")
     with kinds:
-        source = memory.segments("Image", "source", SOURCES, default, label_visibility="visible")
+        source = state.segments("Image", "source", SOURCES, default, label_visibility="visible")
     with detail:
         if source == "dataset":
-            return _test_image(
-                scenario, memory.choose(st.select_slider, "Which", "image", range(1, CHOICES + 1), 1) - 1
-            )
+            return _test_image(scenario, state.choose(st.select_slider, "Which", "image", range(1, CHOICES + 1), 1) - 1)
         if source == "photo":
-            name = memory.choose(st.segmented_control, "Which", "photo", list(CREDITS), "cat", required=True)
+            name = state.choose(st.segmented_control, "Which", "photo", list(CREDITS), "cat", required=True)
             with (PHOTOS / f"{name}.jpg").open("rb") as file:
                 return Subject(own.decode_picture(file, PHOTO_SIDE), CREDITS[name])
-        upload = memory.upload("A picture", "picture", label_visibility="collapsed")
+        upload = state.upload("A picture", "picture", label_visibility="collapsed")
     return None if upload is None else Subject(own.decode_picture(upload, PHOTO_SIDE), upload.name)
 
 

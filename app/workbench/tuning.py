@@ -6,9 +6,9 @@ from typing import Any
 
 import streamlit as st
 
-from app.desk import desk, refusable
 from app.jobs import follow
 from app.text import duration, notice, sentence, table
+from app.workspace import refusable, workspace
 from ccl.hosting.limits import training_seconds
 from ccl.research import tuning
 from ccl.research.tuning import STUDIED, TRIALS, Tuner
@@ -45,5 +45,5 @@ def _button(label: str, key: str, tuners: list[Tuner], disabled: bool) -> None:
     if st.button(f"{label}: about {duration(seconds)}", key="tune", icon=":material/tune:", disabled=disabled):
         with refusable():
             cost = sum(tuner.runs * training_seconds(tuner.start) for tuner in tuners)
-            desk().submit(key, lambda progress: tuning.tune_all(tuners, progress), cost)
+            workspace().submit(key, lambda progress: tuning.tune_all(tuners, progress), cost)
         st.rerun()

@@ -6,9 +6,9 @@ import time
 from functools import cache
 
 from ccl.data.own import limits as import_limits
-from ccl.hosting.desk import QUEUE
 from ccl.hosting.limits import Limits
 from ccl.hosting.visitor import Visitor, last_seen, visitors_folder
+from ccl.hosting.workspace import QUEUE
 from ccl.jobs.processes import Processes
 from ccl.jobs.queue import JobQueue
 from ccl.networks import feature_cache

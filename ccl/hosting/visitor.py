@@ -13,8 +13,8 @@ from ccl import store
 from ccl.data import catalog, uploads
 from ccl.errors import UserError
 from ccl.hosting import rooms
-from ccl.hosting.desk import QUEUE, Desk, Work
 from ccl.hosting.limits import Limits, check_sizes, training_seconds
+from ccl.hosting.workspace import QUEUE, Work, Workspace
 from ccl.networks import feature_cache
 from ccl.paths import home
 from ccl.settings.config import RunConfig
@@ -45,7 +45,7 @@ def megabytes(paths: Iterable[Path]) -> float:
     return sum(map(size, paths)) / 1e6
 
 
-class Visitor(Desk):
+class Visitor(Workspace):
     hosted = True
 
     def __init__(self, owner: str, limits: Limits) -> None:

@@ -20,7 +20,7 @@ class WorkerDied(Exception):
 
 class Backend(ABC):
     @abstractmethod
-    def room(self, runs: Sequence[Run] = ()) -> int:
+    def capacity(self, runs: Sequence[Run] = ()) -> int:
         """How many of these runs it can train at once."""
 
     @abstractmethod

@@ -110,7 +110,7 @@ class Cluster(Backend):
         self._datasets: dict[str, Any] = {}  # each is sent once
         self._sending = threading.Lock()
 
-    def room(self, runs: Sequence[Run] = ()) -> int:
+    def capacity(self, runs: Sequence[Run] = ()) -> int:
         import ray
 
         return min(int(ray.cluster_resources().get("CPU", 0)) + 1, MOST_IN_FLIGHT)

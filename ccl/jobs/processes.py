@@ -29,7 +29,7 @@ class Processes(Backend):
         self.gpu_share, self.niceness = gpu_share, niceness
         self._idle: list[Worker] = []
 
-    def room(self, runs: Sequence[Run] = ()) -> int:
+    def capacity(self, runs: Sequence[Run] = ()) -> int:
         configs = [run.config for run in runs]
         if configs and all(devices.pick(config.device).type == "cuda" for config in configs):
             return min(devices.cores(), torch.cuda.device_count() * int(1 / self.gpu_share))

@@ -39,7 +39,7 @@ class Job:
 class JobQueue:
     def __init__(self, backend: Backend | None = None, workers: int | None = None) -> None:
         self.backend, self._asked_workers = backend or Threads(), workers
-        self.workers = workers or self.backend.room()
+        self.workers = workers or self.backend.capacity()
         self._jobs: dict[str, Job] = {}  # unfinished
         self._failures: dict[str, str] = {}
         self._turn = 0  # of the job that started last
@@ -88,7 +88,7 @@ class JobQueue:
 
     def train_all(self, runs: Sequence[Run], ended: Ended = lambda run: None) -> None:
         """Train the runs and wait for them. They are queued as workers come free, since each holds an open file."""
-        self.workers = self._asked_workers or self.backend.room(runs)
+        self.workers = self._asked_workers or self.backend.capacity(runs)
         waiting, training = deque(runs), dict[Run, Job]()
         while waiting or training:
             for run in [waiting.popleft() for _ in range(min(self.workers - len(training), len(waiting)))]:

@@ -14,7 +14,7 @@ MAX_CPU_WORKERS = 4  # more threads than this only wait for the interpreter's lo
 
 
 class Threads(Backend):
-    def room(self, runs: Sequence[Run] = ()) -> int:
+    def capacity(self, runs: Sequence[Run] = ()) -> int:
         return max(2, min(devices.cores(), MAX_CPU_WORKERS), torch.cuda.device_count())
 
     def sit(self, run: Run, control: Control) -> Standing:

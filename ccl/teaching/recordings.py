@@ -11,55 +11,55 @@ from ccl.methods import METHODS
 from ccl.settings import assembly
 from ccl.store.run import FORMAT, Run
 from ccl.teaching import exhibits
-from ccl.teaching.takes import Take
+from ccl.teaching.specs import RecordingSpec
 
 DEVICE = "cpu"  # so that a recording's command runs on any machine
 COMMAND = "command.txt"
 
 
-def load(folder: Path, take: Take) -> Run:
-    if not (folder / take.name).is_dir():
-        raise UserError(f"The recording {take.name} is missing. `python scripts/record.py` makes it.")
-    return Run(folder / take.name)
+def load(folder: Path, spec: RecordingSpec) -> Run:
+    if not (folder / spec.name).is_dir():
+        raise UserError(f"The recording {spec.name} is missing. `python scripts/record.py` makes it.")
+    return Run(folder / spec.name)
 
 
 def command(recording: Run) -> str:
     return (recording.path / COMMAND).read_text("utf-8")
 
 
-def staleness(folder: Path, take: Take) -> str | None:
-    """Why the take has to be recorded again, if it has."""
+def staleness(folder: Path, spec: RecordingSpec) -> str | None:
+    """Why the spec has to be recorded again, if it has."""
     try:
-        recorded = load(folder, take)
+        recorded = load(folder, spec)
     except UserError:
         return "it is missing"
-    config = take.config(device=DEVICE)
+    config = spec.config(device=DEVICE)
     then, now = recorded.config.flat(), config.flat()
     if changed := sorted(key for key in then.keys() | now.keys() if then.get(key) != now.get(key)):
         return f"{', '.join(changed)} changed"
     if recorded.manifest.format != FORMAT:
         return "the rules of training changed"
-    if recorded.manifest.revision != METHODS[take.method].revision:
+    if recorded.manifest.revision != METHODS[spec.method].revision:
         return "the method changed"
-    if not take.on_photographs and recorded.manifest.fingerprint != assembly.dataset_of(config).fingerprint:
+    if not spec.on_photographs and recorded.manifest.fingerprint != assembly.dataset_of(config).fingerprint:
         return "the data changed"
     return None
 
 
-def can_train(take: Take, photographs: str | None = None) -> bool:
-    return not take.on_photographs or photographs is not None or catalog.is_ready("cifar10")
+def can_train(spec: RecordingSpec, photographs: str | None = None) -> bool:
+    return not spec.on_photographs or photographs is not None or catalog.is_ready("cifar10")
 
 
-def train(take: Take, seed: int = 0, photographs: str | None = None) -> Run:
-    """Train the take, or find it in the store. `photographs` is a file that stands in for CIFAR-10's download."""
-    config = take.config(seed=seed, device=DEVICE)
-    if take.on_photographs and photographs:
-        config = take.config(**config.flat() | {"dataset": photographs})
+def train(spec: RecordingSpec, seed: int = 0, photographs: str | None = None) -> Run:
+    """Train the spec, or find it in the store. `photographs` is a file that stands in for CIFAR-10's download."""
+    config = spec.config(seed=seed, device=DEVICE)
+    if spec.on_photographs and photographs:
+        config = spec.config(**config.flat() | {"dataset": photographs})
     return api.train(config)
 
 
-def record(folder: Path, take: Take, photographs: str | None = None) -> None:
-    run, target = train(take, photographs=photographs), folder / take.name
+def record(folder: Path, spec: RecordingSpec, photographs: str | None = None) -> None:
+    run, target = train(spec, photographs=photographs), folder / spec.name
     shutil.rmtree(target, ignore_errors=True)
     target.mkdir(parents=True)
     shutil.copyfile(run.path / "status.json", target / "status.json")
@@ -67,10 +67,10 @@ def record(folder: Path, take: Take, photographs: str | None = None) -> None:
     (target / run.events_file.name).write_text("".join(map(_shortened, lines)), "utf-8")
     exhibits.save(run, target)
     copy = "# Trained on a copy of CIFAR-10 whose images are in another order, so figures will differ a little.\n"
-    command = copy * bool(take.on_photographs and photographs) + take.config(device=DEVICE).command()
+    command = copy * bool(spec.on_photographs and photographs) + spec.config(device=DEVICE).command()
     (target / COMMAND).write_text(command + "\n", "utf-8")
     # It names the dataset, not the file that stood in. It comes last, so a broken-off recording counts as missing.
-    about = run.manifest.model_copy(update={"config": take.config(device=DEVICE).model_dump(mode="json")})
+    about = run.manifest.model_copy(update={"config": spec.config(device=DEVICE).model_dump(mode="json")})
     (target / "run.json").write_text(about.model_dump_json(indent=1), "utf-8")
 
 
@@ -82,6 +82,6 @@ def _shortened(line: str) -> str:
     return json.dumps(event, separators=(",", ":")) + "\n"
 
 
-def unused(folder: Path, takes: tuple[Take, ...]) -> list[Path]:
-    names = {take.name for take in takes}
+def unused(folder: Path, specs: tuple[RecordingSpec, ...]) -> list[Path]:
+    names = {spec.name for spec in specs}
     return [path.parent for path in folder.glob("*/run.json") if path.parent.name not in names]

@@ -3,7 +3,7 @@ import pytest
 import ccl
 from app.charts import comparison, mechanisms
 from ccl.methods import METHODS
-from ccl.teaching import takes
+from ccl.teaching import specs
 from tests.app.test_pages import html
 
 
@@ -48,7 +48,7 @@ def test_the_comparison_sets_accuracy_against_each_cost(visit, view):
 
 
 def test_the_tables_leave_out_a_method_that_has_no_recording(visit, monkeypatch):
-    monkeypatch.setattr(takes, "TABLE", {case: take for case, take in takes.TABLE.items() if case[0] != "hat"})
+    monkeypatch.setattr(specs, "TABLE", {case: spec for case, spec in specs.TABLE.items() if case[0] != "hat"})
     for step in ({"lesson": "scenarios", "step": "2"}, {"lesson": "comparison"}):
         shown = html(visit("course", guess="0", **step))
         assert "<th>PackNet</th>" in shown and "<th>HAT</th>" not in shown

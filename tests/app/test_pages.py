@@ -132,7 +132,7 @@ def test_start_shows_its_run_or_its_refusal_at_once(visit, small, until, monkeyp
     def refuse(*arguments):
         raise ccl.UserError("No room today.")
 
-    monkeypatch.setattr("ccl.hosting.desk.Desk.start", refuse)
+    monkeypatch.setattr("ccl.hosting.workspace.Workspace.start", refuse)
     assert "No room today." in html(app.button(key="start").click().run())
 
 

@@ -7,16 +7,16 @@ import pytest
 import ccl
 from app.live import feeds
 from app.room import board, door, showing
-from ccl.hosting.desk import Desk
 from ccl.hosting.rooms import contests
 from ccl.hosting.rooms.record import LECTURER, Choice, Contest, Entry, Scene
+from ccl.hosting.workspace import Workspace
 
 CHOICE = {"method": "er", "buffer_size": 20, "compute": 1, "lr_factor": 1.0}
 
 
 @pytest.fixture
 def room():
-    return Desk().open_room()
+    return Workspace().open_room()
 
 
 @pytest.fixture

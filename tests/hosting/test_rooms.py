@@ -6,16 +6,16 @@ import pytest
 
 import ccl
 from ccl.hosting import janitor, rooms
-from ccl.hosting.desk import QUEUE, Desk
 from ccl.hosting.limits import Limits
 from ccl.hosting.rooms import Room, contests, tables, trials
 from ccl.hosting.rooms.record import LECTURER, Choice
 from ccl.hosting.visitor import Visitor, visitors_folder
+from ccl.hosting.workspace import QUEUE, Workspace
 
 
 @pytest.fixture
 def room():
-    room = Desk().open_room()
+    room = Workspace().open_room()
     room.ask("q", "How much?", ["=little", "much"])
     yield room
     QUEUE.shut_down()
@@ -77,14 +77,14 @@ def test_a_guess_that_cannot_be_saved_does_not_count(room, monkeypatch):
 @pytest.mark.parametrize(("text", "reason"), [('{"format": 1, "own', "damaged"), (json.dumps({"format": 2}), "newer")])
 def test_a_room_that_cannot_be_read_is_named_and_harms_no_other(room, text, reason):
     (rooms.folder() / "222222.json").write_text(text)
-    assert Desk().room() is room
+    assert Workspace().room() is room
     assert [("222222" in problem, reason in problem) for problem in rooms.unreadable()] == [(True, True)]
 
 
 def test_a_hosted_room_is_led_by_its_visitor_alone_and_goes_with_them():
     ann, bob = (Visitor.with_token(token, Limits()) for token in ("ann", "bob"))
     room = ann.open_room()
-    assert (ann.room(), bob.room(), Desk().room()) == (room, None, None)
+    assert (ann.room(), bob.room(), Workspace().room()) == (room, None, None)
     os.utime(visitors_folder() / ann.owner, (0, 0))
     janitor.clear_old_data(Limits())
     assert rooms.find(room.code) is None

@@ -9,9 +9,9 @@ import pytest
 import ccl
 from ccl.data import catalog
 from ccl.hosting import janitor
-from ccl.hosting.desk import QUEUE
 from ccl.hosting.limits import Limits
 from ccl.hosting.visitor import Visitor, last_seen, visitors_folder
+from ccl.hosting.workspace import QUEUE
 
 SLOW = 1000  # seconds a task, which holds a run at its first steps
 

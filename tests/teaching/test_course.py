@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ccl.methods import METHODS
-from ccl.teaching import compass, landscape, plane, recordings, takes
+from ccl.teaching import compass, landscape, plane, recordings, specs
 from ccl.teaching.claims import CLAIMS
 from ccl.teaching.claims.families import images_are_forgotten
 
@@ -14,8 +14,8 @@ FOLDER = Path(__file__).parents[2] / "assets" / "recordings"
 
 
 def test_the_recordings_match_their_methods_and_presets():
-    stale = {take.name: reason for take in takes.ALL if (reason := recordings.staleness(FOLDER, take))}
-    assert (stale, recordings.unused(FOLDER, takes.ALL)) == ({}, []), "run scripts/record.py"
+    stale = {spec.name: reason for spec in specs.ALL if (reason := recordings.staleness(FOLDER, spec))}
+    assert (stale, recordings.unused(FOLDER, specs.ALL)) == ({}, []), "run scripts/record.py"
     assert sum(path.stat().st_size for path in FOLDER.glob("*/*")) <= 10_000_000
 
 
@@ -23,30 +23,30 @@ def test_a_changed_preset_method_or_rule_of_training_is_noticed(tmp_path, monkey
     manifest = shutil.copytree(FOLDER / "er", tmp_path / "er") / "run.json"
     with monkeypatch.context() as patched:
         patched.setattr(METHODS["er"], "revision", 99)
-        assert recordings.staleness(tmp_path, takes.ER) == "the method changed"
+        assert recordings.staleness(tmp_path, specs.ER) == "the method changed"
     with monkeypatch.context() as patched:
         patched.setattr(recordings, "FORMAT", recordings.FORMAT + 1)
-        assert recordings.staleness(tmp_path, takes.ER) == "the rules of training changed"
+        assert recordings.staleness(tmp_path, specs.ER) == "the rules of training changed"
     manifest.write_text(manifest.read_text().replace('"epochs": 4', '"epochs": 3'))
-    assert recordings.staleness(tmp_path, takes.ER) == "epochs changed"
+    assert recordings.staleness(tmp_path, specs.ER) == "epochs changed"
 
 
 def test_a_recording_holds_its_command_and_no_photograph():
-    for take in (*takes.PHOTOGRAPHS.values(), *takes.SEMINAR.values()):
-        run = recordings.load(FOLDER, take)
+    for spec in (*specs.PHOTOGRAPHS.values(), *specs.SEMINAR.values()):
+        run = recordings.load(FOLDER, spec)
         assert recordings.command(run).endswith(run.config.command() + "\n")
         assert {path.name for path in run.path.iterdir()} == {"run.json", "events.jsonl", "status.json", "command.txt"}
 
 
 @pytest.mark.parametrize("claim", CLAIMS, ids=lambda claim: claim.name)
 def test_what_a_lesson_opens_on_bears_out_its_claim(claim):
-    finding = claim.check(*([recordings.load(FOLDER, take) for take in claim.takes] or [0]))
+    finding = claim.check(*([recordings.load(FOLDER, spec) for spec in claim.specs] or [0]))
     assert finding.holds, finding.evidence
 
 
 def test_a_claim_can_fail():
-    joint = recordings.load(FOLDER, takes.JOINT)
-    finding = images_are_forgotten.check(recordings.load(FOLDER, takes.ER), joint)
+    joint = recordings.load(FOLDER, specs.JOINT)
+    finding = images_are_forgotten.check(recordings.load(FOLDER, specs.ER), joint)
     assert not finding.holds and finding.answer != images_are_forgotten.expected
 
 
@@ -71,7 +71,7 @@ def test_the_weights_end_at_the_minimum_of_ewcs_loss():
 
 
 def test_the_compass_file_has_the_tools_format():
-    runs = [recordings.load(FOLDER, takes.on_mlp(*case)) for case in (("er",), ("icarl",), ("pnn", "task"))]
+    runs = [recordings.load(FOLDER, specs.on_mlp(*case)) for case in (("er",), ("icarl",), ("pnn", "task"))]
     er, icarl, pnn = entries = json.loads(compass.as_json(runs))["entries"]
     assert [(len(entry["inner_level"]), len(entry["outer_level"])) for entry in entries] == [(11, 15)] * 3
     assert [entry["inner_level"]["episodic_memory"] for entry in entries] == [2, 1, 0]

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ccl.errors import UserError
-from ccl.hosting.rooms.record import Record
+from ccl.hosting.rooms.record import RoomRecord
 from ccl.hosting.rooms.room import Room, write
 from ccl.paths import home
 
@@ -72,7 +72,7 @@ def create(owner: str, most: int = MOST_ROOMS) -> Room:
         while (code := "".join(secrets.choice(LETTERS) for _ in range(CODE_LENGTH))) in taken:
             pass
         path = folder() / f"{code}.json"
-        write(path, Record(owner=owner, created=datetime.now(UTC).isoformat()))
+        write(path, RoomRecord(owner=owner, created=datetime.now(UTC).isoformat()))
         return _rooms.setdefault(path, Room(path))
 
 

@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any
 
 from ccl.errors import UserError
-from ccl.hosting.desk import QUEUE
 from ccl.hosting.rooms import trials
 from ccl.hosting.rooms.record import Choice, Contest, Entry
 from ccl.hosting.rooms.room import Room
+from ccl.hosting.workspace import QUEUE
 from ccl.jobs.control import Control, Stopped
 
 ENTRIES_EACH, MOST_CONTESTS = 3, 10

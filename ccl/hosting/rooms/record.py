@@ -67,7 +67,7 @@ class Contest(BaseModel):
         return "closed" if any(entry.waiting for entry in self.entries) else "revealed"
 
 
-class Record(BaseModel):
+class RoomRecord(BaseModel):
     format: int = FORMAT
     owner: str
     created: str

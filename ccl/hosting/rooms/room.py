@@ -12,7 +12,7 @@ from typing import Any
 from filelock import FileLock
 
 from ccl.errors import UserError
-from ccl.hosting.rooms.record import FORMAT, Question, Record, Scene
+from ccl.hosting.rooms.record import FORMAT, Question, RoomRecord, Scene
 from ccl.paths import write_whole
 
 MOST_SEATS = 500
@@ -32,7 +32,7 @@ class Room:
         return not self.record.closed
 
     @contextmanager
-    def changing(self) -> Iterator[Record]:
+    def changing(self) -> Iterator[RoomRecord]:
         """Gives a record to alter. It counts only once it is on disk, and not at all after an error."""
         with self._changing, FileLock(self.path.with_name(".lock")):
             record = self._read()
@@ -104,17 +104,17 @@ class Room:
                     if entry.waiting:
                         entry.failed = "The room closed before its turn."
 
-    def _read(self) -> Record:
+    def _read(self) -> RoomRecord:
         try:
             stored = json.loads(self.path.read_bytes())
             if stored["format"] <= FORMAT:
-                return Record.model_validate(stored)
+                return RoomRecord.model_validate(stored)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise UserError(f"Room {self.code} cannot be opened: its file is missing or damaged.") from error
         raise UserError(f"Room {self.code} was made by a newer CCL Lab. Upgrade to open it.")
 
 
-def write(path: Path, record: Record) -> None:
+def write(path: Path, record: RoomRecord) -> None:
     write_whole(path, record.model_dump_json().encode())
 
 

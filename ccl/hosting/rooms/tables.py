@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from ccl.analysis.tables import Cell, Table
-from ccl.hosting.rooms.record import LECTURER, Choice, Record
+from ccl.hosting.rooms.record import LECTURER, Choice, RoomRecord
 
-Maker = Callable[[Record], Table]
+Maker = Callable[[RoomRecord], Table]
 
 
-def guesses(record: Record) -> Table:
+def guesses(record: RoomRecord) -> Table:
     rows: list[list[Cell]] = []
     for question in record.questions.values():
         for seat, option in sorted(question.guesses.items()):
@@ -17,7 +17,7 @@ def guesses(record: Record) -> Table:
     return Table(["question", "player", "guess", "answer", "right"], rows)
 
 
-def entries(record: Record) -> Table:
+def entries(record: RoomRecord) -> Table:
     rows: list[list[Cell]] = []
     for number, contest in enumerate(record.contests, 1):
         revealed = contest.stage == "revealed"

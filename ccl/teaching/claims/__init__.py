@@ -4,6 +4,6 @@ benchmarks/claims.py puts the same questions to several seeds.
 """
 
 from ccl.teaching.claims import cognitive, families, judging, pretraining, toys
-from ccl.teaching.claims.asking import CLAIMS, Claim, Finding, claim
+from ccl.teaching.claims.asking import CLAIMS, Claim, ClaimResult, claim
 
-__all__ = ["CLAIMS", "Claim", "Finding", "claim", "cognitive", "families", "judging", "pretraining", "toys"]
+__all__ = ["CLAIMS", "Claim", "ClaimResult", "claim", "cognitive", "families", "judging", "pretraining", "toys"]

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ccl.teaching.takes import Take
+from ccl.teaching.specs import RecordingSpec
 
 Judgement = tuple[int, str]  # the option that came true, and the numbers that show it
 NOTICEABLE = 5  # points of accuracy; less than this is called "about the same"
 
 
 @dataclass(frozen=True)
-class Finding:
+class ClaimResult:
     answer: str
     evidence: str
     holds: bool
@@ -23,20 +23,20 @@ class Claim:
     options: tuple[str, ...]
     expected: str
     because: str
-    takes: tuple[Take, ...]
+    specs: tuple[RecordingSpec, ...]
     judge: Callable[..., Judgement]
 
-    def check(self, *subjects: object) -> Finding:
-        """`subjects` are the runs of the claim's takes or, if it has none, a seed and any settings."""
+    def check(self, *subjects: object) -> ClaimResult:
+        """`subjects` are the runs of the claim's specs or, if it has none, a seed and any settings."""
         option, evidence = self.judge(*subjects)
-        return Finding(self.options[option], evidence, self.options[option] == self.expected)
+        return ClaimResult(self.options[option], evidence, self.options[option] == self.expected)
 
 
 CLAIMS: list[Claim] = []
 
 
 def claim(
-    question: str, options: Sequence[str], expected: int, because: str, on: Sequence[Take] = ()
+    question: str, options: Sequence[str], expected: int, because: str, on: Sequence[RecordingSpec] = ()
 ) -> Callable[[Callable[..., Judgement]], Claim]:
     def declare(judge: Callable[..., Judgement]) -> Claim:
         CLAIMS.append(Claim(judge.__name__, question, tuple(options), options[expected], because, tuple(on), judge))

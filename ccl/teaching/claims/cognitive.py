@@ -1,7 +1,7 @@
 """Claims about CCL's memories and its shape learner."""
 
 from ccl.store.run import Run
-from ccl.teaching import takes
+from ccl.teaching import specs
 from ccl.teaching.claims.asking import Judgement, band, claim, highest
 from ccl.teaching.readings import final, metric, network_accuracies
 
@@ -11,7 +11,7 @@ from ccl.teaching.readings import final, metric, network_accuracies
     ["The working model", "The shape learner", "The semantic memory"],
     2,
     "The working model swings towards whatever it saw last. An average over its recent past evens the swings out.",
-    [takes.CCL],
+    [specs.CCL],
 )
 def semantic_memory_is_best(ccl: Run) -> Judgement:
     working, shape, semantic = network_accuracies(ccl).values()
@@ -26,7 +26,7 @@ def semantic_memory_is_best(ccl: Run) -> Judgement:
     ["Both rise", "Stability rises, plasticity falls", "Plasticity rises, stability falls", "Both fall"],
     1,
     "A longer average holds more of the old tasks, and takes longer to let a new one in.",
-    [takes.HORIZONS[0.05], takes.HORIZONS[0.7]],
+    [specs.HORIZONS[0.05], specs.HORIZONS[0.7]],
 )
 def horizon_trades_plasticity(*runs: Run) -> Judgement:
     (quick, slow), (fickle, steady) = ([metric(run, name) for run in runs] for name in ("plasticity", "stability"))
@@ -41,7 +41,7 @@ def horizon_trades_plasticity(*runs: Run) -> Judgement:
     2,
     "Even with replay, the newest classes fill most of every batch. The semantic memory reaches back to "
     "before they came.",
-    [takes.SGD, takes.ER, takes.CCL],
+    [specs.SGD, specs.ER, specs.CCL],
 )
 def slow_memory_is_fairest(*runs: Run) -> Judgement:
     sgd, er, ccl = shares = [(final(run)["task_probabilities"] or [0])[-1] for run in runs]
@@ -56,7 +56,7 @@ def slow_memory_is_fairest(*runs: Run) -> Judgement:
     ["Next to none", "Some, but under two thirds", "Most of it"],
     1,
     "Twenty photographs show far less of a class than twenty garments do, and the network soon knows them by heart.",
-    [takes.PHOTOGRAPHS[method] for method in ("sgd", "er", "joint")],
+    [specs.PHOTOGRAPHS[method] for method in ("sgd", "er", "joint")],
 )
 def photographs_are_harder(*runs: Run) -> Judgement:
     sgd, er, joint = map(metric, runs)
@@ -72,7 +72,7 @@ def photographs_are_harder(*runs: Run) -> Judgement:
     1,
     "The tints are equally bright, so they leave no trace in the edges. A network cannot lean on a cue "
     "that it never sees.",
-    takes.TINTS[0.95],
+    specs.TINTS[0.95],
 )
 def edges_ignore_the_shortcut(er: Run, ccl: Run) -> Judgement:
     plain, networks = metric(er), network_accuracies(ccl)

@@ -3,10 +3,10 @@
 from statistics import fmean
 
 from ccl.store.run import Run
-from ccl.teaching import takes
+from ccl.teaching import specs
 from ccl.teaching.claims.asking import NOTICEABLE, Judgement, band, claim, highest
 from ccl.teaching.readings import metric
-from ccl.teaching.takes import on_mlp
+from ccl.teaching.specs import on_mlp
 
 
 @claim(
@@ -14,7 +14,7 @@ from ccl.teaching.takes import on_mlp
     ["Next to nothing", "About half", "Most of it"],
     0,
     "In the last task every label is one of two classes, so the network learns never to answer anything else.",
-    [takes.SGD, takes.JOINT],
+    [specs.SGD, specs.JOINT],
 )
 def images_are_forgotten(sgd: Run, joint: Run) -> Judgement:
     kept = metric(sgd, "stability")
@@ -29,7 +29,7 @@ def images_are_forgotten(sgd: Run, joint: Run) -> Judgement:
     ["Task-IL", "Domain-IL", "Class-IL"],
     2,
     "Only Class-IL asks for a choice between classes that were never seen together, and no step teaches that.",
-    [on_mlp("sgd", scenario) for scenario in takes.SCENARIOS],
+    [on_mlp("sgd", scenario) for scenario in specs.SCENARIOS],
 )
 def class_il_is_hardest(*runs: Run) -> Judgement:
     task, domain, classes = map(metric, runs)
@@ -58,7 +58,7 @@ def class_il_needs_replay(*runs: Run) -> Judgement:
     ["The first 50", "The next 450"],
     0,
     "A few images of a class are enough to keep its output in use. More of them only refine its boundary.",
-    [takes.BUFFERS[size] for size in (0, 50, 500)],
+    [specs.BUFFERS[size] for size in (0, 50, 500)],
 )
 def first_images_matter_most(*runs: Run) -> Judgement:
     none, few, many = map(metric, runs)
@@ -85,7 +85,7 @@ def generated_images_help(*runs: Run) -> Judgement:
     1,
     "A bare correction only tries not to harm the old tasks, and never wins back what they have lost. The margin "
     "adds some of their gradients to the step, which is rehearsal.",
-    [on_mlp("agem"), on_mlp("gem"), takes.BARE_GEM],
+    [on_mlp("agem"), on_mlp("gem"), specs.BARE_GEM],
 )
 def the_margin_rehearses(*runs: Run) -> Judgement:
     agem, gem, bare = map(metric, runs)

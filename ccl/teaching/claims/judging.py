@@ -1,10 +1,10 @@
 """Claims about metrics and costs."""
 
 from ccl.store.run import Run
-from ccl.teaching import takes
+from ccl.teaching import specs
 from ccl.teaching.claims.asking import NOTICEABLE, Judgement, band, claim
 from ccl.teaching.readings import hidden_dip, memory_bytes, metric
-from ccl.teaching.takes import on_mlp
+from ccl.teaching.specs import on_mlp
 
 
 @claim(
@@ -28,7 +28,7 @@ def one_metric_misleads(*runs: Run) -> Judgement:
     1,
     "At a switch the new images have a large loss and the replayed ones next to none, so at first "
     "the new task steers alone.",
-    [takes.ER],
+    [specs.ER],
 )
 def accuracy_dips_after_a_switch(er: Run) -> Judgement:
     dip = hidden_dip(er.history())

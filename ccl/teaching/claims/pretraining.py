@@ -1,7 +1,7 @@
 """Claims about a frozen, pretrained backbone."""
 
 from ccl.store.run import Run
-from ccl.teaching import takes
+from ccl.teaching import specs
 from ccl.teaching.claims.asking import Judgement, band, claim, highest
 from ccl.teaching.readings import metric
 
@@ -11,7 +11,7 @@ from ccl.teaching.readings import metric
     ["SGD", "ER, with 200 stored examples", "SLDA, with none"],
     2,
     "Fixed features cannot drift, so only the head can forget. SLDA's head comes from sums, and sums have no order.",
-    [takes.PRETRAINED[method] for method in ("sgd", "er", "slda")],
+    [specs.PRETRAINED[method] for method in ("sgd", "er", "slda")],
 )
 def sums_need_no_buffer(*runs: Run) -> Judgement:
     sgd, er, slda = map(metric, runs)
@@ -23,7 +23,7 @@ def sums_need_no_buffer(*runs: Run) -> Judgement:
     ["Worse", "Better"],
     1,
     "Five images cannot teach what a cat is. The backbone could tell these classes apart before the first task began.",
-    [takes.FEW_IMAGES[5], takes.PHOTOGRAPHS["joint"]],
+    [specs.FEW_IMAGES[5], specs.PHOTOGRAPHS["joint"]],
 )
 def the_backbone_knew_the_classes(*runs: Run) -> Judgement:
     few, joint = map(metric, runs)

@@ -36,7 +36,7 @@ class JobStatus:
     shared: bool  # with other users
 
 
-class Desk:
+class Workspace:
     hosted = False
     owner = uploads.LOCAL
 

@@ -27,25 +27,25 @@ MOST_NAMED = 8
 
 
 @dataclass
-class Control:
+class Widget:
     """One widget in the browser, and the value that it last reported."""
 
-    widget: str
+    key: str
     value: Any
     generation: int = 0
     clears: Sequence[str] = ()
 
 
 @dataclass
-class Kept:
+class Session:
     values: dict[str, str] = field(default_factory=dict)
-    controls: dict[str, Control] = field(default_factory=dict)
+    widgets: dict[str, Widget] = field(default_factory=dict)
     uploads: dict[str, UploadedFile] = field(default_factory=dict)
     used: set[str] = field(default_factory=set)  # by the drawing under way
     from_link: dict[str, str] = field(default_factory=dict)  # until a whole drawing has shown which of them it uses
 
 
-class Memory:
+class PageState:
     """Holds only what the user chose, as text. All else follows the defaults.
 
     The session keeps every choice, so that it survives a visit to another view or page. The URL holds those that the
@@ -54,43 +54,45 @@ class Memory:
 
     def __init__(self, page: str) -> None:
         self.page = page
-        self._kept: Kept = st.session_state.setdefault(f"memory of {page}", Kept())
-        self.values = self._kept.values
+        self._session: Session = st.session_state.setdefault(f"state of {page}", Session())
+        self.values = self._session.values
 
     @contextmanager
     def drawing(self) -> Iterator[None]:
         """Around the drawing of the page: take in what the user did, and afterwards write the URL."""
-        kept, request = self._kept, get_script_run_ctx()
-        for key, control in kept.controls.items():  # a newer request can cut off a widget's own callback
-            self._listen(key, control)
+        session, request = self._session, get_script_run_ctx()
+        for key, drawn in session.widgets.items():  # a newer request can cut off a widget's own callback
+            self._listen(key, drawn)
         went_back = request is not None and request.is_history_navigation
         arrived = st.session_state.get(PAGE_ON_SHOW) != self.page
         link = st.query_params.to_dict()
         if went_back or (arrived and link):
             self.values.clear()
             self.values.update(link)
-            kept.from_link = {} if went_back else link
+            session.from_link = {} if went_back else link
         st.session_state[PAGE_ON_SHOW] = self.page
-        kept.used.clear()
+        session.used.clear()
         top = st.container(key="link-notice")
         yield
-        unused = [key for key, text in kept.from_link.items() if key not in kept.used and self.values.get(key) == text]
+        unused = [
+            key for key, text in session.from_link.items() if key not in session.used and self.values.get(key) == text
+        ]
         if unused:
             with top:
                 named = ", ".join(f"{key}={self.values[key]}"[:60] for key in unused[:MOST_NAMED])
                 notice(f"This page has no use for part of the link, and has left it out: {named}.", "warning")
-        kept.from_link = {}
+        session.from_link = {}
         st.query_params.from_dict(self.in_use())
 
     def in_use(self) -> dict[str, str]:
-        return {key: text for key, text in self.values.items() if key in self._kept.used}
+        return {key: text for key, text in self.values.items() if key in self._session.used}
 
     def keep_all(self) -> None:
         """For a drawing that broke off, and so cannot tell which choices it would have used."""
-        self._kept.used.update(self.values)
+        self._session.used.update(self.values)
 
     def get(self, key: str, default: str = "") -> str:
-        self._kept.used.add(key)
+        self._session.used.add(key)
         return self.values.get(key, default)
 
     def names(self, key: str, default: str = "") -> list[str]:
@@ -100,12 +102,12 @@ class Memory:
         if key in self.values:
             for option in options:
                 if as_text(option) == self.values[key]:
-                    self._kept.used.add(key)
+                    self._session.used.add(key)
                     return option
         return default
 
     def set(self, key: str, value: Any) -> None:
-        self._kept.used.add(key)
+        self._session.used.add(key)
         self.values[key] = ",".join(value) if isinstance(value, list) else as_text(value)
 
     def forget(self, keys: Iterable[str]) -> None:
@@ -117,8 +119,8 @@ class Memory:
 
         They suit a widget that takes `value`, or a list as `default`. One that takes an index needs `choose`.
         """
-        self._kept.used.add(key)
-        return self._control(key, value, clears) | {"default" if isinstance(value, list) else "value": value}
+        self._session.used.add(key)
+        return self._keywords(key, value, clears) | {"default" if isinstance(value, list) else "value": value}
 
     def choose(
         self, widget: Callable[..., Any], label: str, key: str, options: Sequence[Value], default: Value, **rest: Any
@@ -133,7 +135,7 @@ class Memory:
                 shown = {"value": value}
             case _:
                 shown = {"default": value}
-        widget(label, options=options, **self._control(key, value, rest.pop("clears", ())), **shown, **rest)
+        widget(label, options=options, **self._keywords(key, value, rest.pop("clears", ())), **shown, **rest)
         return value
 
     def segments(
@@ -148,28 +150,28 @@ class Memory:
 
     def switch(self, label: str, key: str, default: bool, **rest: Any) -> bool:
         value = self.one_of(key, (True, False), default)
-        st.toggle(label, value, **self._control(key, value, ()), **rest)
+        st.toggle(label, value, **self._keywords(key, value, ()), **rest)
         return value
 
     def upload(self, label: str, key: str, **rest: Any) -> UploadedFile | None:
         """Draw an uploader, and give the last file that it took. An empty uploader is no choice, so the file stays."""
         if file := st.file_uploader(label, key=f"{self.page}-{key}", **rest):
-            self._kept.uploads[key] = file
-        if file := self._kept.uploads.get(key):
+            self._session.uploads[key] = file
+        if file := self._session.uploads.get(key):
             file.seek(0)
         return file
 
-    def _control(self, key: str, value: Any, clears: Sequence[str]) -> dict[str, Any]:
-        control = self._kept.controls.setdefault(key, Control(f"{self.page}-{key}", value))
-        if control.value != value:
-            generation = control.generation + 1
-            control = self._kept.controls[key] = Control(f"{self.page}-{key}--{generation}", value, generation)
-        control.clears = clears
-        return {"key": control.widget, "on_change": lambda: self._listen(key, control)}
+    def _keywords(self, key: str, value: Any, clears: Sequence[str]) -> dict[str, Any]:
+        drawn = self._session.widgets.setdefault(key, Widget(f"{self.page}-{key}", value))
+        if drawn.value != value:
+            generation = drawn.generation + 1
+            drawn = self._session.widgets[key] = Widget(f"{self.page}-{key}--{generation}", value, generation)
+        drawn.clears = clears
+        return {"key": drawn.key, "on_change": lambda: self._listen(key, drawn)}
 
-    def _listen(self, key: str, control: Control) -> None:
-        reported = st.session_state.get(control.widget, control.value)
-        if reported != control.value:
-            control.value = reported
-            self.forget(control.clears)
+    def _listen(self, key: str, drawn: Widget) -> None:
+        reported = st.session_state.get(drawn.key, drawn.value)
+        if reported != drawn.value:
+            drawn.value = reported
+            self.forget(drawn.clears)
             self.set(key, reported)

@@ -1,4 +1,4 @@
-"""Who is using the app. Pages reach runs, datasets and the queue only through their desk."""
+"""Who is using the app. Pages reach runs, datasets and the queue only through their workspace."""
 
 import os
 import re
@@ -14,9 +14,9 @@ from starlette.routing import Route
 
 from app.text import notice
 from ccl.errors import UserError
-from ccl.hosting.desk import Desk
 from ccl.hosting.janitor import open_to_visitors
 from ccl.hosting.visitor import Visitor, last_seen
+from ccl.hosting.workspace import Workspace
 
 COOKIE = "ccl_visitor"
 HEARTBEAT_SECONDS = 30
@@ -26,9 +26,9 @@ def is_hosted() -> bool:
     return os.environ.get("CCL_HOSTED") == "1"
 
 
-def desk() -> Desk:
+def workspace() -> Workspace:
     if not is_hosted():
-        return Desk()
+        return Workspace()
     if "token" not in st.session_state:
         known = str(st.context.cookies.get(COOKIE, ""))
         st.session_state["token"] = known if re.fullmatch("[0-9a-f]{32}", known) else secrets.token_hex(16)
@@ -37,7 +37,7 @@ def desk() -> Desk:
 
 def greeting() -> dict[str, Any]:
     """What has a visitor's browser keep their secret, and report for as long as the tab is open."""
-    visitor = desk()
+    visitor = workspace()
     if not isinstance(visitor, Visitor):
         return {}
     visitor.is_here()
