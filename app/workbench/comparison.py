@@ -13,7 +13,7 @@ from app.watch import measurements
 from app.workbench import paper_table
 from ccl.analysis.summary import METRICS
 from ccl.research import curves
-from ccl.research.compare import Group, leading_metric
+from ccl.research.compare import Group, headline_of
 from ccl.settings import published
 
 COLUMNS = 3
@@ -50,7 +50,7 @@ def trade_off(groups: Sequence[Group], state: PageState) -> None:
 
 def compute(groups: Sequence[Group], state: PageState) -> None:
     words = f"What each method's accuracy costs in arithmetic. The best corner is top left. {BARS}"
-    lead = leading_metric(groups)
+    lead = headline_of(groups)
     _scatter(_points(groups, "flops", lead), words, "floating-point operations in training", _axis(lead))
 
 
@@ -58,7 +58,7 @@ def buffer(groups: Sequence[Group], state: PageState) -> None:
     lines: dict[str, list[Group]] = {}
     for group in sorted(groups, key=lambda group: group.config.buffer_size):
         lines.setdefault(group.identity("buffer_size"), []).append(group)
-    series, lead = [], leading_metric(groups)
+    series, lead = [], headline_of(groups)
     for line in lines.values():
         spreads = [group.spread(lead) for group in line]
         sizes, means = [group.config.buffer_size for group in line], [spread.mean or 0 for spread in spreads]
@@ -129,7 +129,7 @@ def _scatter(series: Sequence[Series], words: str, x_title: str, y_title: str) -
 
 
 def _in_columns(groups: Sequence[Group]) -> Iterator[tuple[int, Group]]:
-    lead = leading_metric(groups)
+    lead = headline_of(groups)
     for first in range(0, len(groups), COLUMNS):
         for column, place in zip(st.columns(COLUMNS, gap="medium"), range(first, len(groups)), strict=False):
             with column:

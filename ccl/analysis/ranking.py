@@ -25,14 +25,12 @@ def paired(first: Scores, second: Scores) -> Paired | None:
 
 
 def marks(contest: Sequence[Scores]) -> list[Mark | None]:
-    """Higher is better. Without any pairs to test, only the best is marked."""
+    """Higher is better. A result is close only if it was tested against the best, and is not clearly worse."""
     means = [round(fmean(scores.values()), 9) for scores in contest]
     best = contest[means.index(max(means))]
     behind = [place for place, mean in enumerate(means) if mean < max(means)]
     tests = {place: test for place in behind if (test := paired(best, contest[place]))}
     adjusted = dict(zip(tests, holm([test.p_value for test in tests.values()]), strict=True))
     worse = {place for place, test in tests.items() if adjusted[place] < 1 - CONFIDENCE and test.difference > 0}
-    return [
-        "best" if place not in behind else "close" if tests and place not in worse else None
-        for place in range(len(contest))
-    ]
+    close = tests.keys() - worse
+    return ["best" if place not in behind else "close" if place in close else None for place in range(len(contest))]

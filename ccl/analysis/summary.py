@@ -1,5 +1,6 @@
 """All of a run's metrics, by name, with the words that explain them."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -106,6 +107,21 @@ METRICS = {
     "stored_bytes": Metric("Stored bytes", "Images and logits in the buffer, at the end.", COUNT, 0),
     "flops": Metric("Operations", "Floating-point operations spent on learning.", "{:.2e}", 0),
 }
+
+
+def headline_metric(runs: Iterable[Mapping[str, m.Value]]) -> str:
+    """The metric by which runs with these metrics are ranked, tuned and chosen: the accuracy on all test images.
+
+    It goes by the usual name, average accuracy, where the two are one number. A mean over tasks is another number,
+    and misleads, where the tasks differ in size or are scored on each other's images.
+    """
+    same = all(abs((run["average_accuracy"] or 0) - (run["pooled_accuracy"] or 0)) < 1e-6 for run in runs)
+    return "average_accuracy" if same else "pooled_accuracy"
+
+
+def headline(metrics: Mapping[str, m.Value]) -> m.Value:
+    """One run's figure in that metric."""
+    return metrics[headline_metric([metrics])]
 
 
 def measure(

@@ -9,7 +9,7 @@ from ccl.export import plots
 from ccl.export.drawing import Drawing
 from ccl.export.plots import Series
 from ccl.research import curves
-from ccl.research.compare import Group, leading_metric
+from ccl.research.compare import Group, headline_of
 from ccl.research.study import Study
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ BARS = "Mean over seeds; a bar is one standard deviation to each side."
 
 def figures(groups: Sequence[Group], study: Study | None = None) -> dict[str, Drawing]:
     """A figure that has nothing to show for these runs is left out."""
-    lead = leading_metric(groups)
+    lead = headline_of(groups)
     accuracy = f"{METRICS[lead].title} (%)"
     drawings = {
         "paired-differences": _paired_differences(study) if study else None,

@@ -8,7 +8,7 @@ from ccl.analysis.summary import METRICS
 from ccl.analysis.tables import Cell, Mark, Table, beyond_pdflatex
 from ccl.export import caption
 from ccl.research import fairness
-from ccl.research.compare import Group, leading_metric
+from ccl.research.compare import Group, headline_of
 from ccl.research.layout import PLAIN, Grid, Layout, arrange
 
 HEADLINE_METRICS = ("average_accuracy", "task_il_accuracy", "anytime_accuracy", "plasticity", "stability", "forgetting")
@@ -45,7 +45,7 @@ def table(groups: Sequence[Group], layout: Layout = PLAIN) -> Table:
 
 def usual_metrics(groups: Sequence[Group], layout: Layout) -> tuple[str, ...]:
     """One for each column. Without columns, the headline ones that any group has."""
-    wanted = [leading_metric(groups), *(() if layout.columns else HEADLINE_METRICS)]
+    wanted = [headline_of(groups), *(() if layout.columns else HEADLINE_METRICS)]
     return tuple(key for key in dict.fromkeys(wanted) if any(group.spread(key).n for group in groups))
 
 

@@ -12,6 +12,7 @@ from ccl.analysis.history import History, Matrix
 from ccl.analysis.metrics import Value, mean
 from ccl.analysis.ranking import Repeat
 from ccl.analysis.statistics import Spread
+from ccl.analysis.summary import headline_metric
 from ccl.data import catalog
 from ccl.data.own import READING_SETTINGS
 from ccl.methods.params import declared
@@ -156,11 +157,8 @@ def pool(runs: Iterable[Run], orders_apart: bool = False) -> list[Group]:
     ]
 
 
-def leading_metric(groups: Sequence[Group]) -> str:
-    """A mean over tasks misleads where they differ in size, or are scored on each other's images."""
-    finals = (measures for group in groups for measures in group.measures)
-    even = all(abs((m["average_accuracy"] or 0) - (m["pooled_accuracy"] or 0)) < 1e-6 for m in finals)
-    return "average_accuracy" if even else "pooled_accuracy"
+def headline_of(groups: Iterable[Group]) -> str:
+    return headline_metric(measures for group in groups for measures in group.measures)
 
 
 def repeat_of(config: RunConfig) -> Repeat:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ccl.analysis.statistics import MOST_SEEDS, Paired, Spread, Verdict
+from ccl.analysis.summary import METRICS
 from ccl.analysis.tables import Table
 from ccl.errors import UserError
 from ccl.methods.er import ER
-from ccl.research.compare import pool
+from ccl.research.compare import headline_of, pool
 from ccl.settings.config import RunConfig, as_text
 from ccl.store.run import Run
 
@@ -89,9 +90,10 @@ class Contrast:
 class Study:
     runs: dict[str, list[Run]]
     seeds: list[int]
-    arms: dict[str, list[float | None]]  # average accuracy for each of `seeds`; None for a run that is not finished
+    arms: dict[str, list[float | None]]  # the metric for each of `seeds`; None for a run that is not finished
     control: Contrast
     rival: Contrast  # with the best of RIVALS
+    metric: str = "average_accuracy"
 
     @property
     def contrasts(self) -> list[Contrast]:
@@ -147,10 +149,11 @@ class Study:
     def table(self) -> Table:
         spreads = {ARMS[name].title: Spread.of(values) for name, values in self.arms.items()}
         rows = [(title, spread.n, spread.show()) for title, spread in spreads.items()]
-        return Table(["Arm", "Seeds", "Average accuracy (%)"], rows, self.sentence())
+        return Table(["Arm", "Seeds", f"{METRICS[self.metric].title} (%)"], rows, self.sentence())
 
     def as_json(self) -> dict[str, Any]:
         return {
+            "metric": self.metric,
             "arms": self.arms,
             "difference": self.paired.difference,
             "interval": list(self.paired.interval),
@@ -171,8 +174,9 @@ def conclude(arms: Mapping[str, Sequence[Run]]) -> Study:
     for name, found in groups.items():
         if len(found) > 1:
             raise UserError(f"The runs of arm '{name}' differ in more than their seed: {found[0].label}.")
+    metric = headline_of(group for found in groups.values() for group in found)
     scores = {
-        name: {run.config.seed: run.metrics["average_accuracy"] for group in found for run in group.runs}
+        name: {seed: score for group in found for (seed, _), score in group.scores(metric).items()}
         for name, found in groups.items()
     }
     contrasts = {name: _contrast(name, scores) for name in (CONTROL, *RIVALS)}
@@ -192,6 +196,7 @@ def conclude(arms: Mapping[str, Sequence[Run]]) -> Study:
         arms={name: [by_seed.get(seed) for seed in seeds] for name, by_seed in scores.items()},
         control=control,
         rival=rival,
+        metric=metric,
     )
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 
 from ccl import store
+from ccl.analysis.summary import headline
 from ccl.errors import UserError
 from ccl.jobs.queue import JobQueue
 from ccl.methods import METHODS
-from ccl.research.compare import pool, result_key
+from ccl.research.compare import result_key
 from ccl.research.plans import REPEATS, Plan
 from ccl.settings import assembly
 from ccl.settings.assembly import fetch_weights
@@ -108,9 +110,7 @@ def _best(candidates: Iterable[list[RunConfig]], trials: Results) -> list[RunCon
     for repeats in candidates:
         runs = [run for c in repeats if (run := trials.get(c.model_dump_json())) and run.status == "finished"]
         if len(runs) == len(repeats):
-            # The blurry tasks' columns are nested, so their mean says little of the classes that came last.
-            metric = "pooled_accuracy" if repeats[0].scenario == "blurry" else "average_accuracy"
-            scored.append((pool(runs)[0].spread(metric).mean or 0, repeats))
+            scored.append((round(fmean(headline(run.metrics) or 0 for run in runs), 9), repeats))
     return max(scored, key=lambda entry: entry[0], default=(0, []))[1]
 
 

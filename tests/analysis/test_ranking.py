@@ -23,3 +23,8 @@ def test_the_orders_of_one_seed_count_as_one_pair():
 
 def test_single_runs_get_no_test_and_ties_share_the_bold():
     assert marks([by_seed(70), by_seed(69), by_seed(70)]) == ["best", None, "best"]
+
+
+def test_a_result_that_no_test_reached_is_not_called_close():
+    best, unsteady, other_seeds = by_seed(67, 66, 68), by_seed(70, 60, 67), {(7, None): 20, (8, None): 21}
+    assert marks([best, unsteady, by_seed(20), other_seeds]) == ["best", "close", None, None]
