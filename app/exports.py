@@ -16,7 +16,7 @@ from ccl.export.drawing import FORMATS
 from ccl.export.figures import figures
 from ccl.inspection.classifier import classifier_of
 from ccl.research.compare import Group
-from ccl.research.layout import PLAIN, Layout
+from ccl.research.layout import PLAIN, TableSpec
 from ccl.research.study import Study
 from ccl.store.run import Run
 
@@ -27,7 +27,7 @@ def download(label: str, file_name: str, make: Callable[[], str | bytes]) -> Non
     )
 
 
-def of_groups(groups: Sequence[Group], study: Study | None = None, layout: Layout = PLAIN) -> None:
+def of_groups(groups: Sequence[Group], study: Study | None = None, layout: TableSpec = PLAIN) -> None:
     def everything() -> bytes:
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as folder:
@@ -39,7 +39,7 @@ def of_groups(groups: Sequence[Group], study: Study | None = None, layout: Layou
     table, drawings = paper.table(groups, layout), figures(groups, study)
     latex = (study.table() if study else table).latex
     with st.container(horizontal=True):
-        download("CSV", "summary.csv", lambda: report.summary_csv(groups).encode("utf-8-sig"))
+        download("CSV", "summary.csv", lambda: report.summary_csv(groups, layout).encode("utf-8-sig"))
         download("LaTeX table", "table.tex", latex)
         with st.popover("Figures", icon=":material/download:", key="figures"):
             for name, drawing in drawings.items():

@@ -44,8 +44,12 @@ def compare(runs: Sequence[Run], configs: Sequence[RunConfig]) -> tuple[bool, bo
 
 
 def remembered_runs(state: PageState, quietly: bool = False) -> list[Run]:
-    runs, warnings = [], []
-    for name in state.names("run")[:MAX_RUNS]:
+    runs, warnings, names = [], [], state.names("run")
+    if len(names) > MAX_RUNS:
+        warnings.append(
+            f"The link names {len(names)} runs, and the first {MAX_RUNS} are shown. Compare takes all."
+        )
+    for name in names[:MAX_RUNS]:
         try:
             runs.append(workspace().open(name))
         except UserError:

@@ -31,25 +31,29 @@ def ask_for_runs() -> None:
     navigation.link("train", "Train a few methods", methods="sgd,er,derpp,ccl")
 
 
-def several(state: PageState, most: int, suggested: int) -> list[Run]:
-    """At first, the newest runs on the dataset and scenario of the very newest."""
+def several(state: PageState, most: int | None = None, suggested: int | None = None) -> tuple[list[Run], list[str]]:
+    """The chosen runs, and why any that a link names are left out.
+
+    At first they are the runs on the dataset and scenario of the newest, or the `suggested` newest of those.
+    """
     runs = {run.id: run for run in finished()}
-    if not runs:
-        return []
-    newest = next(iter(runs.values())).config
-    alike = {
-        run.manifest.key: name
-        for name, run in runs.items()
-        if (run.config.dataset, run.config.scenario) == (newest.dataset, newest.scenario)
-    }
-    default = ",".join(list(alike.values())[:suggested])
-    chosen = [name for name in state.names("run", default) if name in runs][:most]
-    titles = _titles(list(runs.values()))
-    with st.popover(f"{counted(len(chosen), 'run')} chosen", icon=":material/checklist:", key="runs"):
-        st.multiselect(
-            "Runs", list(runs), format_func=titles.__getitem__, max_selections=most, **state.bind("run", chosen)
-        )
-    return [runs[name] for name in chosen]
+    cases = [(run.config.dataset, run.config.scenario) for run in runs.values()]
+    alike = {run.manifest.key: run.id for run, case in zip(runs.values(), cases, strict=True) if case == cases[0]}
+    wanted = state.names("run", ",".join(list(alike.values())[:suggested]))
+    known = [name for name in wanted if name in runs]
+    chosen, omissions = known[:most], []
+    if missing := [name for name in wanted if name not in runs]:
+        omissions.append(f"Left out, since they are not among your finished runs: {', '.join(missing)}.")
+    if surplus := known[len(chosen) :]:
+        omissions.append(f"Left out, since this page shows {most} runs at a time: {', '.join(surplus)}.")
+    if runs:
+        titles = _titles(list(runs.values()))
+        label = f"{len(chosen):,} of {counted(len(runs), 'run')} chosen"
+        with st.popover(label, icon=":material/checklist:", key="runs"):
+            st.multiselect(
+                "Runs", list(runs), format_func=titles.__getitem__, max_selections=most, **state.bind("run", chosen)
+            )
+    return [runs[name] for name in chosen], omissions
 
 
 def labels(runs: Sequence[Run]) -> list[str]:

@@ -135,7 +135,7 @@ def _in_columns(groups: Sequence[Group]) -> Iterator[tuple[int, Group]]:
             with column:
                 group = groups[place]
                 score = group.spread(lead).show()
-                sentence(f"{group.label}: {score}%, {counted(len(group.runs), 'seed')}", strong=True)
+                sentence(f"{group.label}: {score}%, {counted(len(group.runs), 'run')}", strong=True)
                 yield place, group
 
 

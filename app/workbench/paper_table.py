@@ -9,17 +9,17 @@ from app.text import notice
 from ccl.analysis.summary import METRICS
 from ccl.export import paper
 from ccl.research.compare import Group
-from ccl.research.layout import Layout
+from ccl.research.layout import TableSpec
 
 POOLING = "Runs pool only if they differ in nothing but the seed and the class order's seed."
 
 
-def chosen_layout(groups: Sequence[Group], state: PageState) -> Layout:
+def chosen_layout(groups: Sequence[Group], state: PageState) -> TableSpec:
     """What the link or the controls ask for, as far as it applies to these runs."""
     settings = _settings(groups)
     columns = tuple(key for key in state.names("columns") if key in settings)
     rows = tuple(key for key in state.names("rows") if key in settings and key not in columns)
-    return Layout(rows, columns, tuple(key for key in state.names("metrics") if key in METRICS))
+    return TableSpec(rows, columns, tuple(key for key in state.names("metrics") if key in METRICS))
 
 
 def show(groups: Sequence[Group], state: PageState) -> None:

@@ -21,7 +21,7 @@ from ccl.errors import UserError
 if TYPE_CHECKING:
     from ccl.analysis.tables import Table
     from ccl.jobs.queue import JobQueue
-    from ccl.research.layout import Layout
+    from ccl.research.layout import TableSpec
     from ccl.research.plans import Plan
     from ccl.research.sweep import Outcome
     from ccl.store.run import Run
@@ -155,7 +155,7 @@ def _preview(plan: "Plan", as_json: bool) -> None:
         say("A frozen backbone's features come on top of that, once, unless they are kept already.")
 
 
-def _print_outcome(outcome: "Outcome", layout: "Layout", warn: bool) -> None:
+def _print_outcome(outcome: "Outcome", layout: "TableSpec", warn: bool) -> None:
     from ccl.export import paper
     from ccl.research.compare import pool
 
@@ -187,8 +187,10 @@ def _queue(ray: str | None, workers: int | None, gpu_share: float) -> Iterator["
 
 
 def _announce(run: "Run", done: int, total: int) -> None:
+    from ccl.analysis.summary import headline
+
     standing = run.standing()
-    detail = f"{number(standing.average_accuracy)}%" if standing.status == "finished" else standing.error
+    detail = f"{number(headline(run.metrics))}%" if standing.status == "finished" else standing.error
     notify(f"[{done}/{total}] {run.id} {standing.status}{f': {detail}' if detail else ''}")
 
 

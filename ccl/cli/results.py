@@ -12,7 +12,7 @@ from ccl.errors import UserError
 from ccl.paths import atomic_write
 
 if TYPE_CHECKING:
-    from ccl.research.layout import Layout
+    from ccl.research.layout import TableSpec
     from ccl.research.study import Study
     from ccl.store.run import Run
 
@@ -101,7 +101,7 @@ def export_all(runs: Sequence["Run"], folder: Path) -> None:
 
 
 def write_report(
-    runs: Sequence["Run"], folder: Path, layout: "Layout", study: "Study | None" = None, networks: bool = False
+    runs: Sequence["Run"], folder: Path, layout: "TableSpec", study: "Study | None" = None, networks: bool = False
 ) -> None:
     from ccl.export.report import files
 

@@ -9,14 +9,14 @@ from ccl.analysis.tables import Cell, Mark, Table, beyond_pdflatex
 from ccl.export import caption
 from ccl.research import fairness
 from ccl.research.compare import Group, headline_of
-from ccl.research.layout import PLAIN, Grid, Layout, arrange
+from ccl.research.layout import PLAIN, Grid, TableSpec, arrange
 
-HEADLINE_METRICS = ("average_accuracy", "task_il_accuracy", "anytime_accuracy", "plasticity", "stability", "forgetting")
+USUAL_METRICS = ("average_accuracy", "task_il_accuracy", "anytime_accuracy", "plasticity", "stability", "forgetting")
 
 Column = tuple[int, str]  # a column of the grid, and a metric
 
 
-def table(groups: Sequence[Group], layout: Layout = PLAIN) -> Table:
+def table(groups: Sequence[Group], layout: TableSpec = PLAIN) -> Table:
     grid, metrics = arrange(groups, layout), layout.metrics or usual_metrics(groups, layout)
     columns = [(column, metric) for column in range(len(grid.columns)) for metric in metrics]
     titles, names = [METRICS[metric].title for _, metric in columns], [grid.columns[column] for column, _ in columns]
@@ -43,9 +43,9 @@ def table(groups: Sequence[Group], layout: Layout = PLAIN) -> Table:
     return replace(made, warnings=warnings)
 
 
-def usual_metrics(groups: Sequence[Group], layout: Layout) -> tuple[str, ...]:
-    """One for each column. Without columns, the headline ones that any group has."""
-    wanted = [headline_of(groups), *(() if layout.columns else HEADLINE_METRICS)]
+def usual_metrics(groups: Sequence[Group], layout: TableSpec) -> tuple[str, ...]:
+    """One for each column. Without columns, the usual ones that any group has."""
+    wanted = [headline_of(groups), *(() if layout.columns else USUAL_METRICS)]
     return tuple(key for key in dict.fromkeys(wanted) if any(group.spread(key).n for group in groups))
 
 

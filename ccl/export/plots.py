@@ -128,7 +128,7 @@ def paired_differences(figure: "Figure", seeds: Sequence[int], paired: Paired, c
     axes.plot(paired.differences, range(last), "o", color=colour)
     axes.errorbar(paired.difference, last, xerr=paired.interval[1] - paired.difference, fmt="D", color=INK, lw=2)
     axes.set_yticks(range(last + 1), [*(f"Seed {seed}" for seed in seeds), "Mean, 95% interval"], color=INK)
-    axes.set(ylim=(last + 0.6, -0.6), xlabel="CCL minus its RGB control, in average accuracy (points)")
+    axes.set(ylim=(last + 0.6, -0.6), xlabel="CCL minus its RGB control, in accuracy (points)")
     axes.grid(axis="x")
 
 

@@ -10,7 +10,7 @@ from ccl.export import network, paper
 from ccl.export.drawing import FORMATS, Drawing
 from ccl.export.figures import figures
 from ccl.research.compare import Group, pool
-from ccl.research.layout import PLAIN, Layout, in_order
+from ccl.research.layout import PLAIN, TableSpec, arrange, in_order
 from ccl.research.study import Study
 from ccl.store.run import Run
 from ccl.version import __version__
@@ -31,14 +31,19 @@ summary { cursor: pointer } footer, .caveat { color: #616E7C } footer { margin-t
 """
 
 
-def summary_csv(groups: Sequence[Group]) -> str:
-    keys = [*METRICS, "train_seconds"]
-    headers = ["group", "method", "seeds", *(f"{key}_{part}" for key in keys for part in ("mean", "std"))]
+def summary_csv(groups: Sequence[Group], layout: TableSpec = PLAIN) -> str:
+    """A line for each result in the table, with all its metrics and the names of its row and column there."""
+    grid, keys = arrange(groups, layout), [*METRICS, "train_seconds"]
+    figures = [f"{key}_{part}" for key in keys for part in ("mean", "std")]
     rows = [
-        [group.label, group.method, len(group.runs), *(v for s in map(group.spread, keys) for v in (s.mean, s.std))]
-        for group in groups
+        [
+            *(group.label, group.method, len(group.runs)),
+            *(value for spread in map(group.spread, keys) for value in (spread.mean, spread.std)),
+            *grid.names_of(group),
+        ]
+        for group in grid.groups
     ]
-    return Table(headers, rows).csv()
+    return Table(["group", "method", "seeds", *figures, "row", "column"], rows).csv()
 
 
 def runs_csv(groups: Sequence[Group]) -> str:
@@ -102,7 +107,7 @@ def files(
     study: Study | None = None,
     networks: bool = True,
     notify: Callable[[str], None] = lambda note: None,
-    layout: Layout = PLAIN,
+    layout: TableSpec = PLAIN,
 ) -> Iterator[tuple[str, bytes]]:
     """The whole report, as relative paths and their contents. `notify` is told of warnings and omissions."""
     groups = in_order(pool(runs))
@@ -115,8 +120,10 @@ def files(
     for warning in table.warnings:
         notify(f"Warning: {warning}")
 
-    for name, write in {"summary": summary_csv, "runs": runs_csv, "accuracy": accuracy_csv}.items():
-        yield f"{name}.csv", write(groups).encode("utf-8-sig")  # without the mark, Excel garbles accents
+    shown = arrange(groups, layout).groups
+    sheets = {"summary": summary_csv(groups, layout), "runs": runs_csv(shown), "accuracy": accuracy_csv(shown)}
+    for name, text in sheets.items():
+        yield f"{name}.csv", text.encode("utf-8-sig")  # without the mark, Excel garbles accents
     texts = {
         "table.tex": table.latex(),
         "report.html": html(groups, table, drawings, study),

@@ -66,6 +66,9 @@ class Method(nn.Module, ABC):
     # "replayed" draws a second batch from the buffer; "merged" has the loop add it to the task's data.
     buffer_use: ClassVar[Literal["replayed", "merged"] | None] = None
     pools_tasks: ClassVar[bool] = False
+    # What a table's caption says in place of the run's "network" (from scratch), "training" or "augmentation", where
+    # the method goes its own way. {} stands for the usual words.
+    own_protocol: ClassVar[Mapping[str, str]] = {}
 
     unsaved: ClassVar[tuple[str, ...]] = ("params", "setup", "clock", "dice")
 

@@ -32,6 +32,7 @@ class ClosedForm(Method):
     transfers = ("linear",)
     transfer_limitation = "its sums hold only while the features stay as they are"
     parameters_type: ClassVar[type[Params]] = ClosedFormParams
+    own_protocol = {"network": "{} with its random first weights", "augmentation": "no augmentation"}
     solves_any_time: ClassVar[bool] = True  # or only at the end of a task
 
     def __init__(self, params: Params, setup: Setup) -> None:

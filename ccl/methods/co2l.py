@@ -79,6 +79,7 @@ class Co2L(Learner):
     limitation = NEEDS_BOUNDARIES
     transfers = ("tuned",)
     transfer_limitation = "it learns the features themselves, from augmented views"
+    own_protocol = {"augmentation": "its own resized crops and colour changes"}
     parameters_type = Co2LParams
     buffer_use = "merged"
     params: Co2LParams

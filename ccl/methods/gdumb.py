@@ -57,6 +57,7 @@ class GDumb(Learner):
     paper = (Published({"lr": 0.05}, stand_in="GDumb trains here without CutMix, and for this benchmark's steps."),)
     compass = {"episodic_memory": 1}
     buffer_use = "replayed"
+    own_protocol = {"training": "the steps of {}, taken on its buffer alone"}
     parameters_type = GDumbParams
     buffer: GreedyBuffer
 

@@ -59,6 +59,7 @@ class GenerativeClassifier(Method):
     limitation = "it learns each class once, in a model of its own, and uses no task identity"
     transfers = ("linear",)
     transfer_limitation = "it models fixed features, and has no loss that could train the backbone"
+    own_protocol = {"network": "a dense VAE for each class"}
     parameters_type = GenerativeClassifierParams
     scoring_noise: Tensor
 

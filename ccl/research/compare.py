@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -58,7 +58,15 @@ class Group:
     @property
     def problem(self) -> Hashable:
         """Results can be ranked only if they share this."""
-        return tuple(self.facts[key] for key in ("data", "scenario", "tasks", "task_classes", "split"))
+        return tuple(
+            self.facts[key] for key in ("data", "scenario", "tasks", "task_classes", "split", "test_per_class")
+        )
+
+    @property
+    def variant(self) -> list[str]:
+        """Those of its differences that make it another method: its switches and its code."""
+        switches = {key for key, value in self.config.params.items() if isinstance(value, bool | str)}
+        return [key for key in self.differences if key in switches or key == "revision"]
 
     @property
     def repeats(self) -> list[Repeat]:
@@ -149,8 +157,7 @@ def pool(runs: Iterable[Run], orders_apart: bool = False) -> list[Group]:
         facts |= {"order_seed": repeat[1]} if orders_apart else {}
         pooled.setdefault(_identity(facts), (facts, {}))[1].setdefault(repeat, run)
     everyone = [facts for facts, _ in pooled.values()]
-    configs = (run.config for _, repeats in pooled.values() for run in repeats.values())
-    found = _differences(everyone, {config.method for config in configs if config.method_type.buffer_use})
+    found = _differences(everyone, [next(iter(repeats.values())).config for _, repeats in pooled.values()])
     return [
         Group(tuple(repeats[repeat] for repeat in sorted(repeats)), facts, differences)
         for (facts, repeats), differences in zip(pooled.values(), found, strict=True)
@@ -165,9 +172,21 @@ def repeat_of(config: RunConfig) -> Repeat:
     return config.seed, config.seed_of_order if config.class_order == "shuffled" else None
 
 
-def result_key(config: RunConfig, fingerprint: str, revision: int) -> Hashable:
+def dataset_title(name: str, among: Collection[str]) -> str:
+    """Its title or, where that is another's too, its whole path."""
+    title = catalog.title(name)
+    return name if any(title in (other, catalog.title(other)) for other in among if other != name) else title
+
+
+def result_key(config: RunConfig, fingerprint: str, revision: int, weights: str | None) -> Hashable:
     """Equal for runs that stand for one another in a table, on whichever machine each was trained."""
-    return _identity(_facts_of(config, fingerprint, revision)), repeat_of(config)
+    return _identity(_facts_of(config, fingerprint, revision, weights)), repeat_of(config)
+
+
+def inputs_of(run: Run) -> tuple[str, int, str | None]:
+    """The digests of what a run is made from besides its settings: images, code and pretrained weights."""
+    about = run.manifest
+    return about.fingerprint, about.revision, about.weights["sha256"] if about.weights else None
 
 
 def _steps(run: Run) -> Hashable:
@@ -176,48 +195,53 @@ def _steps(run: Run) -> Hashable:
 
 
 def _facts(run: Run) -> Facts:
-    return _facts_of(run.config, run.manifest.fingerprint, run.manifest.revision)
+    return _facts_of(run.config, *inputs_of(run))
 
 
-def _facts_of(config: RunConfig, fingerprint: str, revision: int) -> Facts:
+def _facts_of(config: RunConfig, fingerprint: str, revision: int, weights: str | None) -> Facts:
     settings = {key: value for key, value in config.flat().items() if key not in ("seed", "order_seed")}
     declarations = declared(config.method_type.parameters_type).items()
     settings |= {key: about.default for key, about in declarations if about.recipe and key not in settings}
-    return settings | {"data": fingerprint, "revision": revision}
+    return settings | {"data": fingerprint, "revision": revision, "weights_sha256": weights and weights[:12]}
 
 
 def _identity(facts: Facts, ignored: Sequence[str] = ()) -> str:
     return json.dumps({k: v for k, v in facts.items() if k not in ignored and k not in WHEREABOUTS}, sort_keys=True)
 
 
-def _differences(everyone: Sequence[Facts], with_buffer: set[str]) -> list[Facts]:
+def _differences(everyone: Sequence[Facts], configs: Sequence[RunConfig]) -> list[Facts]:
     values: defaultdict[Hashable, set[Any]] = defaultdict(set)
-    for facts in everyone:
-        for key, value in facts.items():
-            values[key, _rivals(key, facts)].add(value)
+    for key in {key for facts in everyone for key in facts}:
+        for facts in everyone:
+            values[key, _rivals(key, facts)].add(facts.get(key))
     buffers = {facts["buffer_size"] for facts in everyone} - {0}
     paths = {facts["dataset"] for facts in everyone}
-    titles = [catalog.title(path) for path in paths]
 
-    def differs(key: str, facts: Facts) -> bool:
+    def differs(key: str, facts: Facts, config: RunConfig) -> bool:
         seen = values[key, _rivals(key, facts)]
         if key == "buffer_size":  # against all that store images
-            return facts["method"] in with_buffer and len(seen | buffers) > 1
-        follows = key in ("crop", "flip") and facts["augment"] != "auto" and len(values["augment", None]) > 1
-        return key != "method" and len(seen) > 1 and not follows
+            return bool(config.method_type.buffer_use) and len(seen | buffers) > 1
+        if isinstance(config.params.get(key), bool | str) and key not in config.usual_switches():
+            return True  # an ablation never goes by its method's bare name
+        if key in ("crop", "flip") and facts["augment"] != "auto":  # the augmentation's name may say it already
+            seen = {other[key] for other in everyone if other["augment"] == facts["augment"]}
+        return key != "method" and len(seen) > 1
 
-    found = [{key: value for key, value in facts.items() if differs(key, facts)} for facts in everyone]
-    for own in found:
+    def differences(facts: Facts, config: RunConfig) -> Facts:
+        own = {key: value for key, value in facts.items() if differs(key, facts, config)}
         if "dataset" in own and own["dataset"] not in catalog.SOURCES:
-            short = catalog.title(own["dataset"])
-            own["dataset"] = short if titles.count(short) == 1 and short not in paths else own["dataset"]
-    return found
+            own["dataset"] = dataset_title(own["dataset"], paths)
+        return own
+
+    return list(map(differences, everyone, configs))
 
 
 def _rivals(key: str, facts: Mapping[str, Any]) -> Hashable:
     """Names the groups against which a difference in `key` is news, and does not follow from another."""
     if key == "data":
         return tuple(facts[setting] for setting in ("dataset", "tint_strength", *READING_SETTINGS))
+    if key == "weights_sha256":
+        return facts["backbone"], facts["weights"]
     if key == "tint_strength" or key in WHEREABOUTS - {"dataset"}:
         return str(facts["dataset"])
     if key in TRANSFER_SETTINGS:

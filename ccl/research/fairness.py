@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from ccl.data.own import READING_SETTINGS
 from ccl.research.compare import Group
-from ccl.research.layout import Layout
+from ccl.research.layout import TableSpec
 from ccl.settings.config import as_text
 from ccl.settings.fields import Settings
 
@@ -36,7 +36,7 @@ def unasked(groups: Sequence[Group], asked: Collection[str]) -> dict[str, dict[s
     return found
 
 
-def warnings(groups: Sequence[Group], layout: Layout) -> list[str]:
+def warnings(groups: Sequence[Group], layout: TableSpec) -> list[str]:
     chosen = (*layout.rows, *layout.columns)
     found = [
         f"Rows differ in {key}, which the table was not asked to compare: "
@@ -46,6 +46,8 @@ def warnings(groups: Sequence[Group], layout: Layout) -> list[str]:
     ]
     if any("data" in group.differences for group in groups):
         found.append("Rows differ in their images or labels, though the dataset has one name.")
+    if any("weights_sha256" in group.differences for group in groups):
+        found.append("Rows differ in their pretrained weights, though those have one name.")
     if changed := [group.title for group in groups if "revision" in group.differences]:
         found.append(f"Rows come from different versions of the code of {_some(changed)}.")
     if old := [group.title for group in groups if group.differences.get("run_format") == 1]:

@@ -5,18 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ccl.analysis.summary import METRICS
-from ccl.data import catalog
 from ccl.data.scenario import TITLES
 from ccl.errors import UserError, unknown
 from ccl.methods import METHODS
-from ccl.research.compare import Group, pool
+from ccl.research.compare import Group, dataset_title, pool
 from ccl.settings.config import as_text
 
 Place = tuple[tuple[str, Any], ...]  # the settings that make a row or a column, with their values
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableSpec:
     """With no rows and no columns, each group gets a row that names all that sets it apart."""
 
     rows: tuple[str, ...] = ()
@@ -24,7 +23,7 @@ class Layout:
     metrics: tuple[str, ...] = ()
     asked: tuple[str, ...] = ()  # further settings that are known to differ on purpose, as those of a plan do
 
-    def changed(self, **typed: str | None) -> "Layout":
+    def changed(self, **typed: str | None) -> "TableSpec":
         """Each of rows, columns and metrics may be given as names with commas between them."""
         names: dict[str, Any] = {
             part: tuple(dict.fromkeys(text.replace(",", " ").replace("-", "_").split()))
@@ -48,7 +47,7 @@ class Layout:
                 raise unknown("metric", key, METRICS)
 
 
-PLAIN = Layout()
+PLAIN = TableSpec()
 
 
 @dataclass(frozen=True)
@@ -62,13 +61,18 @@ class Grid:
     def groups(self) -> list[Group]:
         return list(dict.fromkeys(self.cells.values()))
 
+    def names_of(self, group: Group) -> tuple[str, str]:
+        """Its row and its column, or all the columns that it is repeated in."""
+        cells = [cell for cell, own in self.cells.items() if own is group]
+        return self.rows[cells[0][0]], "; ".join(self.columns[column] for _, column in cells)
+
 
 def in_order(groups: Sequence[Group]) -> list[Group]:
     """The same however the runs were listed: the methods' own order, with JOINT last, and then by value."""
     return sorted(groups, key=lambda group: _order((("method", group.method), *group.differences.items())))
 
 
-def arrange(groups: Sequence[Group], layout: Layout) -> Grid:
+def arrange(groups: Sequence[Group], layout: TableSpec) -> Grid:
     layout.check(list(dict.fromkeys(["order_seed", *(key for group in groups for key in group.facts)])))
     if "order_seed" in (*layout.rows, *layout.columns):
         groups = pool((run for group in groups for run in group.runs), orders_apart=True)
@@ -77,49 +81,46 @@ def arrange(groups: Sequence[Group], layout: Layout) -> Grid:
         shown = {"method", *(key for group in groups for key in group.differences)}
         return Grid([group.label for group in listed], [""], {(row, 0): g for row, g in enumerate(listed)}, shown)
 
-    places = {group: _place(group, layout.columns) for group in groups}
-    fullest = max(map(len, places.values()))
-    columns = sorted({place for place in places.values() if len(place) == fullest}, key=_order)
-    # A group that lacks a column's setting, as SGD lacks a buffer, stands in every such column.
-    spots = {g: [column for column in columns if set(place) <= set(column)] for g, place in places.items()}
-    for group in (group for group in groups if not spots[group]):
-        spots[group] = [places[group]]
-        columns += [] if places[group] in columns else [places[group]]
+    # The method is always named, and with it whatever makes one of its variants another method.
+    chosen = (*layout.rows, *layout.columns)
 
-    keys = [key for key in layout.rows or ["method"] if key not in layout.columns]
-    row_of = _rows(spots, keys)
+    def place(group: Group, keys: Sequence[str]) -> Place:
+        variant = [key for key in group.variant if "method" in keys and key not in chosen]
+        return tuple((key, group.facts[key]) for key in (*keys, *variant) if group.has(key))
+
+    places = {group: place(group, layout.columns) for group in groups}
+    # A group that lacks a column's setting, as SGD lacks a buffer, stands in every such column.
+    distinct = set(places.values())
+    columns = sorted((own for own in distinct if not any(set(own) < set(other) for other in distinct)), key=_order)
+    spots = {group: [n for n, column in enumerate(columns) if set(places[group]) <= set(column)] for group in groups}
+
+    keys = layout.rows if "method" in chosen else (*layout.rows, "method")
+    row_of = _split({group: place(group, keys) for group in groups}, spots)
     rows = {row: number for number, row in enumerate(sorted(set(row_of.values()), key=_order))}
-    cells = {(rows[row_of[group]], columns.index(column)): group for group in groups for column in spots[group]}
-    titles = {group.method: group.title for group in groups}
+    cells = {(rows[row_of[group]], column): group for group in groups for column in spots[group]}
+    lacking = f"No {', '.join(layout.rows)}".replace("buffer_size", "buffer") if layout.rows else "All"
     return Grid(
-        [_name(row, titles) or "All" for row in rows],
-        [_name(column, titles) for column in columns],
+        [_name(row, groups) or lacking for row in rows],
+        [_name(column, groups) for column in columns],
         dict(sorted(cells.items())),
         {key for place in (*rows, *columns) for key, _ in place},
     )
 
 
-def _rows(spots: dict[Group, list[Place]], keys: Sequence[str]) -> dict[Group, Place]:
+def _split(rows: dict[Group, Place], spots: dict[Group, list[int]]) -> dict[Group, Place]:
     """Groups are never merged. Where two would share a cell, their row is split by what they differ in."""
-    cells: dict[tuple[Place, Place], list[Group]] = {}
+    cells: dict[tuple[Place, int], list[Group]] = {}
     for group, columns in spots.items():
         for column in columns:
-            cells.setdefault((_place(group, keys), column), []).append(group)
+            cells.setdefault((rows[group], column), []).append(group)
     further: dict[Place, set[str]] = {}
     for (row, _), rivals in cells.items():
-        further.setdefault(row, set()).update(_telling_apart(rivals))
-    return {group: _place(group, [*keys, *sorted(further[_place(group, keys)])]) for group in spots}
-
-
-def _telling_apart(rivals: Sequence[Group]) -> set[str]:
-    if len(rivals) == 1:
-        return set()
-    named = {"method", *(key for group in rivals for key in group.differences)}
-    return {key for key in named if len({as_text(group.facts.get(key)) for group in rivals}) > 1}
-
-
-def _place(group: Group, keys: Sequence[str]) -> Place:
-    return tuple((key, group.facts[key]) for key in dict.fromkeys(keys) if group.has(key))
+        named = {key for group in rivals for key in group.differences}
+        differing = (key for key in named if len({as_text(group.facts.get(key)) for group in rivals}) > 1)
+        further.setdefault(row, set()).update(differing)
+    return {
+        group: (*row, *((key, group.facts.get(key)) for key in sorted(further[row]))) for group, row in rows.items()
+    }
 
 
 def _order(place: Place) -> list[tuple[str, float, str]]:
@@ -132,19 +133,17 @@ def _order(place: Place) -> list[tuple[str, float, str]]:
     return [rank(key, value) for key, value in place]
 
 
-def _name(place: Place, titles: dict[str, str]) -> str:
+def _name(place: Place, groups: Sequence[Group]) -> str:
     def word(key: str, value: Any) -> str:
         match key:
             case "dataset":
-                return catalog.title(value)
+                return dataset_title(value, {group.facts["dataset"] for group in groups})
             case "scenario":
                 return TITLES[value]
             case "buffer_size":
                 return f"Buffer {value}"
         return f"{key}={as_text(value)}"
 
-    method = dict(place).get("method")
+    title = next((group.title for group in groups if ("method", group.method) in place), "")
     others = ", ".join(word(key, value) for key, value in place if key != "method")
-    if method and others:
-        return f"{titles[method]} ({others})"
-    return titles[method] if method else others
+    return f"{title} ({others})" if title and others else title or others

@@ -12,7 +12,7 @@ from ccl.data import catalog
 from ccl.errors import UserError, unknown
 from ccl.methods import METHODS, plugins
 from ccl.methods.base import Method
-from ccl.research.layout import PLAIN, Layout
+from ccl.research.layout import PLAIN, TableSpec
 from ccl.settings.config import DOTTED_THOUSANDS, RunConfig, as_text, from_text, method_named
 from ccl.settings.fields import Settings
 
@@ -30,7 +30,7 @@ class Plan:
     configs: list[RunConfig]
     select: tuple[str, ...] = ()  # the keys whose values are chosen on validation data
     compared: tuple[str, ...] = ()  # the plan's other keys: each combination of them has a winner of its own
-    layout: Layout = PLAIN
+    layout: TableSpec = PLAIN
 
 
 def read(path: Path) -> Plan:
@@ -124,13 +124,13 @@ def _grid(method: type[Method], axes: Axes) -> Axes:
     return {"method": [method.name]} | {key: axes[key] for key in axes if key in own - {"method"}}
 
 
-def _layout(table: Any, asked: tuple[str, ...]) -> Layout:
+def _layout(table: Any, asked: tuple[str, ...]) -> TableSpec:
     if not isinstance(table, dict):
         raise UserError('In a plan, write [table], and under it lines such as columns = ["buffer_size"].')
     for key in table.keys() - {"rows", "columns", "metrics"}:
         raise UserError(f"[table] takes rows, columns and metrics, not '{key}'. The plan's settings go above it.")
     texts = {key: ",".join(map(str, names)) if isinstance(names, list) else str(names) for key, names in table.items()}
-    return Layout(asked=asked).changed(**texts)
+    return TableSpec(asked=asked).changed(**texts)
 
 
 def _axes(document: Mapping[str, Any]) -> Axes:

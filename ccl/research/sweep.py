@@ -9,7 +9,7 @@ from ccl.analysis.summary import headline
 from ccl.errors import UserError
 from ccl.jobs.queue import JobQueue
 from ccl.methods import METHODS
-from ccl.research.compare import result_key
+from ccl.research.compare import inputs_of, result_key
 from ccl.research.plans import REPEATS, Plan
 from ccl.settings import assembly
 from ccl.settings.assembly import fetch_weights
@@ -17,7 +17,7 @@ from ccl.settings.config import RunConfig
 from ccl.store.run import Run
 
 # Told of each run that has ended, how many have, and how many there are to train.
-Progress = Callable[[Run, int, int], None]
+RunEnded = Callable[[Run, int, int], None]
 Results = dict[str, Run]  # by the configuration, as JSON
 
 
@@ -33,7 +33,7 @@ class Outcome:
         return not self.undecided and all(run.status == "finished" for run in self.runs)
 
 
-def train_all(configs: Iterable[RunConfig], queue: JobQueue, progress: Progress | None = None) -> list[Run]:
+def train_all(configs: Iterable[RunConfig], queue: JobQueue, progress: RunEnded | None = None) -> list[Run]:
     """One run for each configuration. Finished runs are kept as they are, and broken ones go on."""
     runs = []
     for config in configs:
@@ -50,20 +50,21 @@ def train_all(configs: Iterable[RunConfig], queue: JobQueue, progress: Progress 
     return runs
 
 
-def sweep(plan: Plan, queue: JobQueue, progress: Progress | None = None) -> Outcome:
+def sweep(plan: Plan, queue: JobQueue, progress: RunEnded | None = None) -> Outcome:
     return _carry_out(plan, lambda configs: train_all(configs, queue, progress))
 
 
 def collect(plan: Plan) -> Outcome:
     """The plan's finished runs in the store, imported ones too. Nothing is trained."""
     finished = (run for run in reversed(store.list_runs()) if run.status == "finished" and run.manifest.format > 1)
-    stored = {result_key(run.config, run.manifest.fingerprint, run.manifest.revision): run for run in finished}
+    stored = {result_key(run.config, *inputs_of(run)): run for run in finished}
 
     def find(config: RunConfig) -> Run | None:
         if (own := store.find(config)) and own.status == "finished":
             return own
         fingerprint, revision = assembly.dataset_of(config).fingerprint, METHODS.revision(config.method_type)
-        return stored.get(result_key(config, fingerprint, revision))
+        weights = config.transfer.weights.checksum() if config.transfer else None
+        return stored.get(result_key(config, fingerprint, revision, weights))
 
     return _carry_out(plan, lambda configs: list(map(find, configs)))
 
