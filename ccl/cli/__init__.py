@@ -9,6 +9,7 @@ import typer
 from ccl.cli import backbones, data, doctor, inspect, methods, research, results, serve, train, tune
 from ccl.cli.output import notify
 from ccl.errors import UserError
+from ccl.paths import clear_drafts
 
 cli = typer.Typer(
     help="CCL Lab: watch networks forget and remember.",
@@ -49,6 +50,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):  # Windows gives a redirected stream a code page that has no Ω
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     try:
+        clear_drafts()
         cli(prog_name="ccl")
     except UserError as error:
         notify(f"Error: {error}")
