@@ -71,25 +71,36 @@ def beside(config: RunConfig) -> list[Figure]:
     switches |= ablation
     buffer = case.buffer if method.buffer_use else 0
 
+    published: dict[str, dict[str, str]] = {}
+    for setting in SETTINGS.get(config.scenario, ["Class-IL", "Task-IL"]):
+        wanted = [benchmark, setting, str(buffer or ""), title, "accuracy"]
+        for row in rows():
+            if [row[key] for key in ("benchmark", "setting", "buffer", "method", "metric")] == wanted:
+                published.setdefault(setting, row)
+    if not published:  # the paper's protocol may not even be one that this method can follow
+        return []
+
     # Published Task-IL figures mask a Class-IL run, unless the method can only be trained with task identity.
     scenario = "class" if config.scenario == "task" and "class" in method.scenarios else config.scenario
-    paper = RunConfig(
+    protocol = RunConfig(
         dataset=config.dataset, method=method.name, scenario=scenario, buffer_size=buffer, preset="paper", **switches
-    ).flat()
+    )
+    paper = protocol.flat()
     ignored = {"seed", "preset", *HARDWARE_SETTINGS, *WATCHING_SETTINGS}
     ignored |= set() if config.augment == "strong" else {"augment"}  # the others are all said by crop and flip
     differences = [key for key, value in config.flat().items() if key not in ignored and paper.get(key) != value]
     if case.benchmark == "gcil":
         differences.append("the draw of its class stream")
-
-    figures: dict[str, Figure] = {}
-    for setting in SETTINGS.get(config.scenario, ["Class-IL", "Task-IL"]):
-        wanted = [benchmark, setting, str(buffer or ""), title, "accuracy"]
-        for row in rows():
-            if [row[key] for key in ("benchmark", "setting", "buffer", "method", "metric")] == wanted:
-                values = float(row["mean"]), float(row["std"]), f"{row['source']}, Table {row['table']}"
-                figures.setdefault(setting, Figure(benchmark, setting, title, buffer, *values, tuple(differences)))
-    return list(figures.values())
+    if stand_ins(protocol):
+        differences.append("values that stand in for unpublished ones")
+    return [
+        Figure(
+            *(benchmark, setting, title, buffer, float(row["mean"]), float(row["std"])),
+            source=f"{row['source']}, Table {row['table']}",
+            differences=tuple(differences),
+        )
+        for setting, row in published.items()
+    ]
 
 
 def _case(source: Source, config: RunConfig) -> presets.Case:
