@@ -89,6 +89,8 @@ class TokenLinear(nn.Linear):
     """In fp32 on a CPU, computed as a 1×1 convolution: oneDNN is a quarter faster than MKL on AMD's processors."""
 
     def forward(self, input: Tensor) -> Tensor:
+        if torch.compiler.is_dynamo_compiling():  # the compiler picks its own kernels
+            return super().forward(input)
         gains = input.is_cpu and torch.backends.mkldnn.is_available() and not torch.is_autocast_enabled("cpu")
         if input.ndim != 3 or not gains:
             return super().forward(input)

@@ -114,8 +114,9 @@ def describe_timm(name: str) -> Pretrained:
         tags = ", ".join(timm.list_pretrained(f"{architecture}.*"))
         raise UserError(f"timm has no weights '{name}'. For {architecture} it has: {tags or 'none'}.") from None
     about = about or timm.models.PretrainedCfg()
-    with torch.device("meta"), torch.no_grad():
-        model = timm.create_model(name, num_classes=0).eval()
+    with torch.device("meta"):
+        # The counter fails on a view of a weight that wants a gradient and, under `no_grad`, has no graph.
+        model = timm.create_model(name, num_classes=0).eval().requires_grad_(False)
         with FlopCounterMode(display=False) as counter:
             output = model(torch.empty(1, *about.input_size))
     if output.ndim != 2:

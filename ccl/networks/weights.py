@@ -94,15 +94,20 @@ def _sha256(path: Path, modified: int, size: int) -> str:
 
 
 def _reporting_to(progress: Callable[[int, int], None]) -> Any:
-    """The hub reports progress only to a kind of tqdm bar."""
+    """The hub reports progress only to a kind of tqdm bar, and may keep two: bytes received, and bytes written."""
     from tqdm import tqdm
+
+    bars: list[Any] = []
 
     class Silent(tqdm):  # type: ignore[misc]
         def __init__(self, total: int | None = None, initial: int = 0, **looks: Any) -> None:
-            super().__init__(total=total, initial=initial, file=io.StringIO())
+            super().__init__(total=total, initial=initial, file=io.StringIO(), disable=False)
+            bars.append(self)
 
         def update(self, n: int = 1) -> None:
             super().update(n)
-            progress(self.n, self.total or self.n)
+            furthest = max(bar.n for bar in bars)
+            size = bars[0].total or furthest  # the second bar's total is a guess that grows
+            progress(min(furthest, size), size)
 
     return Silent

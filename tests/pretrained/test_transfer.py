@@ -141,3 +141,10 @@ def test_a_table_marks_only_results_that_began_with_trained_weights(on_backbone,
     table = paper.table(pool(runs))
     assert [row[0].split()[0] for row in table.rows if "†" in row[1]] == ["SLDA"]
     assert "frozen" not in table.rows[0][0]
+
+
+def test_a_fine_tuned_transformer_can_be_compiled(on_backbone, monkeypatch):
+    monkeypatch.setattr("ccl.training.compiling.BACKEND", "eager")  # traces as usual, without a C++ compiler
+    plain, compiled = (ccl.train(on_backbone("sgd", frozen=False, compile=asked)) for asked in (False, True))
+    assert compiled.history().environment["compile"] == "yes"
+    assert compiled.history().losses[-1]["losses"] == pytest.approx(plain.history().losses[-1]["losses"], rel=1e-3)

@@ -1,9 +1,11 @@
 import hashlib
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import timm
 import torch
+from huggingface_hub.utils._xet_progress_reporting import XetDownloadProgressReporter
 from safetensors.torch import save_file
 
 import ccl
@@ -88,6 +90,20 @@ def test_weights_come_from_the_hub_once_and_only_for_training(on_backbone, downl
     assert downloads == [*sources] == ["timm/test_resnet.r160_in1k"]
 
 
+def test_the_hub_s_two_bars_make_one_that_never_goes_back(monkeypatch):
+    def download(repository, file, tqdm_class):
+        bars = XetDownloadProgressReporter(reconstruction_desc="", total=100, log_level=0, tqdm_class=tqdm_class)
+        rates = {"total_bytes_completion_rate": 1, "total_transfer_bytes_completion_rate": 1}
+        for received, written in [(30, 0), (60, 20), (90, 40), (110, 100)]:
+            done = {"total_transfer_bytes_completed": received, "total_bytes_completed": written}
+            bars.update_progress(SimpleNamespace(total_bytes=100, **done, **rates))
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    shares = []
+    Weights("dinov2-small").fetch(lambda done, total: shares.append(done / total))
+    assert shares == [0.3, 0.3, 0.6, 0.6, 0.9, 1, 1]
+
+
 def test_a_failed_download_says_how_to_do_without(command, monkeypatch):
     def unreachable(*arguments, **keywords):
         raise ConnectionError
@@ -121,6 +137,23 @@ def test_features_are_kept_by_image_view_size_and_precision(on_backbone):
         (on_backbone("ncm", image_size=48).transfer, CPU, False),
     ]
     assert [FeatureCache(*other).missing(IMAGES) for other in others] == [20] * 3
+
+
+def test_damaged_features_are_computed_again(on_backbone):
+    cache, rng = FeatureCache(on_backbone("ncm").transfer, CPU, False), np.random.default_rng(0)
+    right = cache.features(IMAGES)
+    whole = cache.path.read_bytes()
+    in_a_vector = whole.index(right[3].tobytes())
+    for start in [in_a_vector, 0, 18, 100, whole.index(b"CREATE"), *rng.integers(len(whole) - 200, size=15)]:
+        for patch in (bytes(200), rng.bytes(1), rng.bytes(40)):
+            cache.path.write_bytes(whole[:start] + patch + whole[start + len(patch) :])
+            assert np.array_equal(cache.features(IMAGES), right)
+            assert cache.missing(IMAGES) == 0
+
+
+def test_a_model_that_pools_by_attention_is_described():
+    about = catalog.describe_timm("vit_base_patch16_siglip_224")
+    assert (about.features, about.flops) == (768, pytest.approx(35e9, rel=0.05))
 
 
 @pytest.mark.parametrize("name", catalog.PRETRAINED)
