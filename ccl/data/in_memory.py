@@ -1,30 +1,37 @@
 """Datasets from Python: arrays, or PyTorch datasets. The store keeps a copy, so their runs resume and open anywhere."""
 
+import copy
 import io
 import warnings
-from collections.abc import Sequence
-from typing import Any
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch.utils.data import Subset
+from torch.utils.data import ConcatDataset, Subset
 
 from ccl.data import catalog, uploads
+from ccl.data.own.names import natural, some
 from ccl.errors import UserError
 
 USAGE = "Call ccl.dataset(x_train, y_train, x_test, y_test), or ccl.dataset(train_dataset, test_dataset)."
 COMPARED = 8  # images that are fetched twice, to notice a random transform
 
 
+class Sample(NamedTuple):
+    source: Any  # the innermost dataset
+    image: NDArray[Any]
+    label: Any  # as the dataset gives it, after any target_transform
+    name: str | None  # of its class in the source
+
+
 def dataset(*parts: Any, classes: Sequence[str] | None = None, name: str = "arrays") -> str:
     """The name to give as `RunConfig(dataset=...)`. Without test data, the split is made for you."""
     if parts and all(isinstance(part, torch.utils.data.Dataset) for part in parts):
-        own_names = [_class_names(part) for part in parts]
-        if own_names[0] != own_names[-1]:
-            raise UserError("The two datasets list other classes, so one label would mean two things. Make them equal.")
-        classes = own_names[0] if classes is None else classes
-        parts = tuple(array for part in parts for array in _arrays(part))
+        parts, classes = _from_datasets(parts, None if classes is None else list(map(str, classes)))
     if len(parts) not in (2, 4):
         raise UserError(USAGE)
     arrays: dict[str, Any] = dict(zip(("x_train", "y_train", "x_test", "y_test"), map(_array, parts), strict=False))
@@ -53,17 +60,107 @@ def _array(values: Any) -> NDArray[Any]:
     return array.astype(str) if array.dtype == object else array
 
 
-def _class_names(source: Any) -> list[str] | None:
+def _from_datasets(parts: Sequence[Any], classes: list[str] | None) -> tuple[tuple[Any, ...], list[str] | None]:
+    """Images and labels for each part, and the names of the labels."""
+    splits = [list(_samples(part)) for part in parts]
+    if not splits[0]:
+        raise UserError("The training dataset is empty. Check its path, or the indices of its Subset.")
+    listed = {str(name) for source in _sources(splits[0]) for name in getattr(source, "classes", ())}
+    if listed and (new := sorted({s.name for s in splits[-1] if s.name} - listed)):
+        raise UserError(f"The test dataset has classes that the training dataset does not list: {some(new)}.")
+    labels, classes = _labels([sample for split in splits for sample in split], classes)
+    arrays, start = [], 0
+    for part, split in zip(parts, splits, strict=True):
+        images = _array([sample.image for sample in split])
+        if any(not np.array_equal(_array(part[row][0]), image) for row, image in enumerate(images[:COMPARED])):
+            raise UserError("The dataset's transform is random. Leave that out: CCL Lab augments the images itself.")
+        if images.dtype.kind == "f" and images.size and images.min() < 0:
+            raise UserError("The dataset's images have negative values. Leave Normalize out of its transform.")
+        arrays += [images, _array(labels[start : start + len(split)])]
+        start += len(split)
+    return tuple(arrays), classes
+
+
+def _innermost(source: Any, row: int) -> tuple[Any, int]:
     if isinstance(source, Subset):
-        return _class_names(source.dataset)
-    return list(source.classes) if hasattr(source, "classes") else None
+        return _innermost(source.dataset, int(source.indices[row]))
+    if isinstance(source, ConcatDataset):
+        part = bisect_right(source.cumulative_sizes, row := row % len(source))
+        return _innermost(source.datasets[part], row - (source.cumulative_sizes[part - 1] if part else 0))
+    return source, row
 
 
-def _arrays(source: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-    items = [source[row] for row in range(len(source))]
-    images, labels = (_array([_array(item[column]) for item in items]) for column in (0, 1))
-    if any(not np.array_equal(_array(source[row][0]), image) for row, image in enumerate(images[:COMPARED])):
-        raise UserError("The dataset's transform is random. Leave that out: CCL Lab augments the images itself.")
-    if images.dtype.kind == "f" and images.size and images.min() < 0:
-        raise UserError("The dataset's images have negative values. Leave Normalize out of its transform.")
-    return images, labels
+def _samples(part: Any) -> Iterator[Sample]:
+    for row in range(len(part)):
+        image, label, *_ = part[row]
+        source, inner = _innermost(part, row)
+        name, names = None, getattr(source, "classes", ())
+        if len(names):
+            own = _array(_untransformed(source)[inner][1] if _has_target_transform(source) else label)
+            if own.size == 1 and own.dtype.kind in "iuf" and own.item() in range(len(names)):
+                name = str(names[int(own.item())])
+        yield Sample(source, _array(image), _plain(_array(label)), name)
+
+
+def _sources(samples: list[Sample]) -> list[Any]:
+    return list({id(sample.source): sample.source for sample in samples}.values())
+
+
+def _plain(label: NDArray[Any]) -> Any:
+    return label.item() if label.size == 1 else tuple(label.ravel().tolist())
+
+
+def _has_target_transform(source: Any) -> bool:
+    return getattr(source, "target_transform", None) is not None
+
+
+def _untransformed(source: Any) -> Any:
+    """The dataset with the labels that its `classes` name. Some of torchvision's go through `transforms` instead."""
+    source = copy.copy(source)
+    source.target_transform = lambda label: label
+    if hasattr(source, "transforms"):
+        source.transforms = lambda image, label: (image, label)
+    return source
+
+
+def _labels(samples: list[Sample], classes: list[str] | None) -> tuple[list[Any], list[str] | None]:
+    """Each dataset numbers its classes from 0, so names join them, unless a target_transform says otherwise."""
+    labels, names = [sample.label for sample in samples], [sample.name for sample in samples]
+    sources = _sources(samples)
+    lists = list(dict.fromkeys(tuple(map(str, getattr(source, "classes", ()))) for source in sources))
+    is_transformed = any(map(_has_target_transform, sources))
+    if None in names:
+        if classes is None and (len(lists) > 1 or (is_transformed and lists[0])):
+            raise UserError("It is unclear which class each label means. Name all, in label order, with classes=[…].")
+        if not is_transformed and len(set(filter(None, lists))) > 1:
+            raise UserError("The datasets list other classes, so one label would mean two things. Make them equal.")
+        return labels, classes or list(lists[0]) or None
+    if any(isinstance(label, str) or np.min(label) < 0 for label in set(labels)):
+        return labels, classes  # names need none, and the reader explains a negative label
+
+    merged = defaultdict(set)  # the classes that one dataset gives one label
+    for sample in samples:
+        merged[sample.label, id(sample.source)].add(str(sample.name))
+    if classes is not None and set(classes) >= set(names) and all(len(group) == 1 for group in merged.values()):
+        return names, classes
+    if classes is not None and (is_transformed or len(lists) == 1):
+        return labels, classes
+    if not is_transformed:
+        joined = list(dict.fromkeys(name for listed in lists for name in listed))
+        if classes is not None:
+            raise UserError(f"The datasets' classes are {some(joined)}. Give those as classes, or leave classes out.")
+        # A list may hold one name twice, which the reader refuses and joining would hide.
+        return (names, joined) if len(lists) > 1 else (labels, list(lists[0]))
+
+    meaning: dict[Any, set[str]] = defaultdict(set)
+    for (label, _), group in merged.items():
+        meaning[label] |= group
+    whole = {label for (label, _), group in merged.items() if group == meaning[label]}
+    if len(whole) < len(meaning) or sum(map(len, meaning.values())) > len(set(names)):
+        raise UserError(
+            "With their target_transform, the datasets disagree on which label means which class. Leave it out to "
+            "join the classes by name, or say what the labels mean, in their order, with classes=[…]."
+        )
+    order = sorted(meaning, key=lambda label: np.argmax(label) if isinstance(label, tuple) else label)
+    named = {label: "+".join(sorted(meaning[label], key=natural)) for label in order}
+    return [named[label] for label in labels], list(named.values())
