@@ -8,6 +8,7 @@ from ccl.data import bundled, own, public, uploads
 from ccl.data.dataset import Dataset
 from ccl.data.kept_reads import read_once
 from ccl.data.own import GUESSED, Reading
+from ccl.data.own.containers import SUFFIXES
 from ccl.data.scenario import Kind
 from ccl.data.shelf import Shelf
 from ccl.data.source import Source
@@ -28,10 +29,17 @@ def canonical(name: str) -> str:
         return name
     path = Path(name).expanduser()
     if name and path.exists():
-        return str(path.resolve())
+        return str(_absolute(path))
     if path.name != name or path.suffix:
         raise UserError(f"There is no file or folder at '{name}'. Check the path.")
     raise UserError(f"{unknown('dataset', name, SOURCES)} Or give the path of a folder, an archive or an .npz.")
+
+
+def _absolute(path: Path) -> Path:
+    """Follows links, unless that loses the suffix: the Hugging Face cache links each name to a bare hash."""
+    target, suffix = path.resolve(), path.suffix.lower()
+    is_lost = suffix in (*SUFFIXES, *uploads.TABLE_SUFFIXES) and suffix != target.suffix.lower() and path.is_file()
+    return path.parent.resolve() / path.name if is_lost else target
 
 
 def canonical_labels(name: str, labels: str) -> str:
@@ -44,7 +52,7 @@ def canonical_labels(name: str, labels: str) -> str:
         return path.as_posix()
     if not path.is_file():
         return labels
-    path = path.resolve()
+    path = _absolute(path)
     return path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
 
 

@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 from pillow_heif import from_pillow
 
+from ccl.data import catalog
 from ccl.data.own import cores, limits
 from ccl.errors import UserError
 from tests.data.own_samples import as_folder, as_zip, counts, encoded, filled, noise, offers, read, sizes, warned
@@ -62,6 +63,39 @@ def test_a_cut_tar_is_refused(tmp_path, mode, kept):
     path.write_bytes(path.read_bytes()[:kept])
     with pytest.raises(UserError, match="cut off"):
         read(path)
+
+
+@pytest.mark.parametrize("mode", ["w", "w:gz", "w:bz2", "w:xz", "zip"])
+@pytest.mark.parametrize("lost", [slice(3, 8), slice(5, 8), slice(2, 4)])
+def test_an_archive_with_zeros_in_place_of_some_eighths_is_refused(tmp_path, mode, lost):
+    files = filled("ash", "elm", count=40)
+    path = as_zip(tmp_path / "a.zip", files) if mode == "zip" else as_tar(tmp_path / "a.tar", files, mode)
+    eighths = np.array_split(np.frombuffer(bytearray(path.read_bytes()), np.uint8), 8)
+    for eighth in eighths[lost]:
+        eighth[:] = 0
+    path.write_bytes(b"".join(eighths))
+    with pytest.raises(UserError, match=r"incomplete|cut off"):
+        read(path)
+
+
+@pytest.mark.parametrize("record", [512, 10_240, 2**16])
+def test_a_tar_may_be_padded_to_any_usual_record(tmp_path, record):
+    for count in range(2, 13):
+        path = as_tar(tmp_path / "a.tar", filled("ash", "elm", count=count), "w")
+        content = path.read_bytes()[: 2048 * count + 1024]
+        path.write_bytes(content + bytes(-len(content) % record))
+        assert counts(read(path)) == {"ash": count, "elm": count}
+
+
+def test_a_file_behind_a_link_keeps_its_suffix(tmp_path):
+    (snapshot := tmp_path / "snapshot").mkdir()
+    (tmp_path / "trees.csv").write_text("".join(f"{name},{name[-5] < '3'}\n" for name in FILES))
+    files = (as_parquet(tmp_path / "a.parquet", [0, 1] * 5), as_tar(tmp_path / "a.tgz", FILES), tmp_path / "trees.csv")
+    for number, file in enumerate(files):
+        (snapshot / file.name).symlink_to(file.rename(tmp_path / f"blob{number}"))
+    assert catalog.load(str(snapshot / "a.parquet")).classes == ("0", "1")
+    assert catalog.load(str(snapshot / "a.tgz")).classes == ("ash", "elm")
+    assert catalog.canonical_labels(str(snapshot), str(snapshot / "trees.csv")) == "trees.csv"
 
 
 @pytest.mark.parametrize("limit", ["MAX_FILES", "MAX_TOTAL_BYTES", "MAX_TOTAL_PIXELS", "MAX_CLASSES"])

@@ -1,6 +1,5 @@
 """Tar archives, plain or compressed. They have no index, so they are unpacked once into one temporary file."""
 
-import gzip
 import lzma
 import posixpath
 import tarfile
@@ -19,7 +18,7 @@ from ccl.data.own.report import Notes
 from ccl.errors import UserError
 
 SUFFIXES = (".tar", ".gz", ".tgz", ".bz2", ".tbz2", ".xz", ".txz")
-MAX_HEADER_BYTES = 16_384
+MAX_HEADER_BYTES, MAX_PADDING_BYTES = 16_384, 2**22
 
 Member = tuple[int, Callable[[], BinaryIO] | None]  # its size, and its opener unless it is a folder
 
@@ -49,13 +48,24 @@ def entries(path: Path, spelling: Spelling, notes: Notes) -> Iterator[Iterator[E
         try:
             with tarfile.open(fileobj=file, tarinfo=_Header, encoding="utf-8") as archive:
                 found = _unpack(archive, Spool(scratch), path, notes)
-                archive.fileobj.read(2**20)  # gzip checks its sum only at the end
-        except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, RecursionError) as error:
+                _require_proper_end(archive)
+        except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, OSError, RecursionError) as error:
+            if isinstance(error, OSError) and error.errno:  # gzip and bz2 give no number, and the disk does
+                raise
             raise UserError(
-                f"'{path.name}' is not a tar archive, or it is damaged or cut off. Pack or download it again."
+                f"'{path.name}' is not a tar archive, or it is incomplete, damaged or cut off. Download it again."
             ) from error
         names = spelling.decode_all([name.encode(errors="surrogateescape") for name in found])
         yield members(((name, *member) for name, member in zip(names, found.values(), strict=True)), notes)
+
+
+def _require_proper_end(archive: tarfile.TarFile) -> None:
+    """Any block of zeros ends a tar archive, and an unfinished download has zeros in place of what is missing."""
+    rest = archive.fileobj.read(MAX_PADDING_BYTES)  # gzip, too, checks its sum only at the end
+    size = archive.fileobj.tell()
+    record = max(tarfile.RECORDSIZE, size & -size)  # writers pad to 10,240 bytes, or to a power of two
+    if any(rest) or len(rest) > min(record, MAX_PADDING_BYTES - 1):
+        raise tarfile.ReadError("more follows its end")
 
 
 def _unpack(archive: tarfile.TarFile, spool: Spool, path: Path, notes: Notes) -> dict[str, Member]:

@@ -58,6 +58,14 @@ def _require_unpackable(listed: list[zipfile.ZipInfo], path: Path) -> None:
     if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in listed):
         raise UserError(f"'{path.name}' is packed with a method other than Deflate. {remedy}")
     require_modest(sum(member.file_size for member in listed), path.name, path.stat().st_size)
+    if any(member.volume for member in listed) or path.with_suffix(".z01").exists():
+        raise UserError(f"'{path.name}' is the last part of a split zip, whose first is a .z01 file. {remedy}")
+    # A download in several pieces can have its index, at the end, and still lack the middle.
+    with path.open("rb") as file:
+        for member in listed:
+            file.seek(max(member.header_offset, 0))
+            if member.header_offset < 0 or file.read(2) != b"PK":
+                raise UserError(f"'{path.name}' is incomplete: it lacks {member.filename}. Pack or download it again.")
 
 
 def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> BinaryIO:
