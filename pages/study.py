@@ -11,14 +11,17 @@ st.markdown(
     "The study trains CCL against a control whose second network sees RGB in place of edges, and against the "
     "paper's ablations. All arms share their seeds, so each seed gives one paired difference."
 )
-dataset_column, scenario_column, *setting_columns, button_column = st.columns(
-    [2.4, 1.5, 2, 1.4, 1.4, 1.4, 1.8], vertical_alignment="bottom"
-)
-with dataset_column:
-    dataset = datasets.pick(state, clears=["scenario"], default="fashion-colour")
-if catalog.is_ready(dataset):
-    with scenario_column:
-        scenario = training.pick_scenario(state, dataset)
-    study.show(*study.form(state, dataset, scenario, setting_columns), button_column)
+if past := study.pick_past(state):
+    study.show_past(past)
 else:
-    datasets.offer_download(dataset)
+    dataset_column, scenario_column, *setting_columns, button_column = st.columns(
+        [2.4, 1.5, 2, 1.4, 1.4, 1.4, 1.8], vertical_alignment="bottom"
+    )
+    with dataset_column:
+        dataset = datasets.pick(state, clears=["scenario"], default="fashion-colour")
+    if catalog.is_ready(dataset):
+        with scenario_column:
+            scenario = training.pick_scenario(state, dataset)
+        study.show(*study.form(state, dataset, scenario, setting_columns), button_column)
+    else:
+        datasets.offer_download(dataset)

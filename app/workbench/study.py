@@ -12,22 +12,53 @@ from app.charts.plot import plot
 from app.forms import backbones, datasets, preview
 from app.jobs import follow
 from app.page_state import PageState
-from app.text import duration, notice, sentence, table
+from app.text import counted, duration, notice, sentence, table
 from app.workbench import tuning
 from app.workspace import refusable, workspace
 from ccl import store
 from ccl.data import catalog
-from ccl.data.scenario import Kind
+from ccl.data.scenario import TITLES, Kind
 from ccl.jobs import estimate
-from ccl.research import study
+from ccl.research import past_studies, study
 from ccl.research.compare import pool
+from ccl.research.past_studies import PastStudy
 from ccl.settings.config import RunConfig
 from ccl.shell import command_line
 from ccl.store.run import Run
 
 SEEDS, HOSTED_SEEDS, MOST_SEEDS = 5, 3, 20
+# Only a whole study is judged: stopping as soon as the interval looks good would raise the false alarms.
+ENDED = ("finished", "failed")
 BACKBONE_HELP = "The network of every arm. A pretrained one stays frozen, and the shape learner gets it on the edges."
 DIFFERENCES = "Each dot is one seed: CCL's accuracy minus the other arm's. The verdict needs both bars clear of zero."
+
+
+def pick_past(state: PageState) -> PastStudy | None:
+    past = {one.id: one for one in past_studies.gather(workspace().owner, workspace().runs())}
+    if not past:
+        return None
+    titles = {"new": "A new study"} | {name: _title(one) for name, one in past.items()}
+    name = state.choose(st.selectbox, "Your studies", "study", list(titles), "new", format_func=titles.get, width=560)
+    return past.get(name)
+
+
+def _title(past: PastStudy) -> str:
+    config, seeds = past.runs[0].config, len({run.config.seed for run in past.runs})
+    parts = [f"{past.created.astimezone():%d %b %Y %H:%M}", catalog.title(config.dataset), TITLES[config.scenario]]
+    return " · ".join([*parts, config.backbone, counted(seeds, "seed"), past.id[:4]])
+
+
+def show_past(past: PastStudy) -> None:
+    if _follow(past.runs):
+        return
+    if left := [run for run in past.runs if run.status not in ENDED]:
+        sentence(f"{len(left)} of this study's {len(past.runs)} runs are not finished, so it has no verdict yet.")
+        if st.button("Resume the study", key="resume", type="primary"):
+            with refusable():
+                workspace().resume(sorted(left, key=lambda run: run.config.seed))
+            st.rerun()
+    else:
+        _verdict(study.conclude(past.arms), past.runs)
 
 
 def form(
@@ -56,30 +87,37 @@ def show(settings: dict[str, str], seeds: int, button_place: DeltaGenerator) -> 
     found = {name: list(map(store.find, configs)) for name, configs in arms.items()}
     runs = [run for arm in found.values() for run in arm if run and workspace().owns(run)]
     configs = study.by_seed(arms)
-
-    def progress() -> float:
-        return fmean(run.history().step / run.manifest.steps for run in runs)
-
-    training = follow([run.id for run in runs], f"Training {len(runs)} runs", progress)
+    training = _follow(runs)
     finished = sum(run.status == "finished" for run in runs)
     is_tuning = settings["dataset"] not in catalog.SOURCES and tuning.offer(settings, training)
     disabled = training or is_tuning or finished == len(configs)
     if button_place.button("Start the study", key="start", type="primary", width="stretch", disabled=disabled):
         with refusable():
-            workspace().start(configs)
+            started = [run for run, _ in workspace().start(configs)]
+            past_studies.keep(workspace().owner, study.by_arm(started))
         st.rerun()
 
-    for error in dict.fromkeys(filter(None, (run.standing().error for run in runs))):
-        notice(error, "error")
-    # Only a whole study is judged: stopping as soon as the interval looks good would raise the false alarms.
-    if not training and sum(run.status in ("finished", "failed") for run in runs) == len(configs):
-        return _verdict(study.conclude({name: list(filter(None, arm)) for name, arm in found.items()}), runs)
+    if not training and sum(run.status in ENDED for run in runs) == len(configs):
+        _verdict(study.conclude({name: list(filter(None, arm)) for name, arm in found.items()}), runs)
+        return _command(configs[0], seeds)
     preview.show_dataset(configs[0])
     if not training and not is_tuning:
         seconds = sum(estimate.seconds(arm[0]) * len(arm) for arm in arms.values()) * (1 - finished / len(configs))
         left = len(configs) - finished
         seconds = seconds / workspace().workers + estimate.feature_seconds(configs[0])  # full CCL needs both views
         st.markdown(f"**{left} runs to train, in about {duration(seconds)}.** Finished runs are kept.")
+
+
+def _follow(runs: Sequence[Run]) -> bool:
+    """Show their progress and their errors, and say whether any is training."""
+
+    def progress() -> float:
+        return fmean(run.history().step / run.manifest.steps for run in runs)
+
+    training = follow([run.id for run in runs], f"Training {len(runs)} runs", progress)
+    for error in dict.fromkeys(filter(None, (run.standing().error for run in runs))):
+        notice(error, "error")
+    return training
 
 
 def _verdict(result: study.Study, runs: Sequence[Run]) -> None:
@@ -98,8 +136,10 @@ def _verdict(result: study.Study, runs: Sequence[Run]) -> None:
         table(list(result.table().headers), result.table().texts())
         navigation.link("compare", "Compare these runs", run=",".join(run.id for run in runs))
     exports.of_groups(pool(runs), result)
-    config = runs[0].config
-    words = ["--dataset", config.dataset, "--scenario", config.scenario, "--seeds", len(result.seeds)]
+
+
+def _command(config: RunConfig, seeds: int) -> None:
+    words = ["--dataset", config.dataset, "--scenario", config.scenario, "--seeds", seeds]
     words += ["--buffer-size", config.buffer_size, "--epochs", config.epochs, "--backbone", config.backbone]
     if config.dataset not in catalog.SOURCES:
         words += [word for key, text in config.reading.changed().items() for word in ("--set", f"{key}={text}")]

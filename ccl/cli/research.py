@@ -47,12 +47,14 @@ def study(
     as_json: AsJson = False,
 ) -> None:
     """Test whether shape helps on a dataset: CCL against its ablations and an RGB control, on paired seeds."""
+    from ccl import store
+    from ccl.data.uploads import LOCAL
+    from ccl.research import past_studies
     from ccl.research.layout import PLAIN
-    from ccl.research.study import by_seed, conclude, plan
-    from ccl.research.sweep import train_all
+    from ccl.research.study import by_arm, by_seed, conclude, plan
+    from ccl.research.sweep import runs_for, train_all
 
-    arms = plan({"dataset": dataset, "seed": seed} | settings, seeds)
-    configs = by_seed(arms)
+    configs = by_seed(plan({"dataset": dataset, "seed": seed} | settings, seeds))
     mention_data(configs)
     if out:
         out.expanduser().mkdir(parents=True, exist_ok=True)  # a bad path should fail before the training
@@ -61,8 +63,10 @@ def study(
         notify(f"Backbone: {transfer.note}")
     notify(f"The study has {len(configs)} runs. Those already finished are kept.")
     with _queue(ray, workers, gpu_share) as queue:
+        past_studies.gather(LOCAL, store.list_runs())  # before this study's runs can be taken for theirs
+        past_studies.keep(LOCAL, by_arm(runs_for(configs)))
         runs = train_all(configs, queue, _announce)
-    result = conclude({name: runs[place :: len(arms)] for place, name in enumerate(arms)})
+    result = conclude(by_arm(runs))
     if out:
         write_report(runs, out, PLAIN, result)
     if as_json:

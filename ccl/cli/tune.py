@@ -64,17 +64,17 @@ def _carry_out(tuners: Sequence["Tuner"]) -> list["Tuning"]:
 
 def _as_json(tuning: "Tuning") -> dict[str, Any]:
     scores = {"validation_accuracy": tuning.best.accuracy, "preset_accuracy": tuning.trials[0].accuracy}
-    return {"params": tuning.best.params, **scores, **tuning.model_dump(include={"seeds", "trials", "settings"})}
+    return {"params": tuning.values, **scores, **tuning.model_dump(include={"seeds", "trials", "settings", "held"})}
 
 
 def _print(tuners: Sequence["Tuner"], found: Sequence["Tuning"]) -> None:
     from ccl.data import catalog
-    from ccl.research.tuning import OPTIMISM, table
+    from ccl.research.tuning import OPTIMISM, outcome, table
 
     shown = table(found)
     print_table(shown.headers, shown.texts())
     say(OPTIMISM)
-    if tuners[0].start.dataset in catalog.SOURCES:
-        say("To use these values, add --set tuned=true.")
-    else:
-        say("Runs on these images now use these values, with this scenario and network. --set tuned=false opts out.")
+    for sentence in map(outcome, tuners, found):
+        say(sentence)
+    is_named = tuners[0].start.dataset in catalog.SOURCES
+    say("On this dataset, a run must ask for them: --set tuned=true." if is_named else "--set tuned=false opts out.")

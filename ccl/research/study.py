@@ -65,6 +65,11 @@ def by_seed(arms: Mapping[str, Sequence[RunConfig]]) -> list[RunConfig]:
     return [config for configs in zip(*arms.values(), strict=True) for config in configs]
 
 
+def by_arm(runs: Sequence[Run]) -> dict[str, Sequence[Run]]:
+    """The runs of `by_seed`, sorted back into their arms."""
+    return {name: runs[place :: len(ARMS)] for place, name in enumerate(ARMS)}
+
+
 @dataclass(frozen=True)
 class Contrast:
     """Full CCL minus one arm, on the seeds that both have finished."""

@@ -33,12 +33,18 @@ class Outcome:
         return not self.undecided and all(run.status == "finished" for run in self.runs)
 
 
-def train_all(configs: Iterable[RunConfig], queue: JobQueue, progress: RunEnded | None = None) -> list[Run]:
-    """One run for each configuration. Finished runs are kept as they are, and broken ones go on."""
+def runs_for(configs: Iterable[RunConfig]) -> list[Run]:
+    """One run for each configuration, made if it is not in the store. None is trained."""
     runs = []
     for config in configs:
         fetch_weights(config)
         runs.append(store.find_or_create(config)[0])
+    return runs
+
+
+def train_all(configs: Iterable[RunConfig], queue: JobQueue, progress: RunEnded | None = None) -> list[Run]:
+    """One run for each configuration. Finished runs are kept as they are, and broken ones go on."""
+    runs = runs_for(configs)
     waiting, ended = [run for run in dict.fromkeys(runs) if run.status != "finished"], []
 
     def report(run: Run) -> None:

@@ -13,7 +13,7 @@ from ccl.methods.params import Axes
 from ccl.methods.plugins import explaining_faults
 from ccl.research.search import Values, search
 from ccl.settings import assembly, tuned
-from ccl.settings.config import RunConfig, method_named
+from ccl.settings.config import RunConfig, as_text, method_named
 from ccl.settings.tuned import Trial, Tuning
 from ccl.training import devices
 from ccl.training.loop import Trainer
@@ -81,9 +81,13 @@ class Tuner:
         trials = search(first, self.axes, self.trials, score, self._fits)
         if tuned.best_of(trials).accuracy is None:
             raise UserError(f"{self.start.method_type.title} diverged in every trial. Hold lr at a far lower value.")
-        config, record = self.start, self.start.model_dump(mode="json")
         return Tuning(
-            method=config.method, buffer_size=config.buffer_size, seeds=self.seeds, trials=trials, settings=record
+            method=self.start.method,
+            buffer_size=self.start.buffer_size,
+            seeds=self.seeds,
+            trials=trials,
+            settings=self.start.model_dump(mode="json"),
+            held={name: value for name, value in self.start.params.items() if name in self.settings},
         )
 
     def _score(self, values: Values, report: Callable[[float], None]) -> float | None:
@@ -122,8 +126,21 @@ def tune_all(tuners: Sequence[Tuner], progress: Progress) -> list[Tuning]:
     for tuner in tuners:
         found.append(tuner.search(report))
     for tuner, tuning in zip(tuners, found, strict=True):
-        tuned.save(tuning, tuner.start)
+        if tuning.is_search:
+            tuned.save(tuning, tuner.start)
     return found
+
+
+def outcome(tuner: Tuner, tuning: Tuning) -> str:
+    """Which later runs get these values."""
+    config, title = tuner.start, tuner.start.method_type.title
+    if not tuning.is_search:
+        return f"{title} has no parameter left to search, so nothing is kept, and any earlier values still apply."
+    runs = "with this scenario and network"
+    if tuning.held and tuned.find(config, assembly.dataset_of(config))[0].held != tuning.held:
+        held = ", ".join(f"{name}={as_text(value)}" for name, value in tuning.held.items())
+        runs += f" that set {held}; the others keep the values that were tuned before"
+    return f"{title}'s values apply to runs on these images {runs}."
 
 
 def table(tunings: Sequence[Tuning]) -> Table:
@@ -142,7 +159,9 @@ def _changes(tuning: Tuning) -> str:
     moved = [
         f"{name} {before[name]:g} → {value:g}" for name, value in tuning.best.params.items() if value != before[name]
     ]
-    return ", ".join(moved) or "none: the preset's values were the best"
+    held = "".join(f"; {name} held at {as_text(value)}" for name, value in tuning.held.items())
+    unmoved = "none: the first values were the best" if tuning.is_search else "nothing to search"
+    return (", ".join(moved) or unmoved) + held
 
 
 def _accuracy(config: RunConfig, report: Callable[[float], None]) -> float:
@@ -157,5 +176,5 @@ def _accuracy(config: RunConfig, report: Callable[[float], None]) -> float:
             with devices.giving_way():
                 report(trainer.clock.total_steps / steps)
             if event and event["event"] == "task":
-                accuracy = event["networks"][method.predictor]["accuracy"]
-    return fmean(accuracy)
+                accuracy = event["networks"][method.predictor]["pooled_accuracy"]
+    return accuracy

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from ccl.data import catalog, uploads
 from ccl.data.dataset import Dataset
+from ccl.data.own.reading import READING_SETTINGS
 from ccl.data.source import Source
 from ccl.errors import UserError
 from ccl.methods import METHODS
@@ -23,7 +25,7 @@ BINDING_PARAMS = ("optimiser", "momentum")
 
 class Trial(BaseModel):
     params: dict[str, int | float]
-    accuracy: float | None  # on the validation split; None if training diverged
+    accuracy: float | None  # the headline metric, on the validation split; None if training diverged
 
 
 class Tuning(BaseModel):
@@ -33,10 +35,23 @@ class Tuning(BaseModel):
     seeds: int
     trials: list[Trial]  # the first has the preset's values
     settings: dict[str, Any]  # of the first trial, for the record
+    held: dict[str, Any] = {}  # the parameters that the user gave, and that were not searched
 
     @property
     def best(self) -> Trial:
         return best_of(self.trials)
+
+    @property
+    def values(self) -> dict[str, int | float]:
+        """The best trial's, with the held ones that it could have searched: the others suit only those."""
+        names = (name for axis in METHODS[self.method].parameters_type.search_axes() for name in axis)
+        first = self.settings.get("params", {})
+        return {name: first[name] for name in names if first.get(name) is not None} | self.best.params
+
+    @property
+    def is_search(self) -> bool:
+        """With every parameter held there is one trial, and nothing was tuned."""
+        return len(self.trials) > 1
 
     @property
     def effort(self) -> tuple[int, int]:
@@ -49,16 +64,26 @@ def best_of(trials: Sequence[Trial]) -> Trial:
 
 
 def save(tuning: Tuning, settings: Settings) -> Path:
-    path = _folder(settings) / f"{_stem(settings, _images(settings))}-{settings.buffer_size}.json"
+    """It replaces only a tuning of the same case that held the same parameters."""
+    held = f"-{_digest(sorted(tuning.held.items()))}" if tuning.held else ""
+    path = _folder(settings) / f"{_stem(settings, _images(settings))}-{settings.buffer_size}{held}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, tuning.model_dump_json(indent=1).encode())
     return path
 
 
-def find(settings: Settings, data: Dataset) -> Tuning | None:
-    """What was tuned for this method and these images, at the nearest buffer size."""
+def find(settings: Settings, data: Dataset, asked: Collection[str] = ()) -> list[Tuning]:
+    """What was tuned for this method and these images, the most fitting first.
+
+    That is one which held just what the run asks for, or else the freest, at the nearest buffer size.
+    """
+
+    def misfit(tuning: Tuning) -> tuple[bool, int, int]:
+        agrees = all(key in asked and settings.params.get(key) == value for key, value in tuning.held.items())
+        return not agrees, len(tuning.held) * (-1 if agrees else 1), abs(tuning.buffer_size - settings.buffer_size)
+
     found = map(load, sorted(_folder(settings).glob(f"{_stem(settings, data)}-*.json")))
-    return min(found, key=lambda tuning: abs(tuning.buffer_size - settings.buffer_size), default=None)
+    return sorted((tuning for tuning in found if tuning.is_search), key=misfit)
 
 
 def load(path: Path) -> Tuning:
@@ -70,37 +95,72 @@ def load(path: Path) -> Tuning:
         ) from None
 
 
-def values(wish: Any, settings: Settings, source: Source) -> Mapping[str, int | float]:
+def values(wish: Any, settings: Settings, source: Source, asked: Collection[str] = ()) -> Mapping[str, int | float]:
     """The parameters for a run. `wish` is its `tuned` keyword: unless that says no, own images get what there is."""
     answer = str(wish).lower()
     if answer not in ("none", "true", "false"):
         raise UserError(f"tuned cannot be '{wish}'. Give true or false.")
     if answer == "false" or (answer == "none" and source.name in catalog.SOURCES):
         return {}
-    tuning = find(settings, _images(settings) if source.name in catalog.SOURCES else source.load())
-    if answer == "true" and not tuning:
+    found = find(settings, _images(settings) if source.name in catalog.SOURCES else source.load(), asked)
+    if answer == "true" and not found:
         title = METHODS[settings.method].title
-        raise UserError(f"{title} has not been tuned on these images, with this scenario and network. Run `ccl tune`.")
-    return tuning.best.params if tuning else {}
+        untuned = f"{title} has not been tuned on these images, with this scenario and network."
+        raise UserError(f"{untuned} {' '.join(passed_over([settings])) or 'Run `ccl tune`.'}")
+    return found[0].values if found else {}
 
 
 def in_use(settings: Settings) -> Tuning | None:
     """The tuning that a run has its values from."""
-    tuning = find(settings, _images(settings))
-    return tuning if tuning and tuning.best.params.items() <= settings.params.items() else None
+    found = find(settings, _images(settings), settings.params)
+    return next((tuning for tuning in found if tuning.values.items() <= settings.params.items()), None)
 
 
 def notes(runs: Sequence[Settings]) -> list[str]:
     """For runs on own images that are to be compared: whose values were tuned on them, and whether that is fair."""
-    own = {(run.dataset, run.method): run for run in reversed(runs) if run.dataset not in catalog.SOURCES}
-    tunable = [run for run in reversed(own.values()) if METHODS[run.method].parameters_type.search_axes()]
-    found = [(METHODS[run.method].title, in_use(run)) for run in tunable]
-    with_, without = (", ".join(dict.fromkeys(t for t, f in found if bool(f) is has)) for has in (True, False))
+    own = {run.model_dump_json(exclude={"seed", "order_seed"}): run for run in runs}.values()
+    own_tunable = [
+        run for run in own if run.dataset not in catalog.SOURCES and METHODS[run.method].parameters_type.search_axes()
+    ]
+    found = [(METHODS[run.method].title, in_use(run)) for run in own_tunable]
+    tuned = list(dict.fromkeys(title for title, tuning in found if tuning))
+    untuned = dict.fromkeys(f"some runs of {t}" if t in tuned else t for t, tuning in found if not tuning)
+    with_, without, said = ", ".join(tuned), ", ".join(untuned), passed_over(own_tunable)
     if with_ and without:
-        return [f"Values were tuned on these images for {with_}, but not for {without}, so a comparison is unfair."]
-    if len({tuning.effort for _, tuning in found if tuning}) > 1:
-        return [f"{with_} were tuned with different numbers of trials or seeds, so a comparison is unfair."]
-    return [f"The values for {with_} were tuned on these images."] if with_ else []
+        said.append(f"Values were tuned on these images for {with_}, but not for {without}, so a comparison is unfair.")
+    elif len({tuning.effort for _, tuning in found if tuning}) > 1:
+        said.append(f"{with_} were tuned with different numbers of trials or seeds, so a comparison is unfair.")
+    elif with_:
+        said.append(f"The values for {with_} were tuned on these images.")
+    return said
+
+
+def passed_over(runs: Sequence[Settings]) -> list[str]:
+    """Why values that were tuned on a run's dataset do not apply to it, and how to have them back."""
+    titles: dict[str, list[str]] = {}
+    for run in (run for run in runs if not find(run, _images(run))):
+        if (changes := min(_changes_since_tuning(run), key=len, default=None)) is not None:
+            reason = "the images have changed since. Run `ccl tune` again"
+            if changes:
+                reason = f"they were tuned with {', '.join(changes)}. Give those settings, or run `ccl tune` again"
+            titles.setdefault(reason, []).append(METHODS[run.method].title)
+    return [
+        f"The values tuned for {', '.join(dict.fromkeys(methods))} on this dataset are not used: {reason}."
+        for reason, methods in titles.items()
+    ]
+
+
+def _changes_since_tuning(run: Settings) -> list[list[str]]:
+    """For each tuning of this method on a dataset of this name, its settings that the run does not share."""
+    found, now = [], run.model_dump(mode="json") | run.params
+    for path in _folder(run).glob(f"{run.method}-*.json"):
+        with suppress(UserError):  # a damaged file stops only the runs that it is for
+            if (tuning := load(path)).is_search and tuning.method == run.method:
+                then = tuning.settings | tuning.settings.get("params", {})
+                keys = [key for key in (*BINDING, *BINDING_PARAMS, *READING_SETTINGS) if key in then]
+                changes = [f"{key}={then[key]}" for key in keys if then[key] != now.get(key)]
+                found += [changes] if then.get("dataset") == run.dataset else []
+    return found
 
 
 def _images(settings: Settings) -> Dataset:
@@ -115,4 +175,8 @@ def _folder(settings: Settings) -> Path:
 
 def _stem(settings: Settings, data: Dataset) -> str:
     case = [*(getattr(settings, key, None) for key in BINDING), *map(settings.params.get, BINDING_PARAMS)]
-    return f"{settings.method}-{hashlib.sha256(json.dumps([data.fingerprint, case]).encode()).hexdigest()[:16]}"
+    return f"{settings.method}-{_digest([data.fingerprint, case])}"
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]

@@ -7,13 +7,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 import ccl
 from ccl import RunConfig, UserError
 from ccl.data import catalog, uploads
+from ccl.export import paper
 from ccl.jobs.control import Stopped
-from ccl.research import study
+from ccl.research import plans, study
+from ccl.research.compare import pool
 from ccl.research.search import search
+from ccl.research.sweep import sweep, train_all
 from ccl.research.tuning import Tuner, tune_all
 from ccl.settings import tuned
 from tests.data.own_samples import as_npz, noise
@@ -35,8 +39,9 @@ def data(tmp_path):
 
 def keep(dataset, method, lr, trials=2, **settings):
     config = RunConfig(dataset=dataset, method=method, **settings)
+    record = config.model_dump(mode="json")
     tried = [tuned.Trial(params={"lr": lr * (n + 1)}, accuracy=50 - n) for n in range(trials)]
-    found = tuned.Tuning(method=method, buffer_size=config.buffer_size, seeds=1, trials=tried, settings={})
+    found = tuned.Tuning(method=method, buffer_size=config.buffer_size, seeds=1, trials=tried, settings=record)
     return tuned.save(found, config)
 
 
@@ -86,6 +91,60 @@ def test_the_test_split_plays_no_part(data, tmp_path):
 def test_a_given_parameter_is_held_and_goes_to_the_methods_that_have_it(data):
     er, derpp = Tuner.for_each(["er", "derpp"], {"dataset": data, "alpha": "0.3"})
     assert (list(er.axes), list(derpp.axes), derpp.start.params["alpha"]) == ([("lr",)], [("lr",), ("beta",)], 0.3)
+
+
+def test_holding_a_parameter_loses_no_earlier_value(command, data):
+    def params(method, **asked):
+        config = RunConfig(dataset=data, method=method, **QUICK, **asked)
+        assert tuned.notes([config]) == [f"The values for {config.method_type.title} were tuned on these images."]
+        return config.params
+
+    keep(data, "er", 0.011, **QUICK)
+    keep(data, "der", 0.012, **QUICK)
+    options = [word for key, value in (QUICK | {"lr": 0.05}).items() for word in ("--set", f"{key}={value}")]
+    said = command("tune", "--dataset", data, "--method", "er,der,derpp", "--trials", "2", *options).out
+    assert "ER has no parameter left to search" in said and "that set lr=0.05; the others keep" in said
+    assert [params(method)["lr"] for method in ("er", "der", "derpp")] == [0.011, 0.012, 0.05]
+    assert params("der", lr=0.05)["lr"] == 0.05
+    assert tuned.notes([RunConfig(dataset=data, method="er", lr=0.05, **QUICK)]) == []
+
+
+def test_runs_with_other_values_are_not_called_tuned(data):
+    keep(data, "er", 0.011)
+    [note] = tuned.notes([RunConfig(dataset=data, method="er", lr=lr) for lr in (0.011, 0.3)])
+    assert "not for some runs of ER" in note
+
+
+@pytest.mark.parametrize("protocol", [{"tasks": "8,2"}, {"scenario": "blurry"}, {"scenario": "gcil-uniform"}])
+def test_tuning_sweeps_tables_and_the_study_go_by_one_metric(small, here, protocol):
+    shared = small | protocol | {"test_per_class": 20}
+    trials = Tuner(shared | {"method": "er"}, trials=3).search().trials
+    rates = [trial.params["lr"] for trial in trials]
+    outcome = sweep(plans.expand(shared | {"method": "er", "seed": 100, "lr": rates, "select": True}, Path()), here)
+    pooled = [run.metrics["pooled_accuracy"] for run in outcome.trials]
+    assert pooled != pytest.approx([run.metrics["average_accuracy"] for run in outcome.trials])
+    assert [trial.accuracy for trial in trials] == pytest.approx(pooled, abs=0.01)
+    assert outcome.runs[0].config.params["lr"] == tuned.best_of(trials).params["lr"]
+    table = paper.table(pool(outcome.trials))
+    assert table.headers[1] == "Pooled accuracy" and f"lr={tuned.best_of(trials).params['lr']}" in "".join(
+        table.rows[row][0] for row, column in table.marks if column == 1
+    )
+    if "tasks" in protocol:
+        arms = study.by_arm(train_all(study.by_seed(study.plan(shared, 2)), here))
+        assert study.conclude(arms).arms["er"] == [run.metrics["pooled_accuracy"] for run in arms["er"]]
+
+
+def test_values_that_no_longer_apply_are_named_with_the_way_back(tmp_path):
+    for number in range(12):
+        (folder := tmp_path / "wide" / f"c{number % 2}").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(noise(number, (20 + number, 90, 3))).save(folder / f"{number}.png")
+    wide = str(tmp_path / "wide")
+    keep(wide, "er", 0.011, image_size=16)
+    assert RunConfig(dataset=wide, method="er", image_size=16).params["lr"] == 0.011
+    [note] = tuned.notes([RunConfig(dataset=wide, method="er")])
+    assert "tuned for ER on this dataset are not used: they were tuned with image_size=16." in note
+    with pytest.raises(UserError, match="image_size=16"):
+        RunConfig(dataset=wide, method="er", tuned=True)
 
 
 def test_a_stop_keeps_nothing(data, home):
