@@ -70,7 +70,7 @@ def _kept(owner: str, runs: Sequence[Run]) -> Iterator[PastStudy]:
 
 
 def _among(runs: Sequence[Run]) -> Iterator[Arms]:
-    """Every set of runs that has all the arms. Of several ER arms, it takes the one made nearest to the control."""
+    """Every set of runs that has all the arms. ER has values of its own, so its runs are known by when they were made."""
 
     def key(run: Run, **switches: Any) -> str:
         return json.dumps([run.config.flat() | switches | {"seed": None}, inputs_of(run)], sort_keys=True)
@@ -81,22 +81,22 @@ def _among(runs: Sequence[Run]) -> Iterator[Arms]:
     alike: dict[str, dict[int, Run]] = {}
     for run in runs:
         alike.setdefault(key(run), {})[run.config.seed] = run
-    examples = {name: next(iter(seeds.values())) for name, seeds in alike.items()}
-    for full in (run for run in examples.values() if run.config.method == FULL):
+    for full in (next(iter(seeds.values())) for seeds in alike.values()):
         keys = {name: key(full, **arm.switches) for name, arm in ARMS.items() if name != BASELINE}
         if len(alike.keys() & keys.values()) < len(keys):
             continue
         control = alike[keys[CONTROL]]
-        baselines = {
-            name: abs(_created(run) - _created(examples[keys[CONTROL]]))
-            for name, run in examples.items()
-            if run.config.method == BASELINE
-            and protocol(run) == protocol(full)
-            and alike[name].keys() >= control.keys()
-        }
-        if baselines and sum(run.status == "finished" for run in control.values()) >= SEEDS[0]:
-            keys[BASELINE] = min(baselines, key=baselines.__getitem__)
-            yield {arm: [alike[keys[arm]][s] for s in sorted(control.keys() & alike[keys[arm]].keys())] for arm in ARMS}
+        ers = [run for run in runs if run.config.method == BASELINE and protocol(run) == protocol(full)]
+        partners = (_nearest([er for er in ers if er.config.seed == seed], run) for seed, run in control.items())
+        for baseline in dict.fromkeys(key(run) for run in partners if run):
+            seeds = sorted(control.keys() & alike[baseline].keys())
+            arms = {arm: alike[name] for arm, name in (keys | {BASELINE: baseline}).items()}
+            if sum(control[seed].status == "finished" for seed in seeds) >= SEEDS[0]:
+                yield {arm: [own[seed] for seed in seeds if seed in own] for arm, own in arms.items()}
+
+
+def _nearest(runs: Sequence[Run], to: Run) -> Run | None:
+    return min(runs, key=lambda run: abs(_created(run) - _created(to)), default=None)
 
 
 def _created(run: Run) -> datetime:

@@ -14,9 +14,9 @@ def settings(tmp_path):
     return {"dataset": bars(tmp_path / "bars.npz"), "backbone": "mlp", "epochs": "1"}
 
 
-def studied(command, settings):
+def studied(command, settings, seeds=2):
     options = [word for key, value in settings.items() for word in (f"--{key}", value)]
-    return command("study", *options, "--seeds", "2", "--json")
+    return command("study", *options, "--seeds", str(seeds), "--json")
 
 
 @pytest.fixture(autouse=True)
@@ -38,6 +38,17 @@ def test_a_study_is_still_there_after_its_images_are_tuned(visit, command, setti
     app = visit("study")
     app.selectbox(key="study-study").set_value(past[1].id).run()
     assert first["sentence"] in html(app) and not app.exception
+
+
+def test_studies_that_share_runs_are_told_apart_without_their_files(command, settings, home):
+    first = studied(command, settings)
+    keep(settings["dataset"], "er", 0.011, backbone="mlp")
+    second = studied(command, settings, seeds=3)
+    shutil.rmtree(home / "studies")
+    assert [study.conclude(one.arms).as_json() for one in past_studies.gather("local", ccl.list_runs())] == [
+        second,
+        first,
+    ]
 
 
 def test_a_study_is_its_owners_alone_and_goes_with_its_runs(command, settings, home):
