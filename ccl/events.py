@@ -1,8 +1,8 @@
-"""What a run reports as it trains. The limits on each field are checked when a run is imported."""
+"""What a run reports as it trains. Each field is checked whenever an event is read from a file."""
 
 from typing import Annotated, Literal, NotRequired
 
-from pydantic import Field, with_config
+from pydantic import Field, TypeAdapter, with_config
 from typing_extensions import TypedDict  # pydantic takes the standard one only from Python 3.12
 
 from ccl.mechanisms import STRICT, Report
@@ -81,3 +81,4 @@ class Mechanism(Position):
 
 
 Event = Environment | Untrained | Loss | Probe | Evaluation | Result | Mechanism
+EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="event")])

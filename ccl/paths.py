@@ -87,7 +87,7 @@ def clear_drafts() -> None:
 
 
 def _clear(folder: Path, stem: str) -> None:
-    for found in glob.glob(f"{stem}{DRAFT_ENDING}*", root_dir=folder):
+    for found in glob.glob(f"{stem}{DRAFT_ENDING}*", root_dir=folder):  # noqa: PTH207 (Path.glob enters drafts)
         if (name := found.removesuffix(".lock")).endswith(".tmp"):
             with suppress(OSError), _owning(folder / name, timeout=0):  # a held lock raises an OSError too
                 pass
@@ -105,4 +105,4 @@ def _owning(draft: Path, timeout: float = -1) -> Iterator[None]:
             patiently(lambda: shutil.rmtree(draft) if is_folder else draft.unlink())
         lock.release()
         with suppress(OSError):
-            os.unlink(lock.lock_file)
+            Path(lock.lock_file).unlink()

@@ -20,7 +20,7 @@ def show(run: RunId, plugins: Plugins = None, as_json: AsJson = False) -> None:
 
     opened = store.open_run(run)
     standing = opened.standing()
-    if standing.status not in ACTIVE and not standing.error and (fault := damage.survey(opened).damage):
+    if standing.status not in ACTIVE and (fault := damage.find(opened)):
         notify(f"Warning: {fault} `ccl resume {opened.id}` repairs it.")
     print_run(opened, as_json)
 

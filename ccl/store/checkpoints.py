@@ -1,15 +1,16 @@
-"""A run's saved states: one after each task, and the latest within a task."""
+"""A run's saved states: one after each task, and the latest within a task.
+
+PyTorch takes seconds to import, so only saving and loading do that.
+"""
 
 import io
 import zipfile
 from contextlib import suppress
 from pathlib import Path
-
-import torch
+from typing import Any
 
 from ccl.errors import Damaged
 from ccl.paths import patiently, write_whole
-from ccl.training.states import State
 
 
 class Checkpoints:
@@ -23,7 +24,9 @@ class Checkpoints:
     def newest_first(self) -> list[Path]:
         return [*self.folder.glob(self.running.name), *sorted(self.folder.glob("task-*.pt"), reverse=True)]
 
-    def save(self, state: State, finished_task: int | None = None) -> None:
+    def save(self, state: dict[str, Any], finished_task: int | None = None) -> None:
+        import torch
+
         content = io.BytesIO()
         torch.save(state, content)  # given the file, torch would hide a full disk behind an error of its own
         if finished_task is not None:
@@ -36,13 +39,23 @@ class Checkpoints:
                 patiently(lambda: self.running.unlink(missing_ok=True))
 
 
-def load(path: Path) -> State:
+def is_whole(path: Path) -> bool:
+    return _checks_out(io.BytesIO(patiently(path.read_bytes)))
+
+
+def load(path: Path) -> dict[str, Any]:
+    import torch
+
     content = io.BytesIO(patiently(path.read_bytes))  # at once, since on Windows an open file holds up its writer
-    try:
-        if zipfile.ZipFile(content).testzip():  # torch.load does not check the sums
-            raise zipfile.BadZipFile
-        content.seek(0)
-        return torch.load(content, map_location="cpu", weights_only=True)
-    except Exception as error:  # damaged bytes can fail in any layer
-        run = path.parent.name
-        raise Damaged(f"The saved state {path.name} of run {run} is damaged. `ccl resume {run}` repairs it.") from error
+    with suppress(Exception):  # damaged bytes can fail in any layer
+        if _checks_out(content):  # torch.load does not check the sums
+            content.seek(0)
+            return torch.load(content, map_location="cpu", weights_only=True)
+    run = path.parent.name
+    raise Damaged(f"The saved state {path.name} of run {run} is damaged. `ccl resume {run}` repairs it.")
+
+
+def _checks_out(content: io.BytesIO) -> bool:
+    with suppress(Exception):
+        return zipfile.ZipFile(content).testzip() is None
+    return False

@@ -6,14 +6,15 @@ Training is exact, so going on from that point makes the lost files again.
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ccl import store
 from ccl.errors import Damaged, UserError
 from ccl.paths import write_whole
-from ccl.store import checkpoints
+from ccl.store import checkpoints, event_file
 from ccl.store.run import Run
-from ccl.training.states import State
+
+State = dict[str, Any]
 
 
 class Survey(NamedTuple):
@@ -21,17 +22,28 @@ class Survey(NamedTuple):
     damage: str | None
 
 
+def find(run: Run) -> str | None:
+    """What is damaged, as far as that can be told without loading a state."""
+    if event_file.damaged_line(run.events_file):
+        return _about_record(run)
+    return next(
+        (_about_state(run, path) for path in run.checkpoints.newest_first() if not checkpoints.is_whole(path)), None
+    )
+
+
 def survey(run: Run) -> Survey:
     whole, scored = None, run.history().results.keys()
     recorded = run.events_file.stat().st_size if run.events_file.exists() else 0
+    if event_file.damaged_line(run.events_file):
+        recorded = 0
     for path in reversed(run.checkpoints.newest_first()):
         try:
             state = checkpoints.load(path)
         except Damaged:
-            return Survey(whole, f"The saved state {path.name} of run {run.id} is damaged.")
+            return Survey(whole, _about_state(run, path))
         done = [task for task, end in enumerate(run.manifest.task_ends) if end and end <= _step(state)]
         if not scored >= set(done) or (path == run.checkpoints.running and recorded < state.get("recorded", 0)):
-            return Survey(whole, f"The record {run.events_file.name} of run {run.id} is cut short or damaged.")
+            return Survey(whole, _about_record(run))
         if whole is None or _step(state) > _step(whole):
             whole = state
     return Survey(whole, None)
@@ -62,6 +74,16 @@ def restore_manifest(start: str) -> None:
             with suppress(Damaged, KeyError):
                 write_whole(folder / "run.json", checkpoints.load(path)["manifest"].encode())
                 break
+
+
+def _about_state(run: Run, path: Path) -> str:
+    return f"The saved state {path.name} of run {run.id} is damaged."
+
+
+def _about_record(run: Run) -> str:
+    line = event_file.damaged_line(run.events_file)
+    fault = f"damaged in line {line}" if line else "cut short"
+    return f"The record {run.events_file.name} of run {run.id} is {fault}."
 
 
 def _step(state: State) -> int:

@@ -1,15 +1,20 @@
-"""The append-only event file: one JSON object a line."""
+"""The append-only event file: one JSON object a line.
+
+A line that is no event is passed over if the metrics cannot depend on it. Any other is damage: what follows it is
+not believed, until training has gone back to before it.
+"""
 
 import json
 import os
 import threading
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from ccl.events import Event
+from ccl.events import EVENT, Event
 from ccl.paths import patiently
+
+FOR_SHOW = ("start", "environment", "loss", "probe", "mechanism")
 
 
 def read(path: Path) -> list[Event]:
@@ -17,8 +22,15 @@ def read(path: Path) -> list[Event]:
     return _reader(path).read()
 
 
+def damaged_line(path: Path) -> int | None:
+    """The number of the line after which nothing is believed."""
+    (reader := _reader(path)).read()
+    return reader.damaged_line
+
+
 class _Reader:
     _last_line: bytes
+    damaged_line: int | None
 
     def __init__(self, path: Path) -> None:
         self.path, self._reading = path, threading.Lock()
@@ -31,7 +43,10 @@ class _Reader:
             except FileNotFoundError:
                 self._forget()
                 return []
-            return [*self._events, *_parse(unended)]
+            with suppress(ValueError):  # a line that is still being written, or that a crash cut off
+                if unended and not self.damaged_line:
+                    return [*self._events, EVENT.validate_json(unended)]
+            return list(self._events)
 
     def _catch_up(self) -> bytes:
         """Take in the whole lines that are new, and give what follows them."""
@@ -41,25 +56,43 @@ class _Reader:
             if file.read(len(self._last_line)) != self._last_line:
                 self._forget()
                 file.seek(0)
-            lines, newline, unended = file.read().rpartition(b"\n")
-        if newline:
-            self._events += _parse(lines)
-            self._offset += len(lines) + 1
-            self._last_line = lines.rpartition(b"\n")[2] + newline
+            *lines, unended = file.read().split(b"\n")
+        for line in lines:
+            self._offset, self._last_line, self._count = self._offset + len(line) + 1, line + b"\n", self._count + 1
+            if line.strip():
+                self._take(line)
         return unended
+
+    def _take(self, line: bytes) -> None:
+        try:
+            event = EVENT.validate_json(line)
+        except ValueError:
+            if not self.damaged_line and (kind := _kind(line)) not in FOR_SHOW:
+                self.damaged_line, self._is_cut = self._count, kind is None
+            return
+        if self.damaged_line and event["event"] == "start":
+            follows_crash = self._is_cut and self.damaged_line == self._count - 1
+            if follows_crash or event["step"] <= (self._events[-1]["step"] if self._events else 0):
+                self.damaged_line = None
+        if not self.damaged_line:
+            self._events.append(event)
 
     def _forget(self) -> None:
         self._events: list[Event] = []
-        self._offset, self._last_line = 0, b""
+        self._offset, self._last_line, self._count = 0, b"", 0
+        self.damaged_line, self._is_cut = None, False
 
 
 _reader = lru_cache(maxsize=128)(_Reader)
 
 
-def _parse(lines: bytes) -> Iterator[Event]:
-    for line in lines.splitlines():
-        with suppress(ValueError):  # a line that is still being written, or that a crash cut off
-            yield json.loads(line)
+def _kind(line: bytes) -> object:
+    """What a line says that it is, or None if it is not even JSON."""
+    try:
+        stored = json.loads(line)
+    except ValueError:
+        return None
+    return isinstance(stored, dict) and stored.get("event", "")
 
 
 class EventWriter:

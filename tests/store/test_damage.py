@@ -80,6 +80,43 @@ def test_a_cut_record_is_named_and_repaired(run, command, tmp_path, share):
     assert outcome(run) == whole
 
 
+def spoil(run, kind, right, wrong):
+    """Change the second event of a kind, and give the number of its line."""
+    lines = run.events_file.read_text().splitlines(keepends=True)
+    place = [place for place, line in enumerate(lines) if line.startswith(f'{{"event": "{kind}"')][1]
+    assert right in lines[place]
+    lines[place] = lines[place].replace(right, wrong, 1)
+    run.events_file.write_text("".join(lines))
+    return place + 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "right", "wrong"),
+    [
+        ("task", '"accuracy"', '"acuracy"'),
+        ("task", '"event"', '"evnt"'),
+        ("task", '"task": 1', '"task": "1"'),
+        ("evaluation", '"pooled_accuracy"', '"pooled"'),
+        ("evaluation", '"step":', '"step"'),
+    ],
+)
+def test_a_spoilt_result_is_named_and_repaired(tiny, command, kind, right, wrong):
+    run = ccl.train(tiny(eval_every=2, eval_images=20))
+    whole = outcome(run), run.metrics
+    line = spoil(run, kind, right, wrong)
+    assert f"damaged in line {line}" in command("show", run.id).err
+    assert command("runs", "--json")[0]["status"] == "interrupted"
+    command("resume", run.id)
+    assert (outcome(run), run.metrics) == whole
+    assert not command("show", run.id).err
+
+
+def test_a_spoilt_point_of_a_curve_costs_only_that_point(run):
+    metrics, points = run.metrics, len(run.history().losses)
+    spoil(run, "loss", '"losses"', '"loses"')
+    assert (run.status, run.metrics, len(run.history().losses)) == ("finished", metrics, points - 1)
+
+
 @pytest.mark.parametrize("share", [0.3, 0.97])
 def test_a_stopped_run_with_a_cut_record_resumes_to_full_rows(run, tiny, share):
     def stop(event):

@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,11 +11,14 @@ from ccl.store import event_file
 
 
 def lines(steps):
-    return b"".join(json.dumps({"step": step}).encode() + b"\n" for step in steps)
+    return b"".join(
+        json.dumps({"event": "loss", "step": step, "task": 0, "seconds": 0, "losses": {}}).encode() + b"\n"
+        for step in steps
+    )
 
 
 def whole(content):
-    return [json.loads(line) for line in content.splitlines() if line.endswith(b"}")]
+    return [json.loads(line) for line in content.splitlines() if line.endswith(b"}}")]
 
 
 @given(sizes=st.lists(st.integers(0, len(lines(range(20)))), max_size=8))
@@ -38,9 +42,9 @@ def test_only_new_events_are_parsed(tmp_path, monkeypatch):
     path, parsed = tmp_path / "events.jsonl", []
     path.write_bytes(lines(range(100)))
     event_file.read(path)
-    monkeypatch.setattr(json, "loads", parsed.append)
+    monkeypatch.setattr(event_file, "EVENT", SimpleNamespace(validate_json=parsed.append))
     path.write_bytes(lines(range(101)))
-    assert len(event_file.read(path)) == 101 and parsed == [b'{"step": 100}']
+    assert len(event_file.read(path)) == 101 and parsed == lines([100]).splitlines()
 
 
 def test_viewers_who_ask_together_share_one_snapshot(tiny):
