@@ -4,6 +4,7 @@ import re
 import shlex
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 
 WINDOWS = sys.platform == "win32"
 
@@ -15,6 +16,20 @@ def command_line(words: Iterable[object], for_sh: bool = False) -> str:
     rules, or those of sh where the command goes into a script.
     """
     return " ".join(_quoted(str(word), for_sh or not WINDOWS) for word in words)
+
+
+def shareable(word: str) -> str:
+    """A path, alone or after KEY=, without the user's name and this machine's folders. Other words stay.
+
+    It is given from the home folder, or else from the working folder, or else by its last part.
+    """
+    key, value = re.fullmatch(r"(\w+=)?(.*)", word, re.DOTALL).groups("")  # type: ignore[union-attr]
+    if not (path := Path(value)).is_absolute():
+        return word
+    for sign, root in (("~", Path.home().resolve()), (".", Path.cwd())):
+        if root.name and path.is_relative_to(root):
+            return f"{key}{sign}/{path.relative_to(root).as_posix()}"
+    return f"{key}./{path.name}"
 
 
 def _quoted(word: str, for_sh: bool) -> str:

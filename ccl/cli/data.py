@@ -1,5 +1,6 @@
 """`ccl data`: listing, checking and fetching datasets."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,15 +10,17 @@ from typer import Argument, Option
 
 from ccl.cli.options import AsJson
 from ccl.cli.output import notify, print_json, print_table, progress_bar, say
+from ccl.cli.saving import save_file
 from ccl.cli.settings import parse_assignments
 from ccl.errors import unknown
-from ccl.paths import atomic_write, home
+from ccl.paths import home
 
 if TYPE_CHECKING:
     from ccl.data.own import Import
     from ccl.settings.config import RunConfig
 
 MOST_SKIPPED = 20
+SHEET_TITLE = "CCL Lab contact sheet"
 
 commands = typer.Typer(help="List, check and fetch datasets.", no_args_is_help=True)
 
@@ -111,13 +114,22 @@ def mention_reading(config: "RunConfig") -> None:
 
 
 def _write_sheet(found: "Import", path: Path | None) -> Path:
+    from PIL.PngImagePlugin import PngInfo
+
     from ccl.data.own import contact_sheet
 
-    path = path.expanduser() if path else home() / "contact-sheet.png"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_write(path) as file:
-        contact_sheet.draw(found).save(file, "PNG")
+    content, about = io.BytesIO(), PngInfo()
+    about.add_text("Title", SHEET_TITLE)
+    contact_sheet.draw(found).save(content, "PNG", pnginfo=about)
+    usual = home() / "contact-sheet.png"
+    path = path.expanduser() if path else usual
+    save_file(path, content.getvalue(), lambda old: old == usual or _is_sheet(old))
     return path
+
+
+def _is_sheet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return f"tEXtTitle\0{SHEET_TITLE}".encode() in file.read(200)
 
 
 @commands.command()

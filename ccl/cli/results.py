@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 from ccl.cli.options import AsJson, Plugins, RunId
 from ccl.cli.output import notify, print_json, say
+from ccl.cli.saving import save_file, save_folder
 from ccl.errors import UserError
-from ccl.paths import atomic_write
 
 if TYPE_CHECKING:
     from ccl.research.layout import TableSpec
@@ -22,7 +22,7 @@ Metrics = Annotated[str | None, Option(metavar="KEY,...", help="Its metrics, suc
 
 
 def report(
-    out: Annotated[Path, Option(metavar="FOLDER", help="Where to write. Files of the same names are replaced.")],
+    out: Annotated[Path, Option(metavar="FOLDER", help="Where to write. An earlier report there is replaced.")],
     runs: Annotated[list[str] | None, Argument(metavar="RUN...", help="Runs' ids, or the start of each.")] = None,
     plan: Annotated[Path | None, Option(metavar="PLAN.toml", help="Report on this plan's runs in the store.")] = None,
     rows: Rows = None,
@@ -58,11 +58,10 @@ def export(
 ) -> None:
     """Pack a finished run into one file, for `ccl import` elsewhere. It holds the images in the run's buffer."""
     from ccl import store
-    from ccl.export.archive import export_run
+    from ccl.export.archive import export_run, is_run_file
 
     content = export_run(store.open_run(run))
-    with atomic_write(file.expanduser()) as out:
-        out.write(content)
+    save_file(file.expanduser(), content, is_run_file)
     say(f"Wrote {file} ({len(content) / 1e6:.1f} MB).")
 
 
@@ -91,12 +90,11 @@ def import_(
 
 
 def export_all(runs: Sequence["Run"], folder: Path) -> None:
-    from ccl.export.archive import SUFFIX, export_run
+    from ccl.export.archive import SUFFIX, export_run, is_run_file
 
     finished = [run for run in runs if run.status == "finished"]
     for run in finished:
-        with atomic_write(folder.expanduser() / f"{run.id}{SUFFIX}") as file:
-            file.write(export_run(run))
+        save_file(folder.expanduser() / f"{run.id}{SUFFIX}", export_run(run), is_run_file)
     notify(f"Runs packed into {folder}: {len(finished)}.")
 
 
@@ -105,9 +103,10 @@ def write_report(
 ) -> None:
     from ccl.export.report import files
 
-    for name, content in files(runs, study, networks, notify, layout):
-        path = folder.expanduser() / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(path) as file:
-            file.write(content)
+    save_folder(folder.expanduser(), files(runs, study, networks, notify, layout), _holds_report)
     notify(f"Wrote the report. Open {folder / 'report.html'}.")
+
+
+def _holds_report(folder: Path) -> bool:
+    page = folder / "report.html"
+    return page.is_file() and b"<footer>Made by CCL Lab " in page.read_bytes()

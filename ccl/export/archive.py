@@ -10,6 +10,7 @@ import json
 import shutil
 import tempfile
 import zipfile
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -71,6 +72,12 @@ def export_run(run: Run) -> bytes:
                 f"Run {run.id} takes {size / 1e6:,.0f} MB; a run file holds {MAX_BYTES / 1e6:,.0f} at most."
             )
     return out.getvalue()
+
+
+def is_run_file(path: Path) -> bool:
+    with suppress(Exception), zipfile.ZipFile(path) as archive:  # foreign bytes can fail in any layer
+        return bool(_document(archive))
+    return False
 
 
 def import_run(file: BinaryIO, dataset: str | None = None) -> Run:

@@ -71,6 +71,9 @@ def export_network(run: Run) -> bytes:
             program = torch.export.export(_Traceable(classifier, images), inputs, dynamic_shapes=tuple(any_count))
         except RuntimeError as error:
             raise UserError("PyTorch cannot trace how this method predicts. Export its weights instead.") from error
+        graphs = (part.graph for part in program.graph_module.modules() if isinstance(part, torch.fx.GraphModule))
+        for node in (node for graph in graphs for node in graph.nodes):
+            node.meta.pop("stack_trace", None)  # it names this machine's files
         torch.export.save(program, out, extra_files={"about.json": json.dumps(about)})
     return out.getvalue()
 

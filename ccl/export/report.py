@@ -1,5 +1,6 @@
 """What leaves the app: tables, figures and one HTML page, for pooled runs."""
 
+import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ccl.analysis.history import History
@@ -12,6 +13,7 @@ from ccl.export.figures import figures
 from ccl.research.compare import Group, pool
 from ccl.research.layout import PLAIN, TableSpec, arrange, in_order
 from ccl.research.study import Study
+from ccl.shell import command_line, shareable
 from ccl.store.run import Run
 from ccl.version import __version__
 
@@ -48,7 +50,7 @@ def summary_csv(groups: Sequence[Group], layout: TableSpec = PLAIN) -> str:
 
 def runs_csv(groups: Sequence[Group]) -> str:
     rows = [
-        [run.id, group.label, run.config.seed, *measures.values(), run.config.command(), order]
+        [run.id, group.label, run.config.seed, *measures.values(), _command(run), order]
         for group in groups
         for run, measures, (_, order) in zip(group.runs, group.measures, group.repeats, strict=True)
     ]
@@ -69,7 +71,7 @@ def accuracy_csv(groups: Sequence[Group]) -> str:
 
 
 def commands(groups: Sequence[Group]) -> str:
-    return "".join(f"# {run.id}\n{run.config.command(for_sh=True)}\n" for group in groups for run in group.runs)
+    return "".join(f"# {run.id}\n{_command(run, for_sh=True)}\n" for group in groups for run in group.runs)
 
 
 def html(groups: Sequence[Group], table: Table, drawings: Mapping[str, Drawing], study: Study | None = None) -> str:
@@ -88,7 +90,7 @@ def html(groups: Sequence[Group], table: Table, drawings: Mapping[str, Drawing],
         body += [
             f"<details><summary>{as_markup(f'{label}, seed {run.config.seed}: {run.id}')}</summary>",
             f"<p>Tasks. {as_markup(tasks)}</p><p>Trained with {as_markup(machine)}.</p>",
-            f"<pre>{as_markup(run.config.command())}</pre></details>",
+            f"<pre>{as_markup(_command(run))}</pre></details>",
         ]
     return "\n".join(
         [
@@ -142,6 +144,10 @@ def files(
             yield f"networks/{run.id}{network.SUFFIX}", network.export_network(run)
         except UserError as error:
             notify(f"The network of run {run.id} is left out. {error}")
+
+
+def _command(run: Run, for_sh: bool = False) -> str:
+    return command_line(map(shareable, shlex.split(run.config.command(for_sh=True))), for_sh)
 
 
 def _captioned(drawing: Drawing) -> str:

@@ -1,11 +1,13 @@
 import csv
 import io
 import json
+import os
 import shlex
 import subprocess
 import sys
 import zipfile
 from html import escape
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -28,7 +30,25 @@ def test_names_stay_literal_in_every_file(tiny, awkward_data, awkward_names):
     assert all(escape(name) in files["report.html"] for name in awkward_names)
     assert "<b>" not in files["report.html"]
     assert "=50%_a&b" in "".join(ElementTree.fromstring(files["figures/heatmaps.svg"]).itertext())
-    assert str(awkward_data) in shlex.split(files["commands.sh"], comments=True)
+    assert f"./{awkward_data.name}" in shlex.split(files["commands.sh"], comments=True)
+
+
+@pytest.mark.parametrize("root", ["home", "working folder"])
+def test_a_report_names_no_folder_of_this_machine_and_its_commands_still_run(
+    tiny, awkward_data, tmp_path, monkeypatch, command, root
+):
+    if root == "home":
+        for name in ("HOME", "USERPROFILE"):
+            monkeypatch.setenv(name, str(tmp_path))
+    else:
+        monkeypatch.chdir(tmp_path)
+    run = ccl.train(tiny("sgd", dataset=str(awkward_data), tasks=2, precision="bf16"))
+    files = dict(report.files([run]))
+    with zipfile.ZipFile(io.BytesIO(files[f"networks/{run.id}.pt2"])) as program:
+        files |= {name: program.read(name) for name in program.namelist()}
+    private = [tmp_path.name.encode(), os.fsencode(Path(ccl.__file__).parent)]
+    assert not [name for name, content in files.items() if any(word in content for word in private)]
+    assert command(*shlex.split(files["commands.sh"].decode(), comments=True)[1:], "--json")["run"] == run.id
 
 
 @pytest.mark.parametrize("name", ["ccl", "icarl", "pnn", "xdg", "separate", "generative-classifier"])
