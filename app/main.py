@@ -18,18 +18,19 @@ from app.live.routes import FEED_ROUTE, FILE_ROUTE  # noqa: E402
 from app.room import door  # noqa: E402
 from app.room.routes import PHONE_ROUTES  # noqa: E402
 from ccl.errors import UserError  # noqa: E402
-from ccl.hosting.workspace import QUEUE, Workspace  # noqa: E402
+from ccl.hosting.workspace import Workspace  # noqa: E402
 
 
 @asynccontextmanager
 async def serving(_: object) -> AsyncIterator[None]:
-    if not workspace.is_hosted() and (room := Workspace().room()) and room.record.door:
+    server = workspace.server()
+    if isinstance(server, Workspace) and (room := server.room()) and room.record.door:
         with suppress(UserError, OSError):  # the Room page then asks for a network
             door.open_for(room, room.record.door[0])
     gc.freeze()  # or each full collection walks all of PyTorch, and every page and picture waits for it
     yield
     door.shut()
-    QUEUE.shut_down()  # a signal may end the process without its exit handlers
+    server.queue.shut_down()  # a signal may end the process without its exit handlers
 
 
 def under_base_path(route: Route) -> Route:

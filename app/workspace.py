@@ -1,24 +1,30 @@
 """Who is using the app. Pages reach runs, datasets and the queue only through their workspace."""
 
+import atexit
 import os
 import re
 import secrets
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime, timedelta
 from typing import Any
 
 import streamlit as st
+from cachetools import cached
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from app.text import notice
 from ccl.errors import UserError
-from ccl.hosting.janitor import open_to_visitors
-from ccl.hosting.visitor import Visitor, last_seen
+from ccl.hosting.host import SAFE_DAYS, Host
+from ccl.hosting.limits import Limits
+from ccl.hosting.visitor import Visitor
 from ccl.hosting.workspace import Workspace
+from ccl.jobs.queue import JobQueue
 
-COOKIE = "ccl_visitor"
+COOKIE, TOKEN = "ccl_visitor", re.compile("[0-9a-f]{32}")
 HEARTBEAT_SECONDS = 30
 
 
@@ -26,36 +32,56 @@ def is_hosted() -> bool:
     return os.environ.get("CCL_HOSTED") == "1"
 
 
+# One for the process. Streamlit's resource cache would lose it, and its jobs, when a user clears that.
+@cached({}, condition=threading.Condition())
+def server() -> Host | Workspace:
+    made = Host.start(Limits.from_environment()) if is_hosted() else Workspace(JobQueue())
+    atexit.register(made.queue.shut_down)
+    return made
+
+
+def workspace_of(owner: str) -> Workspace:
+    return Visitor(owner, found) if isinstance(found := server(), Host) else found
+
+
 def workspace() -> Workspace:
-    if not is_hosted():
-        return Workspace()
+    if not isinstance(host := server(), Host):
+        return host
     if "token" not in st.session_state:
         known = str(st.context.cookies.get(COOKIE, ""))
-        st.session_state["token"] = known if re.fullmatch("[0-9a-f]{32}", known) else secrets.token_hex(16)
-    return Visitor.with_token(st.session_state["token"], open_to_visitors())
+        st.session_state["token"] = known if TOKEN.fullmatch(known) else secrets.token_hex(16)
+    return Visitor.with_token(st.session_state["token"], host)
 
 
 def greeting() -> dict[str, Any]:
-    """What has a visitor's browser keep their secret, and report for as long as the tab is open."""
-    visitor = workspace()
-    if not isinstance(visitor, Visitor):
+    """What has a visitor's browser report for as long as the tab is open."""
+    if not isinstance(visitor := workspace(), Visitor):
         return {}
-    visitor.is_here()
-    token, limits = st.session_state["token"], visitor.limits
-    cookie = f"{COOKIE}={token}; Max-Age={round(3600 * limits.keep_hours)}; Path=/; SameSite=Lax"
-    return {
-        "visitor": {"cookie": cookie, "token": token, "seconds": min(HEARTBEAT_SECONDS, limits.abandon_seconds / 4)}
-    }
+    visitor.host.note_visit(visitor.owner)
+    seconds = min(HEARTBEAT_SECONDS, visitor.limits.abandon_seconds / 4)
+    return {"visitor": {"token": st.session_state["token"], "seconds": seconds}}
 
 
-async def _heartbeat(request: Request) -> Response:
-    visitor = Visitor.with_token(request.headers.get("CCL-Visitor", ""), open_to_visitors())
-    if visitor.owner in last_seen:
-        visitor.is_here()
-    return Response(status_code=204)
+def _heartbeat(request: Request) -> Response:
+    """It also sets the cookie. Safari would keep one that a script has set for only a week."""
+    response, token = Response(status_code=204), request.headers.get("CCL-Visitor", "")
+    if isinstance(host := server(), Host) and TOKEN.fullmatch(token):
+        host.note_visit(Visitor.with_token(token, host).owner)
+        secure = request.headers.get("Origin", "").startswith("https:")
+        response.set_cookie(COOKIE, token, round(3600 * host.limits.keep_hours), secure=secure, httponly=True)
+    return response
 
 
 HEARTBEAT_ROUTE = Route("/live/here", _heartbeat, methods=["POST"])
+
+
+def show_term() -> None:
+    """Tell a visitor how long what they store is kept."""
+    if isinstance(host := server(), Host):
+        now = datetime.now()
+        end, safe = now + timedelta(hours=host.limits.keep_hours), now + timedelta(days=SAFE_DAYS)
+        if_full = f", or until {safe:%d %b %Y} if this server's disk fills up" if safe < end else ""
+        st.caption(f"Your runs, uploads and rooms are kept until {end:%d %b %Y}{if_full}. Each visit extends that.")
 
 
 @contextmanager

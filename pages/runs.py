@@ -5,12 +5,14 @@ import streamlit as st
 from app import exports, navigation, run_list
 from app.page_state import PageState
 from app.text import counted, notice
-from app.workspace import workspace
+from app.workspace import show_term, workspace
 
 PER_PAGE = 15
 
 state = PageState("runs")
 st.title("Runs")
+if outcome := st.session_state.pop("deleted", None):
+    notice(outcome)
 runs = workspace().runs()
 for reason in workspace().unreadable():
     notice(reason, "warning")
@@ -30,5 +32,6 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     page = state.choose(st.selectbox, "Page", "page", pages, 1, width=120) if len(pages) > 1 else 1
     exports.offer_import()
 st.caption(f"{counted(len(runs), 'run')}, newest first.")
+show_term()
 for run in runs[(page - 1) * PER_PAGE : page * PER_PAGE]:
     run_list.show_row(run)

@@ -80,7 +80,7 @@ def visit():
     from streamlit.testing.v1 import AppTest
 
     from app.page_state import PAGE_ON_SHOW
-    from ccl.hosting.workspace import QUEUE
+    from app.workspace import server
 
     def draw(page, **query):
         app = AppTest.from_file(str(Path(__file__).parents[1] / "app" / "frame.py"), default_timeout=90).run()
@@ -91,7 +91,7 @@ def visit():
         return app
 
     yield draw
-    QUEUE.shut_down()
+    server().queue.shut_down()
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ from ccl.data.public import cache
 from ccl.export import archive
 from ccl.hosting import rooms
 from ccl.hosting.rooms import contests
-from ccl.hosting.workspace import Workspace
 from ccl.inspection import robustness
 from ccl.inspection.snapshot import final_snapshot
 from ccl.methods import METHODS, plugins
@@ -76,7 +75,7 @@ def test_a_plug_in_s_run_of_version_2_imports_and_resumes(home, monkeypatch):
 
 def test_a_room_opens_with_its_seats_guesses_and_contest():
     shutil.copytree(V1.with_name("rooms-v1"), rooms.folder())
-    room = Workspace().room()
+    room = rooms.led_by("local")
     (question,), contest = room.record.questions.values(), contests.current(room)
     assert (room.seat_of("b" * 32), question.counts(), question.answer) == (2, [2, 1, 0], question.options[0])
     assert contest.stage == "revealed"

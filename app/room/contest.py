@@ -9,7 +9,7 @@ from app.live import screen
 from app.page_state import PageState
 from app.room import address, board, showing
 from app.text import counted, sentence
-from app.workspace import refusable
+from app.workspace import refusable, workspace
 from ccl.hosting.rooms import Room, contests, trials
 from ccl.hosting.rooms.record import LECTURER, Choice, Contest, Scene
 from ccl.methods import METHODS
@@ -20,7 +20,6 @@ COMPUTE = "One unit of compute is the operations of one epoch of plain SGD, for 
 def show(room: Room, state: PageState) -> None:
     contest = contests.current(room)
     showing.lead(Scene(title="Beat the lecturer", contest=True))
-    contests.advance(room)
     side, main = st.columns([4, 9], gap="large")
     with side:
         if contest is None or contest.stage == "revealed":
@@ -71,11 +70,12 @@ def _offer_entry(room: Room, contest: Contest, state: PageState) -> None:
         ),
     )
     with st.container(horizontal=True):
-        _button("Enter", "enter", lambda: contests.enter(room, LECTURER, choice), primary=False)
+        _button("Enter", "enter", lambda: contests.enter(workspace(), room, LECTURER, choice), primary=False)
         _button("Reveal the test scores", "reveal", lambda: contests.reveal(room))
 
 
 def _follow(room: Room, contest: Contest) -> None:
+    leader = workspace()
     number, stage, link = len(room.record.contests) - 1, contest.stage, address.of(room)
 
     def draw() -> None:
@@ -88,5 +88,8 @@ def _follow(room: Room, contest: Contest) -> None:
             if entry.seat == LECTURER and entry.failed:
                 sheet.caption(f"{board.settings(entry.choice)}: {entry.failed}")
 
-    ongoing = None if stage == "revealed" else lambda: room.record.contests[number].stage == stage
-    screen.show("board", ("board", room, number, stage, link), draw, ongoing)
+    def ongoing() -> bool:
+        contests.advance(leader, room)  # after a restart, or a limit that held entries back
+        return room.record.contests[number].stage == stage
+
+    screen.show("board", ("board", room, number, stage, link), draw, None if stage == "revealed" else ongoing)

@@ -9,7 +9,7 @@ from app.live import screen
 from app.page_state import PageState
 from app.room import address, door, poll, showing
 from app.text import counted, notice, sentence
-from app.workspace import refusable, workspace
+from app.workspace import refusable, show_term, workspace
 from ccl.hosting import rooms
 from ccl.hosting.rooms import Room, tables
 from ccl.hosting.rooms.record import Scene
@@ -24,6 +24,7 @@ def offer_room(state: PageState) -> None:
     st.button("Open a room", key="open", type="primary", icon=":material/qr_code:", on_click=_open, args=[network])
     for problem in () if workspace().hosted else rooms.unreadable():
         notice(problem, "warning")
+    show_term()
     _earlier(rooms.owned_by(workspace().owner))
 
 
@@ -51,6 +52,7 @@ def welcome(room: Room, state: PageState) -> None:
 def guesses(room: Room) -> None:
     with st.container(horizontal=True):
         _downloads(room)
+    show_term()
     asked = [question for question in room.record.questions.values() if question.guesses]
     for question in asked:
         sentence(question.text, strong=True)

@@ -11,6 +11,7 @@ from starlette.routing import Route
 
 from app.live.routes import FILES, latest
 from app.room import showing
+from app.workspace import workspace_of
 from ccl.errors import UserError
 from ccl.hosting import rooms
 from ccl.hosting.rooms import Room, contests
@@ -50,7 +51,7 @@ def _enter(room: Room, seat: int, asked: dict[str, str]) -> None:
         choice = Choice.model_validate_strings(asked)
     except ValidationError:
         raise UserError("Those settings are not on offer.") from None
-    contests.enter(room, seat, choice)
+    contests.enter(workspace_of(room.record.owner), room, seat, choice)
 
 
 def _action(name: str, act: Callable[[Room, int, dict[str, str]], None]) -> Route:

@@ -1,10 +1,11 @@
-// On a hosted app: keep the visitor's secret, which Streamlit can read as a cookie but not set, and report for as
-// long as the tab is open.
+// On a hosted app: report for as long as the tab is open. The answer sets the visitor's cookie, which Streamlit cannot.
 let heartbeat;
 
-export function greet({ cookie, token, seconds }) {
-  document.cookie = cookie + (location.protocol === "https:" ? "; Secure" : "");
-  const here = () => fetch(new URL("../here", import.meta.url), { method: "POST", headers: { "CCL-Visitor": token } });
-  clearInterval(heartbeat);
-  heartbeat = setInterval(() => here().catch(() => {}), 1000 * seconds);
+export function greet({ token, seconds }) {
+  if (heartbeat?.token === token) return;
+  const request = { method: "POST", headers: { "CCL-Visitor": token }, keepalive: true };
+  const here = () => fetch(new URL("../here", import.meta.url), request).catch(() => {});
+  clearInterval(heartbeat?.timer);
+  heartbeat = { token, timer: setInterval(here, 1000 * seconds) };
+  here();
 }

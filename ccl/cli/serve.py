@@ -37,10 +37,10 @@ def app(
         raise UserError(f"Port {port or DEFAULT_PORTS[0]} is in use. Choose another with --port.")
     flags = {"server.port": free, "server.address": address, "server.baseUrlPath": base_path.strip("/")}
     if hosted:
-        from ccl.hosting.janitor import open_to_visitors
+        from ccl.hosting.limits import Limits
 
         os.environ["CCL_HOSTED"] = "1"
-        flags |= {"server.maxUploadSize": open_to_visitors().upload_mb, "client.showErrorDetails": "none"}
+        flags |= {"server.maxUploadSize": Limits.from_environment().upload_mb, "client.showErrorDetails": "none"}
     elif address not in ("127.0.0.1", "localhost", "::1"):
         notify("Warning: without --hosted, anyone who reaches this address can read files through the app.")
     if browser and not hosted:

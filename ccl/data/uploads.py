@@ -38,6 +38,11 @@ def stored(owner: str) -> list[str]:
     return [f"upload:{path.parent.name}/{path.name}" for path in paths]
 
 
+def folders(owner: str) -> list[Path]:
+    """Each holds a file, and the values that were tuned on it."""
+    return list(_folder().glob(f"{owner}-*"))
+
+
 def keep(owner: str, file_name: str, content: bytes | memoryview) -> str:
     """Store a dataset or a label table. The same file always gets the same name, so its runs stay valid."""
     path = _folder() / f"{owner}-{hashlib.sha256(content).hexdigest()[:12]}" / _safe(file_name)

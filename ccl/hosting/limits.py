@@ -1,10 +1,11 @@
 """The host's limits, and what a run costs against them."""
 
-import os
+import io
 from functools import lru_cache
 
 import torch
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings
 
 from ccl.errors import UserError
 from ccl.jobs.estimate import missing_features
@@ -17,7 +18,7 @@ from ccl.networks.weights import Weights
 from ccl.settings import assembly
 from ccl.settings.config import RunConfig
 from ccl.settings.remembering import remembered
-from ccl.training import devices
+from ccl.training import devices, states
 from ccl.training.costs import counting_flops
 from ccl.training.schedule import MAX_STEPS
 
@@ -25,12 +26,14 @@ from ccl.training.schedule import MAX_STEPS
 NOMINAL_FLOPS_PER_SECOND = {"cpu": 2.5e10, "mps": 5e11, "cuda": 5e12}
 NOMINAL_STEP_SECONDS = 0.001
 REHEARSED_STEPS = 10
+EVENT_BYTES = 2000  # for each task scored, in each evaluation
+SMALL_FILES_BYTES = 200_000
 CEILINGS = {"tasks": 20, "batch_size": 512, "buffer_size": 5000, "image_size": 64, "threads": 1}
 PARAMETER_CEILINGS = {"columns": 2000, "chosen": 8, "length": 10}  # their cost is not in the count
 MAX_TIMES_DEFAULT = 8  # for a method's whole-number parameters, such as samples and probe epochs
 
 
-class Limits(BaseModel):
+class Limits(BaseSettings, env_prefix="CCL_", env_ignore_empty=True):
     """Each is set by an environment variable: CCL_ and its name in capitals."""
 
     run_seconds: float = Field(120, gt=0)
@@ -40,14 +43,13 @@ class Limits(BaseModel):
     visitor_disk_mb: float = Field(500, gt=0)
     disk_mb: float = Field(10_000, gt=0)
     abandon_seconds: float = Field(180, gt=0)
-    keep_hours: float = Field(168, gt=0)
+    keep_hours: float = Field(180 * 24, gt=0)  # a term, with its exams
     backbones: str = "resnet18"  # with commas: those that visitors may use, besides the small ones of the course
 
     @staticmethod
     def from_environment() -> "Limits":
-        given = {name: text for name in Limits.model_fields if (text := os.environ.get(f"CCL_{name.upper()}"))}
         try:
-            limits = Limits.model_validate(given)
+            limits = Limits()
         except ValidationError as error:
             problem = error.errors()[0]
             name = f"CCL_{str(problem['loc'][0]).upper()}"
@@ -110,6 +112,23 @@ def _count_seconds(config: RunConfig) -> float:
     return inference_seconds(config, passes, from_pixels=False) + NOMINAL_STEP_SECONDS * sum(
         stage.steps for stage in stages
     )
+
+
+@remembered
+def disk_bytes(config: RunConfig) -> int:
+    """The most that a run's folder holds: a state for each task, and one more while the latest is replaced."""
+    scenario = assembly.scenario_of(config, assembly.dataset_of(config))
+    method, stages = assembly.method_of(config, scenario, torch.device("cpu")), assembly.stages_of(config, scenario)
+    torch.save(states.of(method), first := io.BytesIO())
+    # A method may leave the weights of later tasks out of its first state.
+    state = max(first.tell(), sum(weight.nbytes for weight in method.parameters() if weight.requires_grad))
+    evaluations = len(stages) + (sum(stage.steps for stage in stages) // config.eval_every if config.eval_every else 0)
+    return round(1.05 * state) * (len(stages) + 1) + evaluations * config.tasks * EVENT_BYTES + SMALL_FILES_BYTES
+
+
+def feature_bytes(config: RunConfig) -> int:
+    """What a frozen backbone adds to the kept features. A database's pages may be only half full."""
+    return missing_features(config) * config.transfer.about.features * 4 * 2 if config.transfer else 0
 
 
 def inference_seconds(config: RunConfig, images: int, from_pixels: bool = True) -> float:

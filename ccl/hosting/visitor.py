@@ -1,71 +1,51 @@
 """One of many users of a hosted app: sees only what is theirs, and stays within the host's limits."""
 
 import hashlib
-import os
-import threading
-import time
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from pathlib import Path
+import itertools
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import BinaryIO
+
+from filelock import FileLock
 
 from ccl import store
 from ccl.data import catalog, uploads
 from ccl.errors import UserError
 from ccl.hosting import rooms
-from ccl.hosting.limits import Limits, check_sizes, training_seconds
-from ccl.hosting.workspace import QUEUE, Work, Workspace
-from ccl.networks import feature_cache
-from ccl.paths import home
+from ccl.hosting.host import OWNERS, THREADS, Host, owners_of, run_folders
+from ccl.hosting.limits import check_sizes, disk_bytes, feature_bytes, training_seconds
+from ccl.hosting.workspace import Command, Work, Workspace
+from ccl.jobs.quota import Quota, size_on_disk
+from ccl.paths import drafting, write_whole
 from ccl.settings.config import RunConfig
 from ccl.store import damage
-from ccl.store.run import ACTIVE, Run, runs_at
+from ccl.store.run import ACTIVE, Run, Standing, runs_at
 
-OWNERS = "owners"  # a folder in each run, with an empty file for everyone who asked for it
-HOST = "host"
+HOST = "host"  # the owner of a run that was made with the `ccl` command
 ROOMS_EACH = 20
-last_seen: dict[str, float] = {}
-admission = threading.RLock()  # so that two requests cannot both take the last place
-
-
-def visitors_folder() -> Path:
-    return home() / "visitors"
-
-
-def megabytes(paths: Iterable[Path]) -> float:
-    def size(entry: Path | os.DirEntry[str]) -> int:
-        try:
-            if not entry.is_dir():
-                return entry.stat().st_size
-            with os.scandir(entry) as inside:
-                return sum(map(size, inside))
-        except FileNotFoundError:  # a running job has just replaced it
-            return 0
-
-    return sum(map(size, paths)) / 1e6
+HEADROOM = 3  # times a run's counted size, while there is disk to spare: a plug-in's state may grow
 
 
 class Visitor(Workspace):
     hosted = True
+    threads = THREADS
 
-    def __init__(self, owner: str, limits: Limits) -> None:
-        self.owner, self.limits = owner, limits
+    def __init__(self, owner: str, host: Host) -> None:
+        super().__init__(host.queue)
+        self.owner, self.host, self.limits = owner, host, host.limits
 
     @staticmethod
-    def with_token(token: str, limits: Limits) -> "Visitor":
+    def with_token(token: str, host: Host) -> "Visitor":
         """Only a digest of the browser's secret is stored or shown."""
-        return Visitor(hashlib.sha256(token.encode()).hexdigest()[:16], limits)
-
-    def is_here(self) -> None:
-        last_seen[self.owner] = time.monotonic()
-        if (visitors_folder() / self.owner).exists():
-            (visitors_folder() / self.owner).touch()
+        return Visitor(hashlib.sha256(token.encode()).hexdigest()[:16], host)
 
     def runs(self) -> list[Run]:
-        return runs_at(self._run_folders())
+        return runs_at(run_folders(self.owner))
 
     def unreadable(self) -> list[str]:
-        return [str(error) for error in damage.unreadable(self._run_folders()).values()]
+        return [str(error) for error in damage.unreadable(run_folders(self.owner)).values()]
 
     def open(self, name: str) -> Run:
         """A link opens any run, but only by its whole id, so that runs cannot be listed by guessing."""
@@ -73,6 +53,12 @@ class Visitor(Workspace):
 
     def owns(self, run: Run) -> bool:
         return (run.path / OWNERS / self.owner).exists()
+
+    def shares(self, run: Run) -> bool:
+        return bool(owners_of(run.path) - {self.owner})
+
+    def find(self, config: RunConfig) -> Run | None:
+        return next(filter(self.owns, _find_all(config)), None)
 
     def datasets(self) -> list[str]:
         return [*filter(catalog.is_ready, catalog.SOURCES), *uploads.stored(self.owner)]
@@ -99,122 +85,149 @@ class Visitor(Workspace):
         check_sizes(config)
         self.limits.check_cost(training_seconds(config))
 
-    def start(self, configs: Sequence[RunConfig], again: bool = False, pace: float = 0) -> list[tuple[Run, bool]]:
+    def start(
+        self, configs: Sequence[RunConfig], again: bool = False, pace: float = 0, alone: bool = False
+    ) -> list[tuple[Run, bool]]:
         for config in configs:
             self.check(config)
-        with admission:
-            known = [store.find(config) for config in configs]
-            # Someone else's finished run is as good as new to this visitor.
-            anew = [again and run is not None and self.owns(run) for run in known]
-            pairs = zip(known, anew, strict=True)
-            self._admit(
-                sum(not run or new or not (run.status == "finished" or self.wants(run.id)) for run, new in pairs)
-            )
-            found = [store.find_or_create(config, new) for config, new in zip(configs, anew, strict=True)]
-            for run, is_new in found:
-                owners = run.path / OWNERS
-                made_by_host = not is_new and not owners.exists()
-                owners.mkdir(exist_ok=True)
-                for owner in [self.owner, HOST] if made_by_host else [self.owner]:
-                    (owners / owner).touch()
-                self._train(run, pace)
+            disk_bytes(config)  # it builds the networks, which the lock should not wait for
+        with self.host.lock:
+            known = [self._reusable(config, again, alone) for config in configs]
+            found = []
+            for config, run, quota in zip(configs, known, self._admit(configs, known), strict=True):
+                mine = run or _create(config)
+                owners = [self.owner, HOST] if run and not owners_of(run.path) else [self.owner]
+                self._own(mine, *owners)
+                self._train(mine, pace, quota)
+                found.append((mine, run is None))
         return found
 
     def resume(self, runs: Sequence[Run], pace: float = 0) -> None:
         for run in runs:
             self._require_own(run)
             self.check(run.config)
-        with admission:
-            self._admit(len(runs))
-            for run in runs:
-                self._train(run, pace)
+        with self.host.lock:
+            for run, quota in zip(runs, self._admit([run.config for run in runs], runs), strict=True):
+                self._train(run, pace, quota)
 
     def submit(self, key: str, work: Work, seconds: float = 0) -> None:
         self.limits.check_cost(seconds)
-        with admission:
-            self._admit(1)
+        with self.host.lock:
+            self.host.admit(self.owner, [key])
             super().submit(key, work, seconds)
 
     def steers(self, key: str) -> bool:
-        """Not a job that others share, nor while others wait for its worker."""
-        job = QUEUE.job(key)
-        return job is not None and job.owners == {self.owner} and not QUEUE.others_wait_for(job)
+        """Only a run that is this visitor's alone."""
+        return self.wants(key) and owners_of(store.folder() / key) == {self.owner}
 
-    def delete(self, run: Run) -> None:
-        """The run itself goes with its last owner."""
+    def steer(self, keys: Sequence[str], command: Command) -> None:
+        with self.host.lock:  # so that nobody joins a run as it is paused
+            super().steer(keys, command)
+
+    def stop_run(self, run: Run) -> Run:
+        """A shared run goes on for the others, so this visitor gets a stopped copy of it."""
+        with self.host.lock:
+            if self.wants(run.id) and self.shares(run):
+                with suppress(UserError):  # with no disk for a copy, they can still leave the job
+                    self.host.admit(self.owner, new_bytes=size_on_disk(run.path))
+                    self._own(copy := _copy(run), self.owner)
+                    self.host.disown(run.path, self.owner)
+                    return copy
+            return super().stop_run(run)
+
+    def delete(self, run: Run) -> bool:
         self._require_own(run)
-        with admission:
-            if [marker.name for marker in (run.path / OWNERS).iterdir()] == [self.owner]:
-                store.delete(run)
-            else:
-                self.stop(run.id)
-                (run.path / OWNERS / self.owner).unlink()
+        with self.host.lock:
+            if self.shares(run):
+                return self.host.disown(run.path, self.owner)
+            return super().delete(run)
 
     def open_room(self) -> rooms.Room:
-        self._admit(0)
+        self.host.admit(self.owner)
         return rooms.create(self.owner, ROOMS_EACH)
 
     def upload(self, file_name: str, content: bytes | memoryview) -> str:
         if len(content) > self.limits.upload_mb * 2**20:
             raise UserError(f"The file is over this server's limit on uploads, {self.limits.upload_mb} MB.")
-        with admission:
-            self._admit(1, len(content) / 1e6)
+        with self.host.lock:
+            self.host.admit(self.owner, own_bytes=len(content), new_bytes=len(content))
             return super().upload(file_name, content)
 
     def import_run(self, file: BinaryIO) -> Run:
         raise UserError("A hosted app imports no runs, because its limits never applied to them.")
 
-    def forget(self) -> None:
-        """Remove all that this visitor has stored."""
-        for run in self.runs():
-            if run.status not in ACTIVE or not self.wants(run.id):
-                self.delete(run)
-        for name in uploads.stored(self.owner):
-            uploads.remove(name)
-        for room in rooms.owned_by(self.owner):
-            rooms.delete(room)
-        (visitors_folder() / self.owner).unlink(missing_ok=True)
+    def _reusable(self, config: RunConfig, again: bool, alone: bool) -> Run | None:
+        """This visitor's own run or else another's, if joining that changes nothing for its owner."""
+        alike = _find_all(config)
+        own = next(filter(self.owns, alike), None)
+        if own and (not again or own.status in ACTIVE):
+            return own
+        for run in [] if alone else itertools.filterfalse(self.owns, alike):
+            job, status = self.queue.job(run.id), run.status
+            held = job and (job.control.paused or job.control.stopping)
+            if (status in ("queued", "running") and not held) or (status == "finished" and not own):
+                return run
+        return None
 
-    def _run_folders(self) -> list[Path]:
-        return [marker.parent.parent for marker in store.folder().glob(f"*/{OWNERS}/{self.owner}")]
+    def _admit(self, configs: Sequence[RunConfig], runs: Sequence[Run | None]) -> list[Quota]:
+        """All of them or none. None stands for a run that is yet to be made."""
+        keys, sizes, own_bytes, new_bytes = [], [], 0, 0
+        for number, (config, run) in enumerate(zip(configs, runs, strict=True)):
+            written, job = (size_on_disk(run.path), self.queue.job(run.id)) if run else (0, None)
+            if job and not job.control.stopping:
+                size = job.control.quota.disk_bytes or 0
+                own_bytes += 0 if self.owner in job.owners else size - written * bool(run and self.owns(run))
+            else:
+                size = max(disk_bytes(config), _projected(run) if run and run.status == "failed" else 0)
+                size = written if run and run.standing().is_final else max(size, written)
+                own_bytes += size - written * bool(run and self.owns(run))
+                new_bytes += size - written + (feature_bytes(config) if size > written else 0)
+            keys += [] if run and run.standing().is_final else [run.id if run else f"new run {number}"]
+            sizes.append(size)
+        spare = self.host.admit(self.owner, keys, own_bytes, new_bytes)
+        growth = min(HEADROOM - 1, spare / 4 / max(sum(sizes), 1))
+        return [Quota(THREADS, int(size * (1 + growth))) for size in sizes]
 
-    def _train(self, run: Run, pace: float) -> None:
-        QUEUE.train(run, pace, self.owner, training_seconds(run.config))
+    def _own(self, run: Run, *owners: str) -> None:
+        (run.path / OWNERS).mkdir(exist_ok=True)
+        for owner in owners:
+            (run.path / OWNERS / owner).touch()
+
+    def _train(self, run: Run, pace: float, quota: Quota) -> None:
+        self.queue.train(run, pace, self.owner, training_seconds(run.config), quota=quota)
 
     def _require_own(self, run: Run) -> None:
         if not self.owns(run):
             raise UserError("This run was shared with you as a link, so you can only look at it.")
 
-    def _admit(self, jobs: int, extra_mb: float = 0) -> None:
-        visitors_folder().mkdir(parents=True, exist_ok=True)
-        (visitors_folder() / self.owner).touch()
-        self.is_here()
-        if not jobs:
-            return
-        limits, unfinished = self.limits, QUEUE.jobs()
-        if jobs + sum(self.owner in job.owners for job in unfinished) > limits.visitor_jobs:
-            raise UserError(
-                f"This server's limit on jobs per visitor is {limits.visitor_jobs} at a time, and this needs {jobs}. "
-                "Ask for less, or wait for your other jobs."
-            )
-        if jobs + len(unfinished) > limits.queue_jobs:
-            raise UserError(f"This server's queue is at its limit of {limits.queue_jobs} jobs. Try again shortly.")
-        own_uploads = filter(None, map(uploads.location, uploads.stored(self.owner)))
-        if extra_mb + megabytes([*self._run_folders(), *own_uploads]) > limits.visitor_disk_mb:
-            raise UserError(
-                f"You are at this server's limit on disk per visitor, {limits.visitor_disk_mb:g} MB. "
-                "Delete some runs or uploads."
-            )
-        if (
-            extra_mb
-            + megabytes([home() / "uploads", feature_cache.folder()])
-            + _runs_megabytes(store.folder(), time.time() // 10)
-            > limits.disk_mb
-        ):
-            raise UserError(f"This server is at its limit on disk, {limits.disk_mb:g} MB. Tell its host.")
+
+def _projected(run: Run) -> int:
+    """A run that failed may have outgrown the count. This is its size if its other states are twice the largest so far."""
+    largest = max(map(size_on_disk, run.checkpoints.newest_first()), default=0)
+    return size_on_disk(run.path) + 2 * largest * (len(run.manifest.tasks) - len(run.history().results) + 2)
 
 
-@lru_cache(maxsize=1)
-def _runs_megabytes(folder: Path, period: float) -> float:
-    """Measured once a period, because a class can leave thousands of runs."""
-    return megabytes([folder])
+def _find_all(config: RunConfig) -> list[Run]:
+    newest = store.find(config)
+    named = runs_at(store.folder().glob(f"{store._stem(config)}*")) if newest else []
+    return [run for run in named if newest and run.manifest.task_ends == newest.manifest.task_ends]
+
+
+def _create(config: RunConfig) -> Run:
+    run, is_new = store.find_or_create(config, again=True)
+    return run if is_new else _copy(run, trained=False)
+
+
+def _copy(run: Run, trained: bool = True) -> Run:
+    with drafting(run.path) as draft:
+        draft.mkdir()
+        for path in [run.path / "run.json", *run.checkpoints.newest_first(), run.events_file] if trained else []:
+            with suppress(FileNotFoundError):
+                shutil.copyfile(path, draft / path.name)
+        if not trained:
+            manifest = run.manifest.model_copy(update={"created": datetime.now(UTC).isoformat()})
+            write_whole(draft / "run.json", manifest.model_dump_json(indent=1).encode())
+        Run(draft).set_standing(Standing(status="stopped"))
+        with FileLock(store.folder() / ".lock"):
+            names = (run.path.with_name(f"{store._stem(run.config)}-{n}") for n in itertools.count(2))
+            return Run(draft.rename(next(name for name in names if not name.exists())))

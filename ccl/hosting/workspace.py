@@ -1,24 +1,20 @@
 """All that the app may do with runs, datasets and the queue, for a user on their own machine."""
 
-import atexit
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO, Literal
 
 from ccl import store
 from ccl.data import catalog, uploads
+from ccl.errors import UserError
 from ccl.export import archive
-from ccl.hosting import rooms
+from ccl.hosting import readings, rooms
 from ccl.jobs.control import Progress
 from ccl.jobs.queue import JobQueue
 from ccl.networks.catalog import NAMES
 from ccl.settings.config import RunConfig
 from ccl.store import damage
 from ccl.store.run import Run
-
-# One for the process. Streamlit's resource cache would lose it, and its jobs, when a user clears that.
-QUEUE = JobQueue()
-atexit.register(QUEUE.shut_down)
 
 Work = Callable[[Progress], object]  # its progress callback ends it once it is asked to stop
 Command = Literal["pause", "play", "step"]
@@ -33,16 +29,19 @@ class JobStatus:
     progress: float
     paused: bool
     seconds_per_task: float
-    shared: bool  # with other users
 
 
 class Workspace:
     hosted = False
     owner = uploads.LOCAL
+    threads: int | None = None  # for each job. None leaves it to the backbone
+
+    def __init__(self, queue: JobQueue) -> None:
+        self.queue = queue
 
     @property
     def workers(self) -> int:
-        return QUEUE.workers
+        return self.queue.workers
 
     def runs(self) -> list[Run]:
         return store.list_runs()
@@ -56,6 +55,14 @@ class Workspace:
 
     def owns(self, run: Run) -> bool:
         return True
+
+    def shares(self, run: Run) -> bool:
+        """Whether someone else asked for this run too."""
+        return False
+
+    def find(self, config: RunConfig) -> Run | None:
+        """This user's newest run with these settings."""
+        return store.find(config)
 
     def datasets(self) -> list[str]:
         return [*catalog.SOURCES, *uploads.stored(self.owner)]
@@ -75,34 +82,38 @@ class Workspace:
     def check(self, config: RunConfig) -> None:
         """Raise if this run may not be started."""
 
-    def start(self, configs: Sequence[RunConfig], again: bool = False, pace: float = 0) -> list[tuple[Run, bool]]:
-        """Train, join or reuse a run for each configuration. Each comes with whether it is new."""
+    def start(
+        self, configs: Sequence[RunConfig], again: bool = False, pace: float = 0, alone: bool = False
+    ) -> list[tuple[Run, bool]]:
+        """Train, join or reuse a run for each configuration. Each comes with whether it is new.
+
+        With `alone`, no other user's run is joined.
+        """
         found = [store.find_or_create(config, again) for config in configs]
         self.resume([run for run, _ in found], pace)
         return found
 
     def resume(self, runs: Sequence[Run], pace: float = 0) -> None:
         for run in runs:
-            QUEUE.train(run, pace, self.owner)
+            self.queue.train(run, pace, self.owner)
 
     def submit(self, key: str, work: Work, seconds: float = 0) -> None:
-        QUEUE.submit(key, lambda control: work(control.report), owner=self.owner, seconds=seconds)
+        self.queue.submit(key, lambda control: work(control.report), owner=self.owner, seconds=seconds)
 
     def status(self, key: str) -> JobStatus | None:
         """None once the job has ended."""
-        if (job := QUEUE.job(key)) is None:
+        if (job := self.queue.job(key)) is None:
             return None
-        place, wait = (None, 0.0) if job.started else QUEUE.place(job)
-        control, shared = job.control, bool(job.owners - {self.owner})
-        return JobStatus(place, wait, control.progress, control.paused, control.seconds_per_task, shared)
+        place, wait = (None, 0.0) if job.started else self.queue.place(job)
+        return JobStatus(place, wait, job.control.progress, job.control.paused, job.control.seconds_per_task)
 
     def failure(self, key: str) -> str | None:
         """Why the last job with this key failed, if it did."""
-        return QUEUE.failure(key)
+        return self.queue.failure(key)
 
     def wants(self, key: str) -> bool:
         """Whether this user asked for an unfinished job, and has not stopped it."""
-        job = QUEUE.job(key)
+        job = self.queue.job(key)
         return job is not None and self.owner in job.owners
 
     def steers(self, key: str) -> bool:
@@ -110,18 +121,27 @@ class Workspace:
         return self.wants(key)
 
     def steer(self, keys: Sequence[str], command: Command) -> None:
-        for job in filter(None, map(QUEUE.job, filter(self.steers, keys))):
+        for job in filter(None, map(self.queue.job, filter(self.steers, keys))):
             {"pause": job.control.pause, "play": job.control.play, "step": job.control.step}[command]()
+        self.queue.schedule()
 
     def set_pace(self, keys: Sequence[str], seconds_per_task: float) -> None:
-        for job in filter(None, map(QUEUE.job, filter(self.steers, keys))):
-            job.control.seconds_per_task = seconds_per_task
+        for job in filter(None, map(self.queue.job, filter(self.steers, keys))):
+            job.control.seconds_per_task = 0 if self.hosted and self.queue.others_wait_for(job) else seconds_per_task
 
     def stop(self, key: str) -> None:
-        QUEUE.leave(key, self.owner)
+        self.queue.leave(key, self.owner)
 
-    def delete(self, run: Run) -> None:
+    def stop_run(self, run: Run) -> Run:
+        """Gives the run as it has stopped for this user."""
+        self.stop(run.id)
+        return run
+
+    def delete(self, run: Run) -> bool:
+        """False means that it has only left this user's list."""
+        self._require_stopped(run)
         store.delete(run)
+        return True
 
     def room(self) -> rooms.Room | None:
         """The open room that this user leads."""
@@ -136,6 +156,33 @@ class Workspace:
     def import_run(self, file: BinaryIO) -> Run:
         return archive.import_run(file)
 
+    def reading(self, dataset: str) -> dict[str, str]:
+        """How this user has said that the dataset is to be read."""
+        return readings.load(self.owner, dataset)
+
+    def keep_reading(self, dataset: str, settings: dict[str, str]) -> None:
+        readings.save(self.owner, dataset, settings)
+
+    def runs_on(self, upload: str) -> list[Run]:
+        """Those that have it as their images or their label table."""
+        return [run for run in self.runs() if upload in (run.config.dataset, run.config.labels)]
+
     def remove_upload(self, name: str) -> None:
-        if name in uploads.stored(self.owner):
-            uploads.remove(name)
+        """Its label table goes too, unless other images are read with it."""
+        if name not in uploads.stored(self.owner):
+            return
+        runs = self.runs_on(name)
+        for run in runs:
+            self._require_stopped(run)
+        tables = {self.reading(name).get("labels"), *(run.config.labels for run in runs)}
+        uploads.remove(name)
+        self.keep_reading(name, {})
+        left = uploads.stored(self.owner)
+        tables -= {self.reading(other).get("labels") for other in left}
+        for table in filter(tables.__contains__, left):
+            if all(run.config.dataset == name for run in self.runs_on(table)):
+                uploads.remove(table)
+
+    def _require_stopped(self, run: Run) -> None:
+        if self.wants(run.id):
+            raise UserError(f"Run {run.id} is still training. Stop it first.")

@@ -51,7 +51,7 @@ class Backend(ABC):
             except WorkerDied:
                 if (deaths := deaths + 1) == ATTEMPTS:
                     return Standing(status="failed", error=f"Its worker died {deaths} times, perhaps short of memory.")
-            if control.paused:
+            if control.paused or control.preempted:
                 run.set_standing(Standing(status="paused"))
                 control.wait_while_paused()
         return Standing(status="stopped")

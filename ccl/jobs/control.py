@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TypedDict
 
 from ccl.events import Event
+from ccl.jobs.quota import UNLIMITED, Quota
 
 Progress = Callable[[float, float], None]  # takes the work done and the work in all
 
@@ -20,11 +21,17 @@ class Orders(TypedDict):
 
 class Control:
     def __init__(
-        self, seconds_per_task: float = 0, gpu: int = 0, listener: Callable[[Event], object] | None = None
+        self,
+        seconds_per_task: float = 0,
+        gpu: int = 0,
+        listener: Callable[[Event], object] | None = None,
+        quota: Quota = UNLIMITED,
     ) -> None:
         self.seconds_per_task = seconds_per_task  # the least that a task takes, so that a hall can follow it
         self.paused = self.stopping = False
-        self.gpu, self.listener = gpu, listener
+        self.gpu, self.listener, self.quota = gpu, listener, quota
+        self.preempted = False  # it was paused, and has had to give its worker to another job
+        self.idle = False  # it is waiting to go on, and holds no worker process
         self.progress = 0.0  # for work that has no events of its own
         self._single_steps = 0
         self._changed = threading.Condition()
@@ -48,12 +55,22 @@ class Control:
             self.stopping = True
             self._changed.notify_all()
 
+    def preempt(self, preempted: bool) -> None:
+        with self._changed:
+            self.preempted = preempted
+            self._changed.notify_all()
+
+    @property
+    def wants_to_go_on(self) -> bool:
+        return not self.paused or self._single_steps > 0
+
     def hand_over(self) -> Orders:
         """Each single step is handed over once."""
         with self._changed:
             steps, self._single_steps = self._single_steps, 0
+            leave = self.stopping or self.preempted
             return Orders(
-                paused=self.paused, stopping=self.stopping, seconds_per_task=self.seconds_per_task, single_steps=steps
+                paused=self.paused, stopping=leave, seconds_per_task=self.seconds_per_task, single_steps=steps
             )
 
     def follow(self, orders: Orders) -> None:
@@ -65,7 +82,9 @@ class Control:
 
     def wait_while_paused(self) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: not self.paused or self.stopping or self._single_steps)
+            self.idle = True
+            self._changed.wait_for(lambda: self.stopping or (self.wants_to_go_on and not self.preempted))
+            self.idle = False
             self._single_steps = max(self._single_steps - 1, 0)
 
     def sleep(self, seconds: float) -> None:

@@ -12,7 +12,6 @@ from typing import Any
 
 import torch
 
-from ccl.data.own import limits as import_limits
 from ccl.jobs.backend import GPU_SHARE, Backend, WorkerDied
 from ccl.jobs.control import Control
 from ccl.methods import plugins
@@ -25,9 +24,10 @@ ORDERS_SECONDS = 0.1  # a pause, step or stop reaches its worker within this tim
 
 
 class Processes(Backend):
-    def __init__(self, gpu_share: float = GPU_SHARE, niceness: int = 0) -> None:
+    def __init__(self, gpu_share: float = GPU_SHARE, niceness: int = 0, warm: int = 0) -> None:
+        """A worker takes seconds to start, so `warm` of them start now."""
         self.gpu_share, self.niceness = gpu_share, niceness
-        self._idle: list[Worker] = []
+        self._idle = [self._start() for _ in range(warm)]
 
     def capacity(self, runs: Sequence[Run] = ()) -> int:
         configs = [run.config for run in runs]
@@ -39,7 +39,7 @@ class Processes(Backend):
     def sit(self, run: Run, control: Control) -> Standing:
         worker, given = self._worker(), control.hand_over()
         request = {"run": str(run.path.resolve()), "gpu": control.gpu, "plugins": [*map(asdict, plugins.loaded())]}
-        _tell(worker, request | {"upload_bytes": import_limits.UPLOAD_BYTES, "orders": given})
+        _tell(worker, request | {"quota": asdict(control.quota), "orders": given})
         with ThreadPoolExecutor(1) as listener:
             answer = listener.submit(_listen, worker, control)
             while not wait([answer], timeout=ORDERS_SECONDS).done:
@@ -51,10 +51,6 @@ class Processes(Backend):
             raise WorkerDied
         self._idle.append(worker)
         return standing
-
-    def warm_up(self, workers: int) -> None:
-        """A worker takes seconds to start, which the first runs then need not wait for."""
-        self._idle += [self._start() for _ in range(workers - len(self._idle))]
 
     def close(self) -> None:
         while self._idle:

@@ -8,15 +8,16 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Self
 
 import torch
+from cachetools import LRUCache
 
 from ccl.errors import UserError
 from ccl.events import Event
 from ccl.jobs.backend import Backend, claim
 from ccl.jobs.control import Control, Stopped
+from ccl.jobs.quota import UNLIMITED, Quota
 from ccl.jobs.threads import Threads
 from ccl.store.run import Run
 
@@ -24,7 +25,7 @@ Listener = Callable[[Event], object]
 Ended = Callable[[Run], None]
 
 
-@dataclass
+@dataclass(eq=False)
 class Job:
     key: str
     work: Callable[[Control], object]
@@ -33,15 +34,24 @@ class Job:
     seconds: float  # its expected cost, where that is known
     owners: set[str] = field(default_factory=set)  # it stops when the last of them leaves
     started: float | None = None
+    paused_seconds: float = 0
     done: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def has_worker(self) -> bool:
+        return self.started is not None and not (self.control.preempted and self.control.idle)
+
+    @property
+    def needs_worker(self) -> bool:
+        return self.started is None or (self.control.preempted and self.control.wants_to_go_on)
 
 
 class JobQueue:
     def __init__(self, backend: Backend | None = None, workers: int | None = None) -> None:
         self.backend, self._asked_workers = backend or Threads(), workers
         self.workers = workers or self.backend.capacity()
-        self._jobs: dict[str, Job] = {}  # unfinished
-        self._failures: dict[str, str] = {}
+        self._jobs: list[Job] = []  # unfinished, oldest first
+        self._failures = LRUCache[str, str](maxsize=1000)
         self._turn = 0  # of the job that started last
         self._guard = threading.RLock()
 
@@ -53,15 +63,17 @@ class JobQueue:
         seconds: float = 0,
         pace: float = 0,
         listener: Listener | None = None,
+        quota: Quota = UNLIMITED,
     ) -> Job:
-        """Queue `work`, or join the unfinished job that has this key."""
+        """Queue `work`, or join the unfinished job that has this key. If that one is stopping, `work` follows it."""
         with self._guard:
             self._failures.pop(key, None)
-            # One job a turn for each owner, so that a long list of one's jobs holds up nobody else.
-            turn = max([self._turn, *(job.turn + 1 for job in self._jobs.values() if owner in job.owners)])
-            job = self._jobs.setdefault(key, Job(key, work, Control(pace, listener=listener), turn, seconds))
+            if (job := self.job(key)) is None or job.control.stopping:
+                # One job a turn for each owner, so that a long list of one's jobs holds up nobody else.
+                turn = max([self._turn, *(other.turn + 1 for other in self._jobs if owner in other.owners)])
+                self._jobs.append(job := Job(key, work, Control(pace, listener=listener, quota=quota), turn, seconds))
             job.owners.add(owner)
-            self._start_waiting()
+            self.schedule()
             return job
 
     def train(
@@ -71,20 +83,19 @@ class JobQueue:
         owner: str = "local",
         seconds: float = 0,
         listener: Listener | None = None,
+        quota: Quota = UNLIMITED,
     ) -> Job | None:
         """Queue a run or join it. None means that it has nothing left to train, or that another process has it."""
-        if (ending := self.job(run.id)) and ending.control.stopping:
-            ending.done.wait()
+
+        def work(control: Control) -> None:
+            if held := lock or claim(run):  # a job that was stopping had the lock until now
+                self.backend.train(run, held, control)
+
         with self._guard:
-            if job := self.job(run.id):
-                job.owners.add(owner)
-                return job
-            lock = claim(run)
-            if lock is None:
+            lock = None
+            if not self.job(run.id) and not (lock := claim(run)):
                 return None
-            return self.submit(
-                run.id, partial(self.backend.train, run, lock), owner, seconds, seconds_per_task, listener
-            )
+            return self.submit(run.id, work, owner, seconds, seconds_per_task, listener, quota)
 
     def train_all(self, runs: Sequence[Run], ended: Ended = lambda run: None) -> None:
         """Train the runs and wait for them. They are queued as workers come free, since each holds an open file."""
@@ -106,7 +117,7 @@ class JobQueue:
     def jobs(self) -> list[Job]:
         """The unfinished jobs, in the order in which they are served."""
         with self._guard:
-            return sorted(self._jobs.values(), key=lambda job: (job.started is None, job.turn))
+            return sorted(self._jobs, key=lambda job: (job.started is None, job.turn))
 
     def place(self, job: Job) -> tuple[int, float]:
         """A waiting job's place in line, from 1, and the seconds that the jobs before it should take."""
@@ -117,7 +128,7 @@ class JobQueue:
         return 1 + sum(other.started is None for other in before), left / self.workers
 
     def others_wait_for(self, job: Job) -> bool:
-        return any(other.started is None and other.owners - job.owners for other in self.jobs())
+        return any(other.needs_worker and other.owners - job.owners for other in self.jobs())
 
     def leave(self, key: str, owner: str) -> None:
         """Stop the job, unless someone else wants it too."""
@@ -128,25 +139,29 @@ class JobQueue:
                     self.stop(key)
 
     def job(self, key: str) -> Job | None:
-        return self._jobs.get(key)
+        """The newest with this key."""
+        with self._guard:
+            return next((job for job in reversed(self._jobs) if job.key == key), None)
 
     def failure(self, key: str) -> str | None:
         """Why the last job with this key failed, if it did."""
-        return self._failures.get(key)
+        with self._guard:
+            return self._failures.get(key)
 
     def stop(self, key: str) -> None:
         with self._guard:
-            if job := self._jobs.get(key):
+            if job := self.job(key):
                 job.control.stop()
-                self._start_waiting()
+                self.schedule()
 
     def shut_down(self) -> None:
         """Stop every job at its next step, with its state saved, and wait for that."""
         with self._guard:
-            jobs = list(self._jobs.values())
+            jobs = list(self._jobs)
+            never_started = [job for job in jobs if job.started is None]
             for job in jobs:
                 job.control.stop()
-            never_started = [self._jobs.pop(job.key) for job in jobs if job.started is None]
+                job.started = job.started or time.monotonic()
         for job in never_started:  # in this thread, since none can be started while Python exits
             self._serve(job)
         for job in jobs:
@@ -159,26 +174,35 @@ class JobQueue:
     def __exit__(self, *error: object) -> None:
         self.shut_down()
 
-    def _start_waiting(self) -> None:
-        for job in [job for job in self.jobs() if job.started is None]:
-            busy = [other.control.gpu for other in self._jobs.values() if other.started]
-            if len(busy) < self.workers or job.control.stopping:  # a stopped job only needs to clear up
-                job.control.gpu = min(range(torch.cuda.device_count()), key=busy.count, default=0)
-                job.started = time.monotonic()
-                self._turn = self._turn if job.control.stopping else job.turn
-                # A daemon that is joined at exit: any other kind hangs or aborts on Ctrl-C.
-                threading.Thread(target=self._serve, args=[job], name=job.key, daemon=True).start()
+    def schedule(self) -> None:
+        """Give the free workers to the jobs whose turn it is."""
+        with self._guard:
+            for job in filter(lambda job: job.needs_worker, self.jobs()):
+                busy = [other.control.gpu for other in self._jobs if other.has_worker and other is not job]
+                if len(busy) >= self.workers and not job.control.stopping:  # a stopped job only needs to clear up
+                    continue
+                if job.started:
+                    job.control.preempt(False)
+                elif job is next(twin for twin in self._jobs if twin.key == job.key):
+                    job.control.gpu = min(range(torch.cuda.device_count()), key=busy.count, default=0)
+                    job.started = time.monotonic()
+                    self._turn = self._turn if job.control.stopping else job.turn
+                    # A daemon that is joined at exit: any other kind hangs or aborts on Ctrl-C.
+                    threading.Thread(target=self._serve, args=[job], name=job.key, daemon=True).start()
 
     def _serve(self, job: Job) -> None:
+        failure = None
         try:
             with suppress(Stopped):
                 job.work(job.control)
         except UserError as error:
-            self._failures[job.key] = str(error)
+            failure = str(error)
         except Exception as error:
             logging.getLogger("ccl").exception("Job %s failed", job.key)
-            self._failures[job.key] = f"It failed unexpectedly ({type(error).__name__}). The log has the details."
+            failure = f"It failed unexpectedly ({type(error).__name__}). The log has the details."
         with self._guard:
-            self._jobs.pop(job.key, None)
-            self._start_waiting()
+            if failure and job is self.job(job.key):
+                self._failures[job.key] = failure
+            self._jobs.remove(job)
+            self.schedule()
         job.done.set()

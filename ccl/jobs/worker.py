@@ -10,18 +10,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ccl.data.own.limits import fit_to_uploads_of
 from ccl.jobs.control import Control
+from ccl.jobs.quota import UNLIMITED, Quota
 from ccl.jobs.sitting import sit
 from ccl.methods.plugins import Plugin
 from ccl.store.run import Run
 
 
-class Twin(Control):
+class WorkerControl(Control):
     """Follows the parent's control, and answers through a file descriptor."""
 
-    def __init__(self, gpu: int, answers: int) -> None:
-        super().__init__(gpu=gpu)
+    def __init__(self, gpu: int, answers: int, quota: Quota = UNLIMITED) -> None:
+        super().__init__(gpu=gpu, quota=quota)
         self.answers = answers
 
     def report(self, done: float, total: float) -> None:
@@ -34,17 +34,17 @@ class Twin(Control):
 
 
 def serve() -> None:
-    requests: queue.SimpleQueue[tuple[dict[str, Any], Twin] | None] = queue.SimpleQueue()
+    requests: queue.SimpleQueue[tuple[dict[str, Any], WorkerControl] | None] = queue.SimpleQueue()
     answers = os.dup(sys.stdout.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # so that a stray print is not taken for an answer
 
     def listen() -> None:
-        control = Twin(0, answers)
+        control = WorkerControl(0, answers)
         for message in map(json.loads, sys.stdin):
             if "run" not in message:
                 control.follow(message["orders"])
                 continue
-            control = Twin(message["gpu"], answers)
+            control = WorkerControl(message["gpu"], answers, Quota(**message["quota"]))
             control.follow(message["orders"])  # first, or a paused run would take steps
             requests.put((message, control))
         control.stop()  # the pipe closes however the parent ends, so no worker outlives it
@@ -52,8 +52,6 @@ def serve() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     for request, control in iter(requests.get, None):
-        if request["upload_bytes"]:  # or it would read the pictures that its parent skipped
-            fit_to_uploads_of(request["upload_bytes"])
         standing = sit(Run(Path(request["run"])), control, plugins=[Plugin(**one) for one in request["plugins"]])
         control.answer(standing=standing.model_dump())
 

@@ -15,8 +15,8 @@ CHOICE = {"method": "er", "buffer_size": 20, "compute": 1, "lr_factor": 1.0}
 
 
 @pytest.fixture
-def room():
-    return Workspace().open_room()
+def room(queue):
+    return Workspace(queue).open_room()
 
 
 @pytest.fixture

@@ -5,20 +5,25 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import ccl
-from ccl.hosting import janitor, rooms
+from ccl.hosting import rooms
+from ccl.hosting.host import Host
 from ccl.hosting.limits import Limits
 from ccl.hosting.rooms import Room, contests, tables, trials
 from ccl.hosting.rooms.record import LECTURER, Choice
-from ccl.hosting.visitor import Visitor, visitors_folder
-from ccl.hosting.workspace import QUEUE, Workspace
+from ccl.hosting.visitor import Visitor
+from ccl.hosting.workspace import Workspace
 
 
 @pytest.fixture
-def room():
-    room = Workspace().open_room()
+def leader(queue):
+    return Workspace(queue)
+
+
+@pytest.fixture
+def room(leader):
+    room = leader.open_room()
     room.ask("q", "How much?", ["=little", "much"])
-    yield room
-    QUEUE.shut_down()
+    return room
 
 
 @pytest.fixture
@@ -41,7 +46,7 @@ def choice(**changes):
 
 
 def settled(room):
-    return lambda: not any(entry.waiting for entry in contests.current(room).entries) and not QUEUE.jobs()
+    return lambda: not any(entry.waiting for entry in contests.current(room).entries)
 
 
 def test_guesses_that_arrive_together_all_count_once_and_are_on_disk(room):
@@ -77,37 +82,38 @@ def test_a_guess_that_cannot_be_saved_does_not_count(room, monkeypatch):
 @pytest.mark.parametrize(("text", "reason"), [('{"format": 1, "own', "damaged"), (json.dumps({"format": 2}), "newer")])
 def test_a_room_that_cannot_be_read_is_named_and_harms_no_other(room, text, reason):
     (rooms.folder() / "222222.json").write_text(text)
-    assert Workspace().room() is room
+    assert rooms.led_by("local") is room
     assert [("222222" in problem, reason in problem) for problem in rooms.unreadable()] == [(True, True)]
 
 
-def test_a_hosted_room_is_led_by_its_visitor_alone_and_goes_with_them():
-    ann, bob = (Visitor.with_token(token, Limits()) for token in ("ann", "bob"))
+def test_a_hosted_room_is_led_by_its_visitor_alone_and_goes_with_them(queue, home):
+    host = Host(Limits(), queue)
+    ann, bob = (Visitor.with_token(token, host) for token in ("ann", "bob"))
     room = ann.open_room()
-    assert (ann.room(), bob.room(), Workspace().room()) == (room, None, None)
-    os.utime(visitors_folder() / ann.owner, (0, 0))
-    janitor.clear_old_data(Limits())
+    assert (ann.room(), bob.room(), Workspace(queue).room()) == (room, None, None)
+    os.utime(home / "visitors" / ann.owner, (0, 0))
+    host.clear_old_data()
     assert rooms.find(room.code) is None
 
 
 @pytest.mark.parametrize(
     "beyond", [{"buffer_size": 51}, {"buffer_size": -1}, {"compute": 3}, {"method": "joint"}, {"lr_factor": 2.0}]
 )
-def test_an_entry_must_be_within_the_budget(room, beyond):
+def test_an_entry_must_be_within_the_budget(leader, room, beyond):
     contests.begin(room, 50, 2)
     with pytest.raises(ccl.UserError, match=r"You may|not on offer"):
-        contests.enter(room, 1, choice(**beyond))
+        contests.enter(leader, room, 1, choice(**beyond))
     assert not contests.current(room).entries
 
 
-def test_the_best_of_three_tries_is_ranked_on_validation_and_equal_tries_train_once(room, trained, until):
+def test_the_best_of_three_tries_is_ranked_on_validation_and_equal_tries_train_once(leader, room, trained, until):
     contests.begin(room, 50, 2)
     tries = [(1, choice(buffer_size=40)), (1, choice(lr_factor=3.0)), (1, choice()), (2, choice())]
     for seat, entry in [*tries, (LECTURER, choice(buffer_size=30))]:
-        contests.enter(room, seat, entry)
+        contests.enter(leader, room, seat, entry)
         until(settled(room))
     with pytest.raises(ccl.UserError, match="3 tries"):
-        contests.enter(room, 1, choice())
+        contests.enter(leader, room, 1, choice())
     ranked = contests.ranking(contests.current(room))
     assert [(entry.seat, entry.validation) for entry in ranked] == [(1, 40), (LECTURER, 30), (2, 20)]
     assert len(trained) == 4
@@ -121,16 +127,16 @@ def test_the_best_of_three_tries_is_ranked_on_validation_and_equal_tries_train_o
     assert test_scores() == [60, None, 80, 80, 70]
 
 
-def test_entries_that_a_restart_left_waiting_are_trained_before_the_reveal(room, trained, until, monkeypatch):
+def test_entries_that_a_restart_left_waiting_are_trained_before_the_reveal(leader, room, trained, until, monkeypatch):
     contests.begin(room, 50, 2)
     with monkeypatch.context() as before_the_restart:
-        before_the_restart.setattr(contests, "advance", lambda room: None)
+        before_the_restart.setattr(contests, "advance", lambda leader, room: None)
         for seat in range(1, 6):
-            contests.enter(room, seat, choice(buffer_size=10 * seat))
+            contests.enter(leader, room, seat, choice(buffer_size=10 * seat))
     contests.reveal(room)
     again = Room(room.path)
     assert contests.current(again).stage == "closed"
-    contests.advance(again)
+    contests.advance(leader, again)
     until(settled(again))
     assert (contests.current(again).stage, len(trained)) == ("revealed", 5)
 

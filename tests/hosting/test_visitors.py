@@ -8,36 +8,37 @@ import pytest
 
 import ccl
 from ccl.data import catalog
-from ccl.hosting import janitor
+from ccl.hosting.host import Host
 from ccl.hosting.limits import Limits
-from ccl.hosting.visitor import Visitor, last_seen, visitors_folder
-from ccl.hosting.workspace import QUEUE
+from ccl.hosting.visitor import Visitor
 
 SLOW = 1000  # seconds a task, which holds a run at its first steps
 
 
-@pytest.fixture(autouse=True)
-def emptied_queue(monkeypatch):
-    monkeypatch.setattr(QUEUE, "workers", 2)
-    yield
-    QUEUE.shut_down()
-    last_seen.clear()
+@pytest.fixture
+def host(queue):
+    return Host(Limits(), queue)
 
 
-def visitor(token, **limits):
-    return Visitor.with_token(token, Limits(**limits))
+@pytest.fixture
+def visitor(host):
+    def arrive(token, **limits):
+        host.limits = Limits(**limits) if limits else host.limits
+        return Visitor.with_token(token, host)
+
+    return arrive
 
 
 def started(who, config, pace=0):
     return who.start([config], pace=pace)[0][0]
 
 
-def test_a_link_is_read_only(tiny, until):
+def test_a_link_is_read_only(host, visitor, tiny, until):
     ann, bob = visitor("ann"), visitor("bob")
     run = started(ann, tiny(), SLOW)
     assert (ann.runs(), bob.runs(), bob.open(run.id)) == ([run], [], run)
     bob.stop(run.id)
-    assert not QUEUE.job(run.id).control.stopping and not bob.steers(run.id)
+    assert not host.queue.job(run.id).control.stopping and not bob.steers(run.id)
     for action in (bob.delete, lambda run: bob.resume([run])):
         with pytest.raises(ccl.UserError, match="only look"):
             action(run)
@@ -45,7 +46,7 @@ def test_a_link_is_read_only(tiny, until):
         bob.open(run.id[:4])
 
 
-def test_uploads_and_server_paths_are_out_of_reach(awkward_data):
+def test_uploads_and_server_paths_are_out_of_reach(host, visitor, awkward_data):
     ann, bob = visitor("ann"), visitor("bob")
     name = ann.upload("mine.npz", awkward_data.read_bytes())
     assert (ann.may_use(name), bob.may_use(name), name in bob.datasets()) == (True, False, False)
@@ -56,11 +57,11 @@ def test_uploads_and_server_paths_are_out_of_reach(awkward_data):
             started(bob, ccl.RunConfig(dataset=dataset))
 
 
-def test_thirty_identical_requests_share_one_training_until_the_last_stops(tiny, until):
+def test_thirty_identical_requests_share_one_training_until_the_last_stops(host, visitor, tiny, until):
     hall = [visitor(str(seat)) for seat in range(30)]
     with ThreadPoolExecutor(30) as hands:
         (run,) = set(hands.map(lambda who: started(who, tiny(), SLOW), hall))
-    (job,) = QUEUE.jobs()
+    (job,) = host.queue.jobs()
     for who in hall[1:]:
         who.delete(run)
     assert not job.control.stopping and hall[0].runs() == [run] and not hall[1].runs()
@@ -68,15 +69,15 @@ def test_thirty_identical_requests_share_one_training_until_the_last_stops(tiny,
     until(lambda: run.status == "stopped")
 
 
-def test_visitors_take_turns(monkeypatch):
-    monkeypatch.setattr(QUEUE, "workers", 1)
+def test_visitors_take_turns(host, visitor, monkeypatch):
+    monkeypatch.setattr(host.queue, "workers", 1)
     gate, served = threading.Event(), []
     visitor("first").submit("gate", lambda control: gate.wait(), seconds=10)
     for key in ("a1", "a2", "a3", "b1", "c1", "b2"):
         visitor(key[0]).submit(key, lambda control, key=key: served.append(key), seconds=10)
-    place, wait = QUEUE.place(QUEUE.job("c1"))
+    place, wait = host.queue.place(host.queue.job("c1"))
     assert (place, 20 < wait <= 30) == (3, True)
-    last = QUEUE.job("a3")
+    last = host.queue.job("a3")
     gate.set()
     assert last.done.wait(60)
     assert served == ["a1", "b1", "c1", "a2", "b2", "a3"]
@@ -93,14 +94,14 @@ def test_visitors_take_turns(monkeypatch):
         ({"visitor_disk_mb": 1e-4}, {}, "limit on disk per visitor"),
     ],
 )
-def test_a_refusal_names_the_limit(tiny, limits, settings, message):
+def test_a_refusal_names_the_limit(host, visitor, tiny, limits, settings, message):
     started(visitor("ann"), tiny(seed=1), SLOW)
     with pytest.raises(ccl.UserError, match=message):
         started(visitor("ann", **limits), tiny(**settings))
     assert len(ccl.list_runs()) == 1
 
 
-def test_uploads_count_against_size_and_disk():
+def test_uploads_count_against_size_and_disk(host, visitor):
     with pytest.raises(ccl.UserError, match="limit on uploads, 1 MB"):
         visitor("ann", upload_mb=1).upload("big.zip", bytes(2**20 + 1))
     with pytest.raises(ccl.UserError, match="server is at its limit on disk"):
@@ -109,22 +110,22 @@ def test_uploads_count_against_size_and_disk():
         visitor("ann").import_run(io.BytesIO())
 
 
-def test_a_closed_tab_frees_its_worker(tiny, until):
+def test_a_closed_tab_frees_its_worker(host, visitor, tiny, until):
     here, gone = visitor("here"), visitor("gone")
     kept, dropped = started(here, tiny(seed=0), SLOW), started(gone, tiny(seed=1), SLOW)
-    last_seen[gone.owner] -= gone.limits.abandon_seconds + 1
-    janitor.free_workers(gone.limits)
+    del host._present[gone.owner]
+    host.free_workers()
     until(lambda: dropped.status == "stopped")
     assert here.wants(kept.id)
 
 
-def test_old_data_goes_but_not_what_others_or_the_host_have(tiny, until, awkward_data):
+def test_old_data_goes_but_not_what_others_or_the_host_have(host, visitor, tiny, until, awkward_data, home):
     hosts, old, recent = ccl.train(tiny(seed=0)), visitor("old"), visitor("recent")
     runs = [started(old, tiny(seed=seed)) for seed in range(3)]
     shared, upload = started(recent, tiny(seed=1)), old.upload("mine.npz", awkward_data.read_bytes())
     until(lambda: all(run.status == "finished" for run in runs))
-    os.utime(visitors_folder() / old.owner, (0, time.time() - 3600 * old.limits.keep_hours - 1))
-    janitor.clear_old_data(old.limits)
+    os.utime(home / "visitors" / old.owner, (0, time.time() - 3600 * old.limits.keep_hours - 1))
+    host.clear_old_data()
     assert (set(ccl.list_runs()), old.may_use(upload)) == ({hosts, shared}, False)
 
 

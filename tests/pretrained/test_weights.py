@@ -9,6 +9,7 @@ from huggingface_hub.utils._xet_progress_reporting import XetDownloadProgressRep
 from safetensors.torch import save_file
 
 import ccl
+from ccl.hosting.host import Host
 from ccl.hosting.limits import Limits
 from ccl.hosting.visitor import Visitor
 from ccl.inspection.snapshot import final_snapshot
@@ -112,9 +113,9 @@ def test_a_failed_download_says_how_to_do_without(command, monkeypatch):
     assert "--set weights=FILE" in command("backbones", "fetch", "dinov2-small", code=2).err
 
 
-def test_a_visitor_gets_only_backbones_that_the_host_has_named_and_fetched(on_backbone, downloads):
+def test_a_visitor_gets_only_backbones_that_the_host_has_named_and_fetched(on_backbone, downloads, queue):
     name = "timm:test_resnet"
-    visitor = Visitor.with_token("ann", Limits(backbones=name))
+    visitor = Visitor.with_token("ann", Host(Limits(backbones=name), queue))
     config = on_backbone("ncm", dataset="fashion", backbone=name, weights=None)
     with pytest.raises(ccl.UserError, match="offers only"):
         visitor.check(config)

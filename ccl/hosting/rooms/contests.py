@@ -1,6 +1,7 @@
 """Beat the lecturer: entries within a budget, ranked on the validation images, with their test scores held back."""
 
 import logging
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -8,8 +9,8 @@ from ccl.errors import UserError
 from ccl.hosting.rooms import trials
 from ccl.hosting.rooms.record import Choice, Contest, Entry
 from ccl.hosting.rooms.room import Room
-from ccl.hosting.workspace import QUEUE
-from ccl.jobs.control import Control, Stopped
+from ccl.hosting.workspace import Workspace
+from ccl.jobs.control import Progress, Stopped
 
 ENTRIES_EACH, MOST_CONTESTS = 3, 10
 BUFFER_BUDGETS, COMPUTE_BUDGETS = (20, 50, 100, 200, 500), (2, 4, 8, 12)
@@ -31,20 +32,22 @@ def begin(room: Room, buffer_budget: int, compute_budget: int) -> None:
         record.contests.append(Contest(buffer_budget=buffer_budget, compute_budget=compute_budget))
 
 
-def enter(room: Room, seat: int, choice: Choice) -> None:
+def enter(leader: Workspace, room: Room, seat: int, choice: Choice) -> None:
+    """An entry is a job of whoever leads the room, and is held to their limits."""
+    if contest := current(room):
+        leader.check(trials.config_of(choice := _within_budget(choice, contest)))
     with room.changing() as record:
-        if not record.contests or (contest := record.contests[-1]).closed:
+        if not contest or (contest := record.contests[-1]).closed:
             raise UserError("No contest is taking entries.")
         own = [entry for entry in contest.entries if entry.seat == seat]
         if len(own) >= ENTRIES_EACH:
             raise UserError(f"You have had your {ENTRIES_EACH} tries.")
         if any(entry.waiting for entry in own):
             raise UserError("Your last try is still in training.")
-        choice = _within_budget(choice, contest)
         # Equal settings give an equal result, so they are trained once.
         alike = next((entry for entry in contest.entries if entry.choice == choice), Entry(seat=seat, choice=choice))
         contest.entries.append(alike.model_copy(update={"seat": seat}))
-    advance(room)
+    advance(leader, room)
 
 
 def reveal(room: Room) -> None:
@@ -61,10 +64,12 @@ def ranking(contest: Contest) -> list[Entry]:
     return list(best.values())
 
 
-def advance(room: Room) -> None:
+def advance(leader: Workspace, room: Room) -> None:
     """Queue the next entries, also after a restart. Only a few at a time, so that other jobs get their turns."""
-    for choice in _waiting(room)[: QUEUE.workers]:
-        QUEUE.submit(f"contest {room.code} {choice}", partial(_train, room, choice), owner=f"room {room.code}")
+    with suppress(UserError):  # the leader is at a limit on jobs, and their board asks again each second
+        for choice in _waiting(room)[: leader.workers]:
+            if not leader.wants(key := f"contest {room.code} {choice}"):
+                leader.submit(key, partial(_train, leader, room, choice))
 
 
 def _within_budget(choice: Choice, contest: Contest) -> Choice:
@@ -82,12 +87,12 @@ def _waiting(room: Room) -> list[Choice]:
     return list(dict.fromkeys(entry.choice for entry in entries if entry.waiting))
 
 
-def _train(room: Room, choice: Choice, control: Control) -> None:
+def _train(leader: Workspace, room: Room, choice: Choice, progress: Progress) -> None:
     if choice not in _waiting(room):
         return
     outcome: dict[str, Any]
     try:
-        outcome = vars(trials.attempt(choice, control.report))
+        outcome = vars(trials.attempt(choice, progress))
     except UserError as error:
         outcome = {"failed": str(error)}
     except Stopped:
@@ -100,5 +105,5 @@ def _train(room: Room, choice: Choice, control: Control) -> None:
         entries[:] = [
             one.model_copy(update=outcome) if one.waiting and one.choice == choice else one for one in entries
         ]
-    if not control.stopping:
-        advance(room)
+    progress(1, 1)  # it raises if the server is shutting down
+    advance(leader, room)
