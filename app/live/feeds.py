@@ -6,10 +6,11 @@ import secrets
 import threading
 import time
 import zlib
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
+
+from cachetools import LRUCache
 
 from app import sheet
 from app.text import notice
@@ -50,7 +51,7 @@ class Feed:
         self._drawing = threading.Lock()
 
     def fresh(self, frame: int = 0) -> Rendering | None:
-        picture = _pictures.get((self, frame))
+        picture = self._last(frame)
         if picture and (
             time.monotonic() < picture.fresh_until or (picture.waiting and picture.waiting == self.waiting())
         ):
@@ -59,24 +60,28 @@ class Feed:
 
     def picture(self, frame: int = 0, wait: bool = True) -> Rendering:
         """Without `wait`, the last picture will do while someone else is drawing the next."""
-        if not wait and self._drawing.locked() and (last := _pictures.get((self, frame))):
+        if not wait and self._drawing.locked() and (last := self._last(frame)):
             return last
         with self._drawing:
             if picture := self.fresh(frame):
                 return picture
             waiting, facts = self.waiting(), self.facts()  # first, so that a picture which says "over" shows the end
-            picture = _pictures.get((self, frame))
+            picture = self._last(frame)
             if not picture or picture.facts != facts or time.monotonic() >= picture.rests_until:
                 picture = self._draw(frame, facts)
                 picture.waiting = waiting
             picture.fresh_until = time.monotonic() + self.lifetime
             with _guard:
-                _keep(_pictures, (self, frame), picture, MOST_PICTURES)
+                _pictures[self, frame] = picture
         return picture
 
     def expire(self) -> None:
         with self._drawing, _guard:
             _pictures.pop((self, 0), None)
+
+    def _last(self, frame: int) -> Rendering | None:
+        with _guard:
+            return _pictures.get((self, frame))
 
     def _draw(self, frame: int, facts: Facts) -> Rendering:
         def draw() -> None:
@@ -106,26 +111,18 @@ class Rests:
 
 
 _guard, _rests = threading.Lock(), Rests()
-_by_key: OrderedDict[Hashable, Feed] = OrderedDict()
-_by_token: OrderedDict[str, Feed] = OrderedDict()
-_pictures: OrderedDict[tuple[Feed, int], Rendering] = OrderedDict()
+_by_key, _by_token = LRUCache[Hashable, Feed](MOST_FEEDS), LRUCache[str, Feed](MOST_FEEDS)
+_pictures = LRUCache[tuple[Feed, int], Rendering](MOST_PICTURES)
 
 
 def shared(key: Hashable, new: Feed) -> Feed:
     """The feed that everyone with this key watches. The key must name all that the drawing depends on."""
     with _guard:
-        feed = _by_key.get(key, new)
-        _keep(_by_key, key, feed, MOST_FEEDS)
-        _keep(_by_token, feed.token, feed, MOST_FEEDS)
+        feed = _by_key.setdefault(key, new)
+        _by_token[feed.token] = feed
     return feed
 
 
 def find(token: str) -> Feed | None:
-    return _by_token.get(token)
-
-
-def _keep(recent: OrderedDict[Any, Any], key: Hashable, value: object, most: int) -> None:
-    recent[key] = value
-    recent.move_to_end(key)
-    if len(recent) > most:
-        recent.popitem(last=False)
+    with _guard:
+        return _by_token.get(token)

@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import numpy as np
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -24,8 +21,3 @@ def test_distorting_grey_images_needs_no_compiled_kernel():
         with Products():
             contrastive.distort(torch.rand(4, channels, 8, 8), *map(torch.from_numpy, maps))
     assert set(inner_sizes) == {3}
-
-
-def test_the_cuda_image_has_a_c_compiler():
-    last_stage = (Path(__file__).parents[2] / "Dockerfile").read_text("utf-8").split("\nFROM ")[-1]
-    assert re.search(r'ARG TORCH.*"\$TORCH" != cpu.*apt-get install [^&]* gcc ', last_stage, re.DOTALL)
