@@ -1,12 +1,12 @@
 """Methods from a user's own files. Only a path that the user gives is ever run, never one that a stored run names."""
 
-import ast
+import importlib
 import sys
 import threading
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from importlib.util import cache_from_source
 from pathlib import Path
 from types import ModuleType
 from typing import TypeVar
@@ -14,17 +14,9 @@ from typing import TypeVar
 from ccl.errors import UserError
 from ccl.methods import METHODS
 from ccl.methods.base import Method
+from ccl.methods.plugin_files import Plugin as Plugin
 
 AnyMethod = TypeVar("AnyMethod", bound=type[Method])
-
-
-@dataclass(frozen=True)
-class Plugin:
-    """A file as it was read. It travels to workers as text, so they run the very same code."""
-
-    path: str
-    sources: dict[str, str]  # by path: the files beside it that it imports, and then itself
-
 
 _loaded: dict[str, tuple[Plugin, list[type[Method]]]] = {}
 _loading = threading.RLock()
@@ -40,7 +32,8 @@ def load(path: Path | str) -> list[type[Method]]:
     """Run a file, unless it is as it was the last time, and return the methods that it registers."""
     file = Path(path).expanduser().resolve()
     try:
-        return install(Plugin(str(file), _with_neighbours(file, set())))
+        install(Plugin.read(file))
+        return install(Plugin.read(file))  # if it has added to sys.path, more of its modules are found now
     except OSError as error:
         raise UserError(f"The plug-in '{path}' cannot be read ({error.strerror}). Check the path.") from None
     except UnicodeDecodeError:
@@ -64,7 +57,7 @@ def file_of(name: str) -> str | None:
     for path, (_, methods) in _loaded.items():
         if any(method.name == name for method in methods):
             return path
-    return None if name in METHODS and METHODS[name] in METHODS.sources else f"{name}.py"
+    return None if name in METHODS and METHODS[name] in METHODS.files else f"{name}.py"
 
 
 def install(plugin: Plugin) -> list[type[Method]]:
@@ -85,7 +78,7 @@ def install(plugin: Plugin) -> list[type[Method]]:
             METHODS.added = before
             raise
         METHODS.added = {name: method for name, method in METHODS.added.items() if method not in own}
-        METHODS.sources |= dict.fromkeys(methods, "\n".join(plugin.sources.values()))
+        METHODS.files |= dict.fromkeys(methods, plugin)
         _loaded[plugin.path] = plugin, methods
         return methods
 
@@ -112,28 +105,26 @@ def explaining_faults() -> Iterator[None]:
         raise
 
 
-def _with_neighbours(file: Path, seen: set[Path]) -> dict[str, str]:
-    seen.add(file)
-    source, sources = file.read_text("utf-8-sig"), dict[str, str]()
-    for node in ast.walk(ast.parse(source, str(file))):
-        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        for name in [node.module] if isinstance(node, ast.ImportFrom) and node.module else names:
-            if (neighbour := file.with_name(f"{name}.py")).is_file() and neighbour not in seen:
-                sources |= _with_neighbours(neighbour, seen)
-    return sources | {str(file): source}
-
-
 def _run(plugin: Plugin) -> None:
-    """From the text, because Python's cache of compiled files misses an edit within the same second."""
+    """Python's cache of compiled files misses an edit within the same second, so it is not used."""
+    importlib.invalidate_caches()
+    for name in [name for name in list(sys.modules) if name.partition(".")[0] in plugin.packages]:
+        del sys.modules[name]
+    for path in (path for path in plugin.inputs if path.endswith(".py")):
+        with suppress(OSError):
+            Path(cache_from_source(path)).unlink()
     if (folder := str(Path(plugin.path).parent)) not in sys.path:
         sys.path.append(folder)
-    for path, source in plugin.sources.items():
-        name = f"ccl_plugin_{Path(path).stem}" if path == plugin.path else Path(path).stem
-        module = sys.modules[name] = ModuleType(name)
-        vars(module).update(__file__=path, __ccl_plugin__=True)
-        try:
+    sys.path.insert(0, folder)  # while it loads, another plug-in's package of the same name must not be found
+    try:
+        for path, source in plugin.sources.items():
+            name = f"ccl_plugin_{Path(path).stem}" if path == plugin.path else Path(path).stem
+            module = sys.modules[name] = ModuleType(name)
+            vars(module).update(__file__=path, __ccl_plugin__=True)
             exec(compile(source, path, "exec", dont_inherit=True), vars(module))
-        except UserError:
-            raise
-        except Exception as error:
-            raise UserError(f"The plug-in could not be loaded. {describe_fault(error) or error}") from error
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(f"The plug-in could not be loaded. {describe_fault(error) or error}") from error
+    finally:
+        sys.path.remove(folder)

@@ -1,20 +1,19 @@
 """The methods by name: the built-in ones, and those that users bring."""
 
-import hashlib
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from importlib.metadata import entry_points
 from inspect import isabstract
-from pathlib import Path
 from sys import modules
 from typing import get_args
 
 from ccl.errors import UserError
 from ccl.methods.base import ALL_SCENARIOS, Family, Method
-from ccl.methods.fingerprint import code_of
+from ccl.methods.fingerprint import Revision, code_of, digest, surroundings_of
 from ccl.methods.params import Params, declared
+from ccl.methods.plugin_files import Plugin
 
 ENTRY_POINTS = "ccl.methods"
 NAME = re.compile(r"[A-Za-z][\w-]{0,39}", re.ASCII)  # it becomes part of a folder's name, and of a URL
@@ -24,7 +23,7 @@ class Registry(Mapping[str, type[Method]]):
     def __init__(self, built_in: Iterable[type[Method]]) -> None:
         self.built_in = {method.name: method for method in built_in}
         self.added: dict[str, type[Method]] = {}
-        self.sources: dict[type[Method], str] = {}  # the text of the files that a method came from
+        self.files: dict[type[Method], Plugin] = {}  # what a method came from, unless that is a notebook
         self._has_searched = False
 
     def __getitem__(self, name: str) -> type[Method]:
@@ -43,12 +42,32 @@ class Registry(Mapping[str, type[Method]]):
             raise UserError(f"'{method.name}' is the name of a built-in method. Give {method.__name__} another.")
         self.added[method.name] = method
 
+    def is_built_in(self, method: type[Method]) -> bool:
+        return method is self.built_in.get(getattr(method, "name", ""))
+
     def revision(self, method: type[Method]) -> int:
-        """A built-in method counts its revisions. That of any other follows its code, so no edit goes unnoticed."""
-        if method is self.built_in.get(method.name):
+        """A built-in method counts its revisions. That of any other follows its code and all that the code reads."""
+        if self.is_built_in(method):
             return method.revision
-        text = f"{method.revision} {self.sources.get(method) or code_of(method)}"
-        return int(hashlib.sha256(text.encode()).hexdigest()[:12], 16)
+        plugin = self.files.get(method)
+        inputs, scratch = plugin.surroundings() if plugin else surroundings_of(method)
+        return int(Revision(self._code(method), digest(inputs), digest(scratch)))
+
+    def can_open(self, method: type[Method], revision: int) -> bool:
+        """Whether `method` can answer with the weights of a run of that revision."""
+        if self.is_built_in(method):
+            return revision <= method.revision
+        return Revision.of(revision).code == self._code(method)
+
+    def can_resume(self, method: type[Method], revision: int) -> bool:
+        """Whether `method` would train a run of that revision on as it began."""
+        then, now = Revision.of(revision), Revision.of(self.revision(method))
+        return then.code == now.code and then.inputs in (0, now.inputs)
+
+    def _code(self, method: type[Method]) -> int:
+        plugin = self.files.get(method)
+        code = "\n".join(plugin.sources.values()) if plugin else code_of(method)
+        return digest(f"{method.revision} {code}")
 
     def _with_installed(self) -> dict[str, type[Method]]:
         """Packages are loaded at the first look, and not on import, because they import CCL Lab themselves."""
@@ -60,7 +79,7 @@ class Registry(Mapping[str, type[Method]]):
                     if isinstance(loaded, type):
                         self.add(loaded)
                     for method in set(self.added.values()) - before:
-                        self.sources[method] = Path(str(modules[method.__module__].__file__)).read_text("utf-8")
+                        self.files[method] = Plugin.installed(modules[method.__module__])
                 except Exception as error:  # a broken package must not take the other methods with it
                     logging.getLogger("ccl").warning("The installed method '%s' is left out: %s", entry.name, error)
         return self.added
