@@ -9,7 +9,7 @@ from app.pictures import picture, show_captioned
 from app.text import counted, notice, sentence, table
 from ccl.data import own
 from ccl.data.dataset import Dataset
-from ccl.data.own import contact_sheet
+from ccl.data.own import report
 
 MAX_LISTED = 100
 
@@ -19,7 +19,7 @@ def show_problems(found: own.Import) -> None:
         notice(warning, "warning")
     if copies := found.near_copies:
         with st.expander(f"{counted(len(copies), 'pair')} of copies across the splits", expanded=True):
-            pairs = contact_sheet.pairs(found)
+            pairs = report.copy_pairs(found)
             show_captioned([(np.hstack([a, b]), f"{first}\n{second}") for a, b, first, second in pairs])
             if len(pairs) < len(copies):
                 st.caption("These go from the closest to the loosest. `ccl data check` lists them all.")
@@ -42,7 +42,7 @@ def show_classes(dataset: Dataset) -> None:
     rows = []
     for label, name in enumerate(dataset.classes[:MAX_LISTED]):
         figures = "".join(f'<td class="figure">{count[label]:,}</td>' for count in counts.values())
-        strip = picture(contact_sheet.strip(dataset, label), name, "row tall")
+        strip = picture(report.strip(dataset, label), name, "row tall")
         rows.append(f'<tr><td>{escape(name)}</td>{figures}<td class="prose">{strip}</td></tr>')
     head = "".join(f'<th class="figure">{name}</th>' for name in counts)
     head = f"<tr><th>Class</th>{head}<th>Samples</th></tr>"

@@ -47,6 +47,10 @@ def check(
     labels: Annotated[str | None, Option(metavar="FILE.csv", help="A table of files and their classes.")] = None,
     encoding: Annotated[str | None, Option(help="Of names and tables that are not UTF-8, such as gbk.")] = None,
     image_size: Annotated[int | None, Option(help="The side to resize to.")] = None,
+    fit: Annotated[
+        str | None, Option(help="For pictures of another shape: pad (the default), crop or stretch.")
+    ] = None,
+    group: Annotated[str | None, Option(help="A table's column whose values stay on one side, or none.")] = None,
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting that a warning suggests.")
     ] = None,
@@ -57,7 +61,8 @@ def check(
     from ccl.data import catalog, own
 
     name = catalog.canonical(str(path.expanduser().absolute()))
-    asked = {"layout": layout, "labels": labels, "encoding": encoding, "image_size": image_size}
+    asked = {"layout": layout, "labels": labels, "encoding": encoding, "image_size": image_size, "fit": fit}
+    asked |= {"group": group} if group else {}
     asked |= parse_assignments(assignments)
     if asked["labels"]:
         asked["labels"] = catalog.canonical_labels(name, str(asked["labels"]))
@@ -116,11 +121,11 @@ def mention_reading(config: "RunConfig") -> None:
 def _write_sheet(found: "Import", path: Path | None) -> Path:
     from PIL.PngImagePlugin import PngInfo
 
-    from ccl.data.own import contact_sheet
+    from ccl.data.own.report import contact_sheet
 
     content, about = io.BytesIO(), PngInfo()
     about.add_text("Title", SHEET_TITLE)
-    contact_sheet.draw(found).save(content, "PNG", pnginfo=about)
+    contact_sheet(found).save(content, "PNG", pnginfo=about)
     usual = home() / "contact-sheet.png"
     path = path.expanduser() if path else usual
     save_file(path, content.getvalue(), lambda old: old == usual or _is_sheet(old))

@@ -1,22 +1,47 @@
 """Finding a dataset by its name or its path."""
 
+import os
+import threading
 from collections.abc import Callable, Hashable
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
+
+from cachetools import LRUCache, cached
 
 from ccl.data import bundled, own, public, uploads
 from ccl.data.dataset import Dataset
 from ccl.data.kept_reads import read_once
 from ccl.data.own import GUESSED, Reading
 from ccl.data.own.containers import SUFFIXES
+from ccl.data.own.limits import DEFAULT_LIMITS, VISITOR_UPLOAD_MB, ReadLimits
 from ccl.data.scenario import Kind
-from ccl.data.shelf import Shelf
 from ccl.data.source import Source
+from ccl.data.storage import OnDisk
 from ccl.errors import UserError, unknown
 from ccl.paths import home
 
 SOURCES = {source.name: source for source in (*bundled.SOURCES, *public.SOURCES)}
-_shelf = Shelf()
+CACHE_BYTES = 600_000_000
+ON_DISK_BYTES = 50_000_000  # what a mapped array counts as, so that only a few files stay open
+
+Loaded = TypeVar("Loaded", bound=Dataset | own.Import)
+
+
+def _bytes(loaded: Dataset | own.Import) -> int:
+    """At most the whole cache, so that the latest dataset always stays."""
+    data = loaded.dataset if isinstance(loaded, own.Import) else loaded
+    arrays = [split.images for split in (data.train, data.test, data.validation) if split]
+    return min(sum(ON_DISK_BYTES if isinstance(images, OnDisk) else images.nbytes for images in arrays), CACHE_BYTES)
+
+
+_loaded: LRUCache[Hashable, Dataset | own.Import] = LRUCache(CACHE_BYTES, _bytes)
+
+
+@cached(_loaded, key=lambda key, load: key, condition=threading.Condition())
+def _once(key: Hashable, load: Callable[[], Loaded]) -> Loaded:
+    """Callers that want the same dataset wait for one load. Others do not wait."""
+    return load()
 
 
 def canonical(name: str) -> str:
@@ -89,7 +114,7 @@ def load(name: str, reading: Reading = GUESSED, tint_strength: float | None = No
     def read() -> Dataset:
         return SOURCES[name].load() if tint_strength is None else bundled.fashion_colour(tint_strength)
 
-    return _shelf.get((name, tint_strength, home() if name in public.DOWNLOADS else None), read)
+    return _once((name, tint_strength, home() if name in public.DOWNLOADS else None), read)
 
 
 def location(name: str) -> Path:
@@ -99,13 +124,20 @@ def location(name: str) -> Path:
 
 def imported(name: str, reading: Reading = GUESSED, progress: Callable[[int, int], None] | None = None) -> own.Import:
     key = path, _, state = _key(name, reading)
-    read = partial(own.read, path, reading, progress, _outside_table(name, reading.labels))
-    return _shelf.get(key, read if uploads.location(name) else partial(read_once, (path, reading), state, read))
+    read = partial(own.read, path, reading, progress, _outside_table(name, reading.labels), _limits(name))
+    return _once(key, read if uploads.location(name) else partial(read_once, (path, reading), state, read))
+
+
+def _limits(name: str) -> ReadLimits:
+    """A visitor's upload has the server's limits in every process that reads it, so all get the same images."""
+    if uploads.owner(name) in (None, uploads.LOCAL):
+        return DEFAULT_LIMITS
+    return ReadLimits.for_uploads_of(int(float(os.environ.get("CCL_UPLOAD_MB") or VISITOR_UPLOAD_MB) * 2**20))
 
 
 def is_read(name: str, reading: Reading) -> bool:
     """Whether `imported` would answer at once."""
-    return _key(name, reading) in _shelf
+    return _key(name, reading) in _loaded
 
 
 def _key(name: str, reading: Reading) -> tuple[Path, Reading, Hashable]:

@@ -12,6 +12,21 @@ from ccl.data import storage
 
 Images = NDArray[np.uint8]
 Indices = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Span = tuple[float, float]  # the values that stand for black and for white
+Fit = Literal["pad", "crop", "stretch"]
+FourthBand = Literal["ignore", "opacity"]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that it takes to turn a new picture into an input like a dataset's images."""
+
+    size: tuple[int, int]  # width, height
+    channels: int = 3
+    fit: Fit = "pad"
+    pixel_range: Span | None = None  # of pictures with more than 8 bits
+    fourth_band: FourthBand | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,13 +34,14 @@ class Split:
     images: Images  # (N, H, W, C), where C is 1 or 3
     labels: Indices  # positions in Dataset.classes
     domains: Indices | None = None  # positions in Dataset.domains
+    groups: Indices | None = None  # images with one number stay on one side of a split
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: Indices | NDArray[np.bool_]) -> "Split":
-        domains = None if self.domains is None else self.domains[rows]
-        return Split(storage.take(self.images, rows), self.labels[rows], domains)
+    def __getitem__(self, rows: Indices | Mask) -> "Split":
+        domains, groups = (None if values is None else values[rows] for values in (self.domains, self.groups))
+        return Split(storage.take(self.images, rows), self.labels[rows], domains, groups)
 
 
 @dataclass(frozen=True)
@@ -37,7 +53,13 @@ class Dataset:
     domains: tuple[str, ...] = ()
     # Set where every task shows the same images under a transformation of its own.
     shift: Literal["permuted", "rotated"] | None = None
-    leaks: tuple[str, ...] = ()  # sentences on what the user's own split has on both sides
+    leaks: tuple[str, ...] = ()  # sentences on what is both trained on and scored
+    read_with: Recipe | None = None  # for the user's own images
+
+    @property
+    def recipe(self) -> Recipe:
+        height, width, channels = self.train.images.shape[1:]
+        return self.read_with or Recipe((width, height), channels)
 
     @cached_property
     def fingerprint(self) -> str:

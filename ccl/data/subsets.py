@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ccl.data.dataset import Dataset, Indices, Split
+from ccl.data.groups import hold_out
 from ccl.errors import UserError
 from ccl.randomness import stream
 
@@ -60,10 +61,15 @@ def for_validation(dataset: Dataset) -> Dataset:
     """The dataset with its validation split in the test set's place. Without one, a tenth is held out."""
     if dataset.validation is not None:
         return replace(dataset, test=dataset.validation, validation=None)
-    held_out = np.zeros(len(dataset.train), bool)
-    for rows in _shuffled_classes(dataset.train, "validation"):
-        if len(rows) < 2:
-            name = dataset.classes[dataset.train.labels[rows[0]]]
-            raise UserError(f"Class '{name}' has one training image, so none can be held out for validation.")
-        held_out[rows[: max(1, round(VALIDATION_SHARE * len(rows)))]] = True
+    train, classes = dataset.train, _shuffled_classes(dataset.train, "validation")
+    held_out = hold_out(classes, VALIDATION_SHARE, np.arange(len(train)) if train.groups is None else train.groups)
+    for rows in classes:
+        if not held_out[rows].any():
+            name = dataset.classes[train.labels[rows[0]]]
+            if len(rows) < 2:
+                raise UserError(f"Class '{name}' has one training image, so none can be held out for validation.")
+            raise UserError(
+                f"The training images of class '{name}' are copies or of one group, so none can be held out for "
+                "validation. Add others, or set group=none to split them image by image."
+            )
     return replace(dataset, train=dataset.train[~held_out], test=dataset.train[held_out])

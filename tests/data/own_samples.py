@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from ccl.data import own
+from ccl.data.own import limits
 
 
 def noise(seed, shape=(8, 8, 3)):
@@ -56,6 +57,14 @@ def png_claiming(width, height):
 
 def read(path, table=None, **how):
     return own.read(path, own.Reading(**how), table=table)
+
+
+def lowered(monkeypatch, limit):
+    """The limits of a read, with this one set to 1."""
+    if limit.isupper():
+        monkeypatch.setattr(limits, limit, 1)
+        return limits.DEFAULT_LIMITS
+    return limits.ReadLimits(**{limit: 1})
 
 
 def counts(result):

@@ -3,6 +3,7 @@ import json
 import tarfile
 import zipfile
 
+import joblib
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,10 +11,22 @@ import pytest
 from PIL import Image
 from pillow_heif import from_pillow
 
-from ccl.data import catalog
-from ccl.data.own import cores, limits
+from ccl.data import catalog, own
+from ccl.data.own import decoding, limits
 from ccl.errors import UserError
-from tests.data.own_samples import as_folder, as_zip, counts, encoded, filled, noise, offers, read, sizes, warned
+from tests.data.own_samples import (
+    as_folder,
+    as_zip,
+    counts,
+    encoded,
+    filled,
+    lowered,
+    noise,
+    offers,
+    read,
+    sizes,
+    warned,
+)
 
 FILES = filled("ash", "elm")
 
@@ -98,12 +111,11 @@ def test_a_file_behind_a_link_keeps_its_suffix(tmp_path):
     assert catalog.canonical_labels(str(snapshot), str(snapshot / "trees.csv")) == "trees.csv"
 
 
-@pytest.mark.parametrize("limit", ["MAX_FILES", "MAX_TOTAL_BYTES", "MAX_TOTAL_PIXELS", "MAX_CLASSES"])
+@pytest.mark.parametrize("limit", ["MAX_FILES", "total_bytes", "total_pixels", "MAX_CLASSES"])
 def test_the_limits_hold_for_every_container(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(limits, limit, 1)
     for path in (as_tar(tmp_path / "a.tgz", FILES), as_parquet(tmp_path / "a.parquet", [0, 1] * 3)):
         with pytest.raises(UserError, match="the limit is 1"):
-            read(path)
+            own.read(path, limits=lowered(monkeypatch, limit))
 
 
 def test_what_unpacks_to_too_much_or_lies_too_deep_is_refused(tmp_path, monkeypatch):
@@ -193,13 +205,14 @@ def test_names_in_another_encoding(tmp_path, encoding, names):
         read(path, encoding="base64")
 
 
-@pytest.mark.parametrize(("setting", "pool"), [("SMALL_PIXELS", "ThreadPool"), ("PICTURES_PER_PROCESS", "ProcessPool")])
+@pytest.mark.parametrize(("setting", "pool"), [("SMALL_PIXELS", "threads"), ("PICTURES_PER_PROCESS", "processes")])
 def test_threads_and_processes_give_what_one_core_gives(tmp_path, monkeypatch, setting, pool):
     deep = {f"elm/deep{i}.png": encoded(noise(i, (8, 8)).astype(np.uint16) * 9) for i in range(3)}
     path = as_zip(tmp_path / "a.zip", FILES | deep | {"ash/cut.png": encoded(noise(9))[:90]})
-    alone, used, in_order = read(path), [], cores._in_order
-    monkeypatch.setattr(cores, "_in_order", lambda executor, *rest: used.append(executor) or in_order(executor, *rest))
-    for name, value in {setting: 7, "BATCH": 2, "count": lambda: 2}.items():
-        monkeypatch.setattr(cores, name, value)
+    alone, used, parallel = read(path), [], joblib.Parallel
+    monkeypatch.setattr(joblib, "Parallel", lambda n, **how: used.append((n, how["prefer"])) or parallel(n, **how))
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 2)
+    for name, value in {setting: 7, "BATCH": 2, "SMALL_BATCH": 2}.items():
+        monkeypatch.setattr(decoding, name, value)
     assert (read(path).dataset.fingerprint, alone.skipped[0].path) == (alone.dataset.fingerprint, "ash/cut.png")
-    assert pool in type(used[0]).__name__
+    assert used[0] == (2, pool)

@@ -14,7 +14,18 @@ from hypothesis import strategies as st
 from ccl.data import own
 from ccl.data.own import limits, pictures
 from ccl.errors import UserError
-from tests.data.own_samples import as_folder, as_npz, as_zip, encoded, filled, noise, png_claiming, sizes, warned
+from tests.data.own_samples import (
+    as_folder,
+    as_npz,
+    as_zip,
+    encoded,
+    filled,
+    lowered,
+    noise,
+    png_claiming,
+    sizes,
+    warned,
+)
 
 
 @pytest.fixture(params=["folder", "zip"])
@@ -87,7 +98,7 @@ def test_litter_and_broken_files_are_listed_with_their_reasons(read):
         "pets/cat/Thumbs.db": b"db",
         "pets/cat/half.jpg": jpeg[: len(jpeg) // 2],
         "pets/cat/empty.png": b"",
-        "pets/cat/giant.png": png_claiming(8000, 8000),
+        "pets/cat/giant.png": png_claiming(16000, 16000),
         "pets/dog/bomb.png": png_claiming(60_000, 60_000),
         "pets/preview.jpg": jpeg,
         "docs/figure.jpg": jpeg,
@@ -245,14 +256,11 @@ def test_wrong_paths_and_sizes(tmp_path):
         own.read(path)
 
 
-@pytest.mark.parametrize(
-    "limit", ["MAX_FILES", "MAX_TOTAL_BYTES", "MAX_TOTAL_PIXELS", "MAX_RESULT_BYTES", "MAX_CLASSES"]
-)
-def test_limits_refuse_before_decoding(read, monkeypatch, limit):
-    monkeypatch.setattr(limits, limit, 1)
+@pytest.mark.parametrize("limit", ["MAX_FILES", "total_bytes", "total_pixels", "result_bytes", "MAX_CLASSES"])
+def test_limits_refuse_before_decoding(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(pictures, "decode", lambda *_: pytest.fail("decoded"))
     with pytest.raises(UserError, match="the limit is 1"):
-        read(filled(*PETS), image_size=32)
+        own.read(as_zip(tmp_path / "a.zip", filled(*PETS)), own.Reading(32), limits=lowered(monkeypatch, limit))
 
 
 def test_zip_bombs_are_refused_unopened(tmp_path, monkeypatch):
@@ -292,7 +300,7 @@ def test_signature_follows_the_data(tmp_path):
 
 def test_an_upload_keeps_its_proportions():
     assert own.decode_picture(io.BytesIO(encoded(noise(0, (400, 800)), "JPEG")), 100).shape == (50, 100, 3)
-    for content, message in ((b"text", "not a picture"), (png_claiming(8000, 8000), "8000×8000")):
+    for content, message in ((b"text", "not a picture"), (png_claiming(16000, 16000), "16000×16000")):
         with pytest.raises(UserError, match=message):
             own.decode_picture(io.BytesIO(content), 100)
 

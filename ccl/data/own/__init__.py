@@ -1,10 +1,13 @@
-"""The user's own images: pictures in a folder, an archive or Parquet files, or the arrays of an .npz."""
+"""The user's own images: pictures in a folder, an archive or Parquet files, or the arrays of an .npz.
+
+Start at `reader.read`.
+"""
 
 from ccl.data.own.containers.folders import signature
-from ccl.data.own.pictures import decode_picture
+from ccl.data.own.pictures import decode_picture, read_input, to_input
 from ccl.data.own.reader import read
-from ccl.data.own.reading import GUESSED, READING_SETTINGS, Reading
-from ccl.data.own.report import Choices, Import, Skipped, Unclear
+from ccl.data.own.reading import GUESSED, READING_SETTINGS, Choices, Reading, Unclear
+from ccl.data.own.report import Import
 
 __all__ = [
     "GUESSED",
@@ -12,9 +15,10 @@ __all__ = [
     "Choices",
     "Import",
     "Reading",
-    "Skipped",
     "Unclear",
     "decode_picture",
     "read",
+    "read_input",
     "signature",
+    "to_input",
 ]

@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from ccl.data.dataset import Images
+from ccl.data.dataset import Images, Recipe, Span
 from ccl.data.own import depth, limits, pictures
 from ccl.data.own.names import some
-from ccl.data.own.pool import Progress
-from ccl.data.own.report import Notes, Span
+from ccl.data.own.reading import Notes, Progress
 from ccl.errors import UserError
 
 CHANNELS = (1, 3, 4)
@@ -30,7 +28,7 @@ def as_pictures(key: str, array: NDArray[Any], notes: Notes) -> NDArray[Any]:
             "Reshape it to (images, height, width) or (images, height, width, 3)."
         )
     _, height, width, _ = view.shape
-    limits.require_within(height * width, limits.MAX_PICTURE_PIXELS, "pixels in an image", "Shrink them.")
+    limits.require_within(height * width, notes.limits.pixels_at_once, "pixels in an image", "Shrink them.")
     if array.ndim == 2:
         notes.warn(f"Rows of {height * width} values are read as grey images of {width}×{height}.")
     return view
@@ -80,7 +78,9 @@ def spans_of(
     return spans
 
 
-def fill(images: Images, stacks: dict[str, NDArray[Any]], spans: dict[str, Span], progress: Progress) -> None:
+def fill(
+    images: Images, stacks: dict[str, NDArray[Any]], spans: dict[str, Span], recipe: Recipe, progress: Progress
+) -> None:
     """Convert the stacks into `images`, a few at a time, so that no second float copy is made."""
     height, width = images.shape[1:3]
     done = 0
@@ -89,8 +89,8 @@ def fill(images: Images, stacks: dict[str, NDArray[Any]], spans: dict[str, Span]
         for start in range(0, len(stack), step):
             chunk = depth.eight_bit(stack[start : start + step], spans[key])
             if chunk.shape[1:] not in ((height, width, 1), (height, width, 3)):
-                planes = chunk[..., 0] if chunk.shape[3] == 1 else chunk
-                chunk = np.stack([pictures.render(Image.fromarray(one), (width, height)) for one in planes])
+                fitted = (pictures.fitted(pictures.as_image(one), recipe) for one in chunk)
+                chunk = np.stack([pictures.padded(pixels, recipe) for pixels in fitted])
             images[done : done + len(chunk)] = chunk
             done += len(chunk)
             progress(done, len(images))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ccl.data.dataset import Indices
 from ccl.data.own import limits
 from ccl.data.own.names import composed, natural, some
-from ccl.data.own.report import Notes
+from ccl.data.own.reading import Notes
 from ccl.errors import UserError
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ccl.data.dataset import Images
-from ccl.data.own.report import Notes, Span
+from ccl.data.dataset import Images, Span
+from ccl.data.own.reading import Notes
 from ccl.errors import UserError
 
 Values = NDArray[np.generic]  # (…, H, W, C)
@@ -116,7 +116,7 @@ def eight_bit(values: Values, span: Span) -> Images:
 
 
 def _offer_bulk(of_images: list[Extremes], span: Span, notes: Notes) -> None:
-    """A far-out clump or line may be a star or a fault of the sensor. It is kept, and only the user can tell."""
+    """A cluster of very bright pixels may be real or a fault of the sensor. Only the user can tell, so it is kept."""
     bulks = np.array([each[4:] for each in of_images if math.isfinite(each.lowest)] or [span], dtype=np.float64)
     odd = int(ODD_IMAGES * len(bulks))
     low, high = np.sort(bulks[:, 0])[odd], np.sort(bulks[:, 1])[-1 - odd]

@@ -4,7 +4,7 @@ import math
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
@@ -13,15 +13,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ccl.data.dataset import Recipe
 from ccl.data.own import depth, limits, splitting
 from ccl.data.own.array_images import as_pictures, fill, spans_of
 from ccl.data.own.array_labels import number_labels
 from ccl.data.own.containers.zips import open_zip
 from ccl.data.own.names import some
-from ccl.data.own.pictures import Size
-from ccl.data.own.pool import Pool, Progress, Role
-from ccl.data.own.reading import Reading
-from ccl.data.own.report import Notes, Span
+from ccl.data.own.pictures import unpadded_size
+from ccl.data.own.reading import Notes, Pool, Progress, Reading, Role
 from ccl.data.storage import allocate
 from ccl.errors import UserError
 
@@ -39,19 +38,13 @@ def is_npz(path: Path) -> bool:
     return path.is_file() and path.suffix.lower() == ".npz"
 
 
-def read_npz(
-    path: Path,
-    reading: Reading,
-    progress: Progress,
-    notes: Notes,
-    fixed_spans: Callable[[dict[str, NDArray[Any]]], dict[str, Span]] | None = None,
-) -> Pool:
+def read_npz(path: Path, reading: Reading, progress: Progress, notes: Notes) -> Pool:
     with open_zip(path) as archive:
         keys = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
         pairs = _pairs(keys, path)
         names_key = _find(keys, CLASS_NAMES)
         used = [key for pair in pairs.values() for key in pair] + ([names_key] if names_key else [])
-        _require_loadable(archive, used, [x for x, _ in pairs.values()])
+        _require_loadable(archive, used, [x for x, _ in pairs.values()], notes)
         arrays = {key: _load(archive, key) for key in used}
     for key in set(keys) - set(used):
         notes.skip(key, "not one of the arrays that are read")
@@ -69,11 +62,15 @@ def read_npz(
     labels, classes = number_labels(
         {y: arrays[y] for _, y in pairs.values()}, arrays[names_key] if names_key else None, notes
     )
-    width, height = reading.size or _own_size(list(stacks.values()), reading.kept_side) or reading.common_size
-    limits.require_room(len(labels), height, width)
+    shapes = [(stack.shape[2], stack.shape[1]) for stack in stacks.values()]
+    width, height = size = reading.size_for(shapes[0] if len(set(shapes)) == 1 else None)
+    notes.limits.require_room(len(labels), height, width)
     origins = [f"{key}[{i}]" for key, stack in stacks.items() for i in range(len(stack))]
-    roles = np.repeat(np.array(list(pairs), dtype=np.int64), [len(stack) for stack in stacks.values()])
-    pool = Pool(allocate((len(labels), height, width, 3)), origins, roles, labels, classes, np.zeros_like(labels))
+    counts = [len(stack) for stack in stacks.values()]
+    roles = np.repeat(np.array(list(pairs), dtype=np.int64), counts)
+    sizes = np.repeat([unpadded_size(shape, size, reading.fit) for shape in shapes], counts, axis=0)
+    images = allocate((len(labels), height, width, 3))
+    pool = Pool(images, origins, roles, labels, classes, np.zeros_like(labels), sizes=sizes)
     notes.classes_from = f"the array {next(iter(pairs.values()))[1]}"
 
     if any(stack.shape[3] == 4 for stack in stacks.values()):
@@ -81,8 +78,8 @@ def read_npz(
     if reading.fourth_band != "opacity":
         stacks = {key: stack[..., :3] for key, stack in stacks.items()}
     is_training = splitting.complete_roles(pool, Notes()) == Role.TRAIN
-    spans = fixed_spans(stacks) if fixed_spans else spans_of(stacks, is_training, reading.pixel_range, notes)
-    fill(pool.images, stacks, spans, progress)
+    spans = spans_of(stacks, is_training, reading.pixel_range, notes)
+    fill(pool.images, stacks, spans, Recipe(size, fit=reading.fit), progress)
     return pool
 
 
@@ -117,7 +114,7 @@ def _reading(key: str) -> Iterator[None]:
         raise UserError(f"The array {key} is damaged ({error}). Save the file again.") from error
 
 
-def _require_loadable(archive: zipfile.ZipFile, keys: list[str], image_keys: list[str]) -> None:
+def _require_loadable(archive: zipfile.ZipFile, keys: list[str], image_keys: list[str], notes: Notes) -> None:
     """NumPy allocates whatever a header declares, so the headers are judged first."""
     total = images = 0
     for key in keys:
@@ -136,14 +133,9 @@ def _require_loadable(archive: zipfile.ZipFile, keys: list[str], image_keys: lis
         limits.require_within(shape[0], limits.MAX_FILES, f"rows in {key}")
         images += shape[0] if key in image_keys else 0
     limits.require_within(images, limits.MAX_FILES, "images")
-    limits.require_within(total, limits.MAX_ARRAY_BYTES, "bytes of arrays", "Save fewer images, or as uint8.")
+    limits.require_within(total, notes.limits.array_bytes, "bytes of arrays", "Save fewer images, or as uint8.")
 
 
 def _load(archive: zipfile.ZipFile, key: str) -> NDArray[Any]:
     with _reading(key), archive.open(f"{key}.npy") as file:
         return np.lib.format.read_array(file, allow_pickle=False)
-
-
-def _own_size(stacks: list[NDArray[Any]], kept_side: int) -> Size | None:
-    (height, width), *others = {stack.shape[1:3] for stack in stacks}
-    return None if others or max(height, width) > kept_side else (width, height)

@@ -15,8 +15,7 @@ from ccl.data.own import limits
 from ccl.data.own.containers.files import File, Spool, require_modest
 from ccl.data.own.labelling import columns, split_names
 from ccl.data.own.names import some
-from ccl.data.own.pool import Place, Role
-from ccl.data.own.report import Notes
+from ccl.data.own.reading import Notes, Place, Reading, Role
 from ccl.errors import UserError
 
 BATCH_BYTES, BATCH_ROWS = 256_000_000, 256
@@ -37,8 +36,8 @@ def holds_pictures(file: File) -> bool:
         return bool(_picture_columns(table.schema_arrow))
 
 
-def unpack(shards: list[File], label_column: str | None, spool: Spool, notes: Notes) -> Rows:
-    _require_within_limits(shards)
+def unpack(shards: list[File], reading: Reading, spool: Spool, notes: Notes) -> Rows:
+    _require_within_limits(shards, notes)
     rows, unlabelled = Rows(), []
     packed = sum(shard.size for shard in shards)
     roles = {shard.path: split_names.role_in(shard.path) or Role.TRAIN for shard in shards}
@@ -48,7 +47,7 @@ def unpack(shards: list[File], label_column: str | None, spool: Spool, notes: No
         roles = dict.fromkeys(roles, Role.TRAIN)
     _warn_of_merging([path for path, role in roles.items() if role is Role.TRAIN], notes)
     for shard in shards:
-        for number, (content, place) in enumerate(_read(shard, roles[shard.path], label_column, rows, notes)):
+        for number, (content, place, groups) in enumerate(_read(shard, roles[shard.path], reading, rows, notes)):
             path = f"{shard.path}[{number}]"
             if not content or len(content) > limits.MAX_FILE_BYTES:
                 notes.skip(path, "over the limit for a file" if content else "the row holds no picture")
@@ -57,6 +56,7 @@ def unpack(shards: list[File], label_column: str | None, spool: Spool, notes: No
             else:
                 rows.files.append(File(path, len(content), partial(spool.open, spool.add(content), len(content))))
                 rows.places[path] = place
+                columns.note_groups(path, groups, notes)
                 # A picture that many rows repeat is stored once, so the file's own figures do not show this.
                 require_modest(spool.size, shard.path, packed)
     notes.leave_out(unlabelled, "Rows without a label", "it has no label")
@@ -82,7 +82,7 @@ def _opened(file: File) -> Iterator[Any]:
             raise UserError(f"'{file.path}' is not a Parquet file, or it is cut off. Download it again.") from error
 
 
-def _require_within_limits(shards: list[File]) -> None:
+def _require_within_limits(shards: list[File], notes: Notes) -> None:
     count = unpacked = 0
     for shard in shards:
         with _opened(shard) as table:
@@ -91,7 +91,7 @@ def _require_within_limits(shards: list[File]) -> None:
         require_modest(size, shard.path, shard.size)
         unpacked += size
     limits.require_within(count, limits.MAX_FILES, "rows")
-    limits.require_within(unpacked, limits.MAX_TOTAL_BYTES, "bytes")
+    limits.require_within(unpacked, notes.limits.total_bytes, "bytes")
 
 
 def _group_bytes(table: Any) -> list[int]:
@@ -119,8 +119,8 @@ def _class_names(schema: Any) -> dict[str, list[str]]:
 
 
 def _read(
-    shard: File, role: Role, label_column: str | None, rows: Rows, notes: Notes
-) -> Iterator[tuple[bytes | None, Place]]:
+    shard: File, role: Role, reading: Reading, rows: Rows, notes: Notes
+) -> Iterator[tuple[bytes | None, Place, dict[str, str]]]:
     with _opened(shard) as table:
         schema = table.schema_arrow
         (picture, *unused), names = _picture_columns(schema), _class_names(schema)
@@ -128,7 +128,7 @@ def _read(
             notes.warn(f"The pictures are taken from the column '{picture}', not from {some(unused)}.")
         plain = [c.name for c in schema if c.name not in (picture, *unused) and not pa.types.is_nested(c.type)]
         split, domain = columns.named(plain, columns.SPLIT), columns.named(plain, columns.DOMAIN)
-        label = columns.label_column(plain, {split, domain}, label_column, shard.path, notes)
+        label = columns.label_column(plain, {split, domain}, reading.label_column, shard.path, notes)
         notes.classes_from, notes.domains_from = f"the column '{label}'", f"the column '{domain}'"
         rows.class_order = names.get(label, rows.class_order)
 
@@ -138,10 +138,12 @@ def _read(
             return known[value] if is_numbered else columns.tidy(str(value if value is not None else ""))  # type: ignore[index]
 
         batch_rows = min(max(BATCH_BYTES // max([1, *_group_bytes(table)]), 1), BATCH_ROWS)
-        wanted = list(dict.fromkeys(filter(None, (picture, label, split, domain))))
+        grouping = columns.group_columns([column for column in plain if column != label], reading.group, notes)
+        wanted = list(dict.fromkeys(filter(None, (picture, label, split, domain, *grouping))))
         for batch in table.iter_batches(batch_rows, columns=wanted, use_threads=False):
             for row in batch.to_pylist():
                 content = row[picture]["bytes"] if isinstance(row[picture], dict) else row[picture]
                 own_role = split_names.role_of(text(row, split), f"In {shard.path}") if split else role
                 name = text(row, label)
-                yield content, Place(own_role, text(row, domain), "" if name == "-1" else name)
+                place = Place(own_role, text(row, domain), "" if name == "-1" else name)
+                yield content, place, {column: text(row, column) for column in grouping}

@@ -1,22 +1,27 @@
-"""The user's word on how their images are read. Whatever it leaves open is guessed, and said back."""
+"""What the steps of a read hand to each other: the user's settings, the notes for the user, and the images."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any, Literal
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields
+from enum import IntEnum
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from ccl.data.dataset import Fit, FourthBand, Images, Indices, Span
+from ccl.data.own.limits import DEFAULT_LIMITS, ReadLimits
+from ccl.data.own.names import some
 from ccl.errors import UserError, unknown
 
-Fit = Literal["pad", "crop", "stretch"]
-FourthBand = Literal["ignore", "opacity"]
+Progress = Callable[[int, int], None]  # takes the images done and their total
+
 FIRST_READER, READER = 1, 2
 COMMON_SIDE, KEPT_SIDE = 32, 64
 
 
 @dataclass(frozen=True)
 class Reading:
-    """Each of these is a setting of a run, and is described in ccl/settings/fields.py."""
+    """The user's word on how their images are read. Each is a setting of a run, and described with those."""
 
     image_size: int | None = None
     layout: str | None = None
@@ -35,6 +40,8 @@ class Reading:
         """From settings as they were typed, without the rest of a run's."""
         for key in asked.keys() - set(READING_SETTINGS):
             raise unknown("setting of a reading", key, READING_SETTINGS)
+        if asked.get("group", "") is None:  # as "none" is read when it is typed
+            asked = {**asked, "group": "none"}
         try:
             return TypeAdapter(Reading).validate_python({k: v for k, v in asked.items() if v is not None})
         except ValidationError as error:
@@ -46,19 +53,117 @@ class Reading:
         return {key: str(value) for key in READING_SETTINGS if (value := getattr(self, key)) != getattr(GUESSED, key)}
 
     @property
-    def size(self) -> tuple[int, int] | None:
-        return None if self.image_size is None else (self.image_size, self.image_size)
-
-    @property
     def kept_side(self) -> int:
         """Pictures that share one size keep it, up to this side."""
         return max(self.input_size or 0, KEPT_SIDE)
 
-    @property
-    def common_size(self) -> tuple[int, int]:
-        """For pictures that are large or differ in size."""
-        return self.input_size or COMMON_SIDE, self.input_size or COMMON_SIDE
+    def size_for(self, shared: tuple[int, int] | None) -> tuple[int, int]:
+        """The width and height to train on, for pictures that all have the size `shared`, or that differ."""
+        if self.image_size or not shared or max(shared) > self.kept_side:
+            side = self.image_size or self.input_size or COMMON_SIDE
+        elif self.input_size and self.fit != "stretch":  # the backbone would stretch them to its square
+            side = max(shared) if self.fit == "pad" else min(shared)
+        else:
+            return shared
+        return side, side
 
 
 GUESSED = Reading()
 READING_SETTINGS = tuple(field.name for field in fields(Reading) if field.name != "input_size")
+
+
+@dataclass(frozen=True)
+class Skipped:
+    path: str
+    reason: str
+
+
+@dataclass
+class Choices:
+    """How the data was read, and what else the user could ask for."""
+
+    levels: list[list[str]] = field(default_factory=list)  # the names at each folder level
+    layout: str | None = None
+    name_patterns: dict[str, list[str]] = field(default_factory=dict)  # with the classes that each would give
+    tables: list[str] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+    encodings: dict[str, str] = field(default_factory=dict)  # with a name as each would spell it
+    pixel_range: Span | None = None
+    has_fourth_band: bool = False
+    group_columns: list[str] = field(default_factory=list)  # all that could be chosen
+    grouped_by: list[str] = field(default_factory=list)
+
+
+class Unclear(UserError):
+    """The data was found, but not understood. Another reading may help."""
+
+    def __init__(self, message: str, choices: Choices | None = None) -> None:
+        super().__init__(message)
+        self.choices = choices or Choices()
+
+
+@dataclass
+class Notes:
+    """Collects what the user must be told while an import is under way."""
+
+    skipped: list[Skipped] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    choices: Choices = field(default_factory=Choices)
+    classes_from: str = ""
+    domains_from: str = ""
+    groups: dict[str, dict[str, str]] = field(default_factory=dict)  # by column, each picture's patient or the like
+    limits: ReadLimits = DEFAULT_LIMITS
+
+    def skip(self, path: str, reason: str) -> None:
+        self.skipped.append(Skipped(path, reason))
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def leave_out(self, paths: Sequence[str], what: str, reason: str) -> None:
+        for path in paths:
+            self.skip(path, reason)
+        if paths:
+            self.warn(f"{what} are left out: {some(paths, 3)}.")
+
+    def first_skipped(self) -> str:
+        """A sentence to append to an error that skipped files may explain."""
+        examples = [f"{skipped.path} ({skipped.reason})" for skipped in self.skipped]
+        return f" Skipped: {some(examples, 3)}." if examples else ""
+
+
+@contextmanager
+def unclear(notes: Notes) -> Iterator[None]:
+    """Around the steps whose refusals another reading may cure."""
+    try:
+        yield
+    except UserError as error:
+        raise Unclear(str(error), notes.choices) from error
+
+
+class Role(IntEnum):
+    TRAIN = 0
+    VALIDATION = 1
+    TEST = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    role: Role
+    domain: str  # empty without domains
+    label: str
+
+
+@dataclass(frozen=True)
+class Pool:
+    """All images at training size, before they are split."""
+
+    images: Images
+    origins: Sequence[str]  # how each image is called in a message
+    roles: Indices
+    labels: Indices
+    classes: Sequence[str]
+    domains: Indices
+    domain_names: Sequence[str] = ("",)
+    sizes: Indices | None = None  # (N, 2): the width and height of each image without its padding

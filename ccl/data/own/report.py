@@ -1,86 +1,26 @@
-"""What an import hands back."""
+"""What a read hands back: the dataset, the warnings about it, and a contact sheet of its classes."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from ccl.data.dataset import Dataset
-from ccl.data.own import leaks
+from ccl.data.dataset import Dataset, Images
+from ccl.data.groups import originals
 from ccl.data.own.names import some
-from ccl.data.own.review import review
-from ccl.errors import UserError
+from ccl.data.own.pictures import as_image
+from ccl.data.own.reading import Choices, Skipped
+from ccl.data.own.splitting import LeakedCopy
+from ccl.data.storage import chunks
 
-Span = tuple[float, float]  # the values that stand for black and for white
-
-
-@dataclass(frozen=True)
-class Skipped:
-    path: str
-    reason: str
-
-
-@dataclass
-class Choices:
-    """How the data was read, and what else the user could ask for."""
-
-    levels: list[list[str]] = field(default_factory=list)  # the names at each folder level
-    layout: str | None = None
-    name_patterns: dict[str, list[str]] = field(default_factory=dict)  # with the classes that each would give
-    tables: list[str] = field(default_factory=list)
-    columns: list[str] = field(default_factory=list)
-    encodings: dict[str, str] = field(default_factory=dict)  # with a name as each would spell it
-    pixel_range: Span | None = None
-    has_fourth_band: bool = False
-
-
-class Unclear(UserError):
-    """The data was found, but not understood. Another reading may help."""
-
-    def __init__(self, message: str, choices: Choices | None = None) -> None:
-        super().__init__(message)
-        self.choices = choices or Choices()
-
-
-@dataclass
-class Notes:
-    """Collects what the user must be told while an import is under way."""
-
-    skipped: list[Skipped] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    choices: Choices = field(default_factory=Choices)
-    classes_from: str = ""
-    domains_from: str = ""
-
-    def skip(self, path: str, reason: str) -> None:
-        self.skipped.append(Skipped(path, reason))
-
-    def warn(self, warning: str) -> None:
-        if warning not in self.warnings:
-            self.warnings.append(warning)
-
-    def leave_out(self, paths: Sequence[str], what: str, reason: str) -> None:
-        for path in paths:
-            self.skip(path, reason)
-        if paths:
-            self.warn(f"{what} are left out: {some(paths, 3)}.")
-
-    def first_skipped(self) -> str:
-        """A sentence to append to an error that skipped files may explain."""
-        examples = [f"{skipped.path} ({skipped.reason})" for skipped in self.skipped]
-        return f" Skipped: {some(examples, 3)}." if examples else ""
-
-
-@contextmanager
-def unclear(notes: Notes) -> Iterator[None]:
-    """Around the steps whose refusals another reading may cure."""
-    try:
-        yield
-    except UserError as error:
-        raise Unclear(str(error), notes.choices) from error
+IMBALANCE_RATIO = 3
+TINY_CLASS = 10  # training images
+DARKEST_WHITE = 32
+SAMPLES, MOST_CLASSES, MOST_PAIRS = 12, 100, 6
+SIDE, GAP, CAPTION_WIDTH = 64, 4, 220
 
 
 @dataclass(frozen=True)
@@ -91,15 +31,12 @@ class Import:
     skipped: tuple[Skipped, ...]
     remarks: tuple[str, ...]  # the warnings that arose in reading
     choices: Choices
-
-    # These two look at every image, which a process that only trains has no need of.
-    @cached_property
-    def near_copies(self) -> list[leaks.Pair]:
-        return leaks.find(self.dataset)
+    near_copies: Sequence[LeakedCopy]  # the most similar first
 
     @cached_property
     def warnings(self) -> tuple[str, ...]:
-        return *self.remarks, *review(self.dataset), *leaks.warnings(self.dataset, self.near_copies, self.origins)
+        """This looks at every image, which a process that only trains has no need of."""
+        return *self.remarks, *_review(self.dataset)
 
     def as_json(self) -> dict[str, Any]:
         data = self.dataset
@@ -116,6 +53,9 @@ class Import:
             "splits": {name: len(split) if split else 0 for name, split in splits.items()},
             "image_shape": list(data.train.images.shape[1:]),
             "pixel_range": self.choices.pixel_range and list(self.choices.pixel_range),
+            "fit": data.recipe.fit,
+            "grouped_by": self.choices.grouped_by,
+            "leaks": list(data.leaks),
             "near_copies": [
                 {
                     "train": self.origins["train"][pair.trained],
@@ -125,3 +65,78 @@ class Import:
                 for pair in self.near_copies
             ],
         }
+
+
+def _review(data: Dataset) -> Iterator[str]:
+    """Warnings about data that trains without error and gives misleading results."""
+    train = data.train
+    counts = np.bincount(train.labels)
+    if counts.max() >= IMBALANCE_RATIO * counts.min():
+        yield (
+            f"The classes are imbalanced: '{data.classes[counts.argmax()]}' has {counts.max():,} training "
+            f"images and '{data.classes[counts.argmin()]}' has {counts.min():,}."
+        )
+    if tiny := [f"{data.classes[i]} ({counts[i]})" for i in np.flatnonzero(counts < TINY_CLASS)]:
+        yield f"Tiny classes, with fewer than {TINY_CLASS} training images, give noisy results: {some(tiny)}."
+    first = train.labels[originals(train.images)]
+    if clashes := {
+        f"{data.classes[a]} and {data.classes[b]}" for a, b in zip(first, train.labels, strict=True) if a != b
+    }:
+        yield f"The same training image is filed under two classes: {some(sorted(clashes))}."
+    if data.validation and (gaps := sorted(set(range(len(data.classes))) - set(data.validation.labels.tolist()))):
+        names = some([data.classes[label] for label in gaps])
+        yield f"The validation split has no {names}, so scores on it, and tuning, leave that out."
+    if train.domains is not None:
+        seen = np.zeros((len(data.domains), len(data.classes)), dtype=bool)
+        seen[train.domains, train.labels] = True
+        if gaps := [f"{data.domains[domain]}/{data.classes[label]}" for domain, label in np.argwhere(~seen)]:
+            yield f"Some domains have no training images of a class: {some(gaps)}."
+    if (brightest := max(int(train.images[chunk].max()) for chunk in chunks(train.images))) < DARKEST_WHITE:
+        yield f"The images are almost black: the brightest value is {brightest} of 255. Check their range."
+
+
+def _samples(dataset: Dataset, label: int) -> list[Images]:
+    """Evenly spread over the class's training images, and so over its domains."""
+    members = np.flatnonzero(dataset.train.labels == label)
+    chosen = np.linspace(0, len(members) - 1, min(SAMPLES, len(members))).round().astype(int)
+    return list(dataset.train.images[members[chosen]])
+
+
+def strip(dataset: Dataset, label: int) -> Images:
+    """The samples side by side. Large ones are shrunk, since a page may show a hundred strips."""
+    joined = np.hstack(_samples(dataset, label))
+    if len(joined) <= SIDE:
+        return joined
+    return np.asarray(ImageOps.scale(as_image(joined), SIDE / len(joined)))
+
+
+def copy_pairs(found: Import) -> list[tuple[Images, Images, str, str]]:
+    """Some near-copies, from the closest to the loosest: the training image, its copy, and the names of both."""
+    copies, data = found.near_copies, found.dataset
+    shown = [copies[i] for i in np.linspace(0, len(copies) - 1, min(MOST_PAIRS, len(copies))).round().astype(int)]
+    return [
+        (
+            data.train.images[pair.trained],
+            getattr(data, pair.split).images[pair.row],
+            found.origins["train"][pair.trained],
+            found.origins[pair.split][pair.row],
+        )
+        for pair in shown
+    ]
+
+
+def contact_sheet(found: Import) -> Image.Image:
+    """A row of images for each class, as the networks get them."""
+    # The font knows only Latin letters, so each row also has its class's place in the list.
+    classes = enumerate(found.dataset.classes[:MOST_CLASSES])
+    rows = [(f"{label + 1}. {name}", _samples(found.dataset, label)) for label, name in classes]
+    rows += [("in train, and its copy", [trained, copy]) for trained, copy, _, _ in copy_pairs(found)]
+    sheet = Image.new("RGB", (CAPTION_WIDTH + SAMPLES * (SIDE + GAP), len(rows) * (SIDE + GAP) + GAP), "white")
+    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(15)
+    for row, (caption, images) in enumerate(rows):
+        top = GAP + row * (SIDE + GAP)
+        pen.text((2 * GAP, top + SIDE // 2 - 9), caption[:26], "black", font)
+        for column, image in enumerate(images):
+            tile = ImageOps.contain(as_image(image), (SIDE, SIDE), Image.Resampling.NEAREST)
+            sheet.paste(tile, (CAPTION_WIDTH + column * (SIDE + GAP), top))
+    return sheet

@@ -8,7 +8,7 @@ from pathlib import Path
 from ccl.data.own.containers import folders, tars, zips
 from ccl.data.own.containers.files import File, Listing, screened
 from ccl.data.own.containers.spelling import Spelling
-from ccl.data.own.report import Notes
+from ccl.data.own.reading import Notes
 
 SUFFIXES = (".zip", ".npz", ".parquet", *tars.SUFFIXES)
 

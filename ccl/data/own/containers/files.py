@@ -8,7 +8,7 @@ from typing import IO, BinaryIO
 
 from ccl.data.own import limits
 from ccl.data.own.names import composed, natural
-from ccl.data.own.report import Notes
+from ccl.data.own.reading import Notes
 from ccl.errors import UserError
 
 LITTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"}
@@ -42,7 +42,7 @@ def screened(entries: Iterable[Entry], notes: Notes, on_disk: bool) -> Listing:
                 notes.warn(f"{entry.path} is too large to read from an archive. Unpack it and give the folder.")
         else:
             files.append(entry)
-    limits.require_within(sum(file.size for file in files), limits.MAX_TOTAL_BYTES, "bytes")
+    limits.require_within(sum(file.size for file in files), notes.limits.total_bytes, "bytes")
     return Listing(sorted(files, key=lambda file: natural(file.path)), folders)
 
 
@@ -85,13 +85,13 @@ def members(named: Iterable[tuple[str, int, Callable[[], BinaryIO] | None]], not
 class Spool:
     """A temporary file for content that can only be unpacked from start to end, and is then read in any order."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self.file, self.size, self._turn = file, 0, threading.Lock()
+    def __init__(self, file: IO[bytes], most_bytes: int) -> None:
+        self.file, self.most_bytes, self.size, self._turn = file, most_bytes, 0, threading.Lock()
 
     def add(self, content: bytes) -> int:
         """Returns where the content starts."""
         self.size += len(content)
-        limits.require_within(self.size, limits.MAX_TOTAL_BYTES, "or more bytes")
+        limits.require_within(self.size, self.most_bytes, "or more bytes")
         self.file.write(content)
         return self.size - len(content)
 

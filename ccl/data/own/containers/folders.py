@@ -13,7 +13,7 @@ from ccl.data.own import limits
 from ccl.data.own.containers.files import Entry, File, is_litter, require_shallow
 from ccl.data.own.containers.spelling import Spelling
 from ccl.data.own.names import composed
-from ccl.data.own.report import Notes
+from ccl.data.own.reading import Notes
 
 
 @contextmanager
@@ -25,11 +25,15 @@ def entries(path: Path, spelling: Spelling, notes: Notes) -> Iterator[Iterator[E
 
 
 def signature(path: Path) -> Hashable:
-    """Changes whenever a file under `path` is added, removed, renamed or written. Opens no file."""
-    path = path.expanduser()
+    """Changes whenever a file under `path` is added, removed, renamed or written. Opens no file.
+
+    A program can set a file's time of modification back, but not the time of its last change, st_ctime.
+    """
     try:
         found = _walk(path, Spelling(None), Notes()) if path.is_dir() else [("", "", path.stat())]
-        facts = (name if stat.S_ISDIR(s.st_mode) else (name, s.st_size, s.st_mtime_ns) for name, _, s in found)
+        facts = (
+            name if stat.S_ISDIR(s.st_mode) else (name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, _, s in found
+        )
         return str(path.resolve()), hashlib.sha256("\n".join(sorted(map(repr, facts))).encode()).hexdigest()
     except OSError:
         return str(path), None

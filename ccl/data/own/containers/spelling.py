@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from ccl.data.own.report import Notes
+from ccl.data.own.reading import Notes
 
 # What Windows uses in China, Japan, Taiwan, Korea, Russia, and western and central Europe.
 LIKELY = ("gbk", "cp932", "big5", "cp949", "cp866", "cp850", "cp852")

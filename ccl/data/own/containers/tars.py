@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 from ccl.data.own import limits
 from ccl.data.own.containers.files import Entry, Spool, members, require_modest
 from ccl.data.own.containers.spelling import Spelling
-from ccl.data.own.report import Notes
+from ccl.data.own.reading import Notes
 from ccl.errors import UserError
 
 SUFFIXES = (".tar", ".gz", ".tgz", ".bz2", ".tbz2", ".xz", ".txz")
@@ -47,7 +47,7 @@ def entries(path: Path, spelling: Spelling, notes: Notes) -> Iterator[Iterator[E
     with tempfile.TemporaryFile() as scratch, path.open("rb") as file:
         try:
             with tarfile.open(fileobj=file, tarinfo=_Header, encoding="utf-8") as archive:
-                found = _unpack(archive, Spool(scratch), path, notes)
+                found = _unpack(archive, Spool(scratch, notes.limits.total_bytes), path, notes)
                 _require_proper_end(archive)
         except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, OSError, RecursionError) as error:
             if isinstance(error, OSError) and error.errno:  # gzip and bz2 give no number, and the disk does
@@ -75,7 +75,7 @@ def _unpack(archive: tarfile.TarFile, spool: Spool, path: Path, notes: Notes) ->
     for count, header in enumerate(archive, 1):
         declared += header.size
         limits.require_within(count, limits.MAX_FILES, "or more files and folders")
-        limits.require_within(declared, limits.MAX_TOTAL_BYTES, "or more bytes")
+        limits.require_within(declared, notes.limits.total_bytes, "or more bytes")
         require_modest(max(declared, header.offset), path.name, packed)
         name = posixpath.normpath(header.name)
         if header.isdir():

@@ -11,7 +11,7 @@ from typing import BinaryIO
 from ccl.data.own import limits
 from ccl.data.own.containers.files import Entry, members, require_modest
 from ccl.data.own.containers.spelling import Spelling
-from ccl.data.own.report import Notes
+from ccl.data.own.reading import Notes
 from ccl.errors import UserError
 
 ENCRYPTED_FLAG, UTF8_FLAG = 0x1, 0x800

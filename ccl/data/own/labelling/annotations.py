@@ -1,6 +1,7 @@
 """Finding a dataset's label tables, and merging what they say."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
@@ -10,9 +11,7 @@ from ccl.data.own.labelling import columns, sheets, split_names, tables
 from ccl.data.own.labelling.matching import Pictures
 from ccl.data.own.labelling.tables import Row, Table
 from ccl.data.own.names import composed, some
-from ccl.data.own.pool import Role
-from ccl.data.own.reading import Reading
-from ccl.data.own.report import Notes
+from ccl.data.own.reading import Notes, Reading, Role
 from ccl.errors import UserError
 
 TABLE = re.compile(r"\.[ct]sv$|(label|annotation|^train|^val|^test)[^/]*\.txt$", re.IGNORECASE)
@@ -83,6 +82,10 @@ def find(paths: list[str], others: list[File], outside: File | None, reading: Re
     if not chosen:
         return found
     pictures, size = Pictures(paths), 0
+    for file in dict.fromkeys([*chosen, *likely]):
+        with suppress(UserError):  # a table that gives the classes is read again below, and refused there
+            limits.require_within(file.size, limits.MAX_TABLE_BYTES, "bytes of label tables")
+            tables.read_groups(sheets.read(file, reading.encoding, pictures), pictures, reading.group, notes)
     for file in chosen:
         try:
             size += file.size

@@ -1,10 +1,10 @@
 """Which column of a table holds what, going by its name."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from ccl.data.own.names import composed, some
-from ccl.data.own.report import Notes
+from ccl.data.own.reading import Notes
 from ccl.errors import UserError
 
 # The likeliest come first.
@@ -18,6 +18,10 @@ LABEL = (
 )
 SPLIT = ("split", "splits", "datasplit", "partition")
 DOMAIN = ("domain", "domains", "domainname")
+GROUP = re.compile(
+    r"(patient|lesion|video)(u?id|no|nr|num|number|name|code|idx|index|file|path)?"
+    r"|(subject|participant|case|study|clip|group)(u?id|no|nr|num|number)"
+)
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", "?", "-"}
 WHOLE = re.compile(r"-?(\d{1,15}[.,]00?|\d([.,]\d+)?[eE]\+0\d)")
 
@@ -67,3 +71,19 @@ def label_column(
     raise UserError(
         f"It is unclear which column of {table} holds the class. Set label_column to one of: {some(free, 12)}."
     )
+
+
+def group_columns(header: Sequence[str], asked: str, notes: Notes) -> list[str]:
+    """The columns whose values must stay on one side of a split. With group=none they still show a leak."""
+    notes.choices.group_columns = list(dict.fromkeys([*notes.choices.group_columns, *filter(None, header)]))
+    if asked in ("auto", "none"):
+        found = [column for column in header if GROUP.fullmatch(plain(column))]
+        return sorted(found, key=lambda column: plain(column).startswith(("lesion", "video", "clip")))  # people first
+    return [asked] if asked in header else all_named(header, [plain(asked)])[:1]
+
+
+def note_groups(path: str, cells: Mapping[str, str], notes: Notes) -> None:
+    for column, cell in cells.items():
+        if (value := tidy(cell)).casefold() not in MISSING | {"-1", "unknown", "none"}:
+            spelling = named(list(notes.groups), [plain(column)]) or column  # as in an earlier table
+            notes.groups.setdefault(spelling, {})[path] = value

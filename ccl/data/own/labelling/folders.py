@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from ccl.data.own.names import folder_of, natural, some
-from ccl.data.own.pool import Place, Role
-from ccl.data.own.report import Notes
+from ccl.data.own.reading import Notes, Place, Role
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,7 @@ from dataclasses import replace
 from ccl.data.own.labelling import split_names
 from ccl.data.own.labelling.folders import Folder, Placing, folders_of, match_spellings
 from ccl.data.own.names import folder_of, natural, some
-from ccl.data.own.pool import Place, Role
-from ccl.data.own.report import Notes
+from ccl.data.own.reading import Notes, Place, Role
 
 SplitsAmong = Callable[[Collection[str], bool], dict[str, Role]]
 

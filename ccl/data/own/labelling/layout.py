@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from ccl.data.own.labelling import file_names, split_names
 from ccl.data.own.labelling.folders import Folder, Placing, folders_of, match_spellings, names_by_level, usual_depth
 from ccl.data.own.names import PICTURE_SUFFIX, folder_of, some
-from ccl.data.own.pool import Place, Role
-from ccl.data.own.report import Notes
+from ccl.data.own.reading import Notes, Place, Role
 from ccl.errors import UserError
 
 WORDS = ("class", "domain", "split", "*")

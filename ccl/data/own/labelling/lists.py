@@ -5,8 +5,7 @@ from dataclasses import replace
 from ccl.data.own.labelling.annotations import Annotations, roles_by_name
 from ccl.data.own.labelling.folders import Placing
 from ccl.data.own.labelling.tables import Table
-from ccl.data.own.pool import Place, Role
-from ccl.data.own.report import Notes
+from ccl.data.own.reading import Notes, Place, Role
 
 
 def follow(places: dict[str, Place], lists: list[Table], notes: Notes) -> dict[str, Place]:

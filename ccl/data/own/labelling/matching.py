@@ -7,7 +7,7 @@ from ccl.data.own import limits
 from ccl.data.own.labelling import split_names
 from ccl.data.own.labelling.columns import tidy
 from ccl.data.own.names import PICTURE_SUFFIX, composed, folder_of, stem_of
-from ccl.data.own.pool import Role
+from ccl.data.own.reading import Role
 
 Hint = str | Role | None  # a folder's name or path, or a split
 

@@ -10,9 +10,7 @@ from ccl.data.own.labelling.folders import Placing, folders_of, names_by_level, 
 from ccl.data.own.labelling.layout import Layout, follow
 from ccl.data.own.labelling.tables import Table
 from ccl.data.own.names import folder_of, some
-from ccl.data.own.pool import Place, Role
-from ccl.data.own.reading import Reading
-from ccl.data.own.report import Notes
+from ccl.data.own.reading import Notes, Place, Reading, Role
 from ccl.errors import UserError
 
 EXPECTED = (

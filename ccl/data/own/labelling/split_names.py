@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
-from ccl.data.own.pool import Role
+from ccl.data.own.reading import Role
 from ccl.errors import UserError
 
 WORDS = {

@@ -10,8 +10,7 @@ from ccl.data.own.labelling import columns, split_names
 from ccl.data.own.labelling.matching import Pictures
 from ccl.data.own.labelling.sheets import SAMPLE_ROWS, Sheet
 from ccl.data.own.names import PICTURE_SUFFIX, folder_of, some
-from ccl.data.own.pool import Role
-from ccl.data.own.report import Notes
+from ccl.data.own.reading import Notes, Role
 from ccl.errors import UserError
 
 Cells = dict[str, str]
@@ -82,6 +81,18 @@ def read(sheet: Sheet, pictures: Pictures, asked_column: str | None, notes: Note
     if not table.rows:
         raise NoPictures(_no_pictures(sheet, pictures, table.without_picture))
     return table
+
+
+def read_groups(sheet: Sheet, pictures: Pictures, asked: str, notes: Notes) -> None:
+    """Notes each picture's patient or the like, whether or not this table gives the classes."""
+    file = _file_column(sheet, [cells for _, cells in islice(sheet.rows(), SAMPLE_ROWS)], pictures, None)
+    if grouping := columns.group_columns([column for column in sheet.header if column != file], asked, notes):
+        for _, cells in sheet.rows():
+            if len(paths := pictures.find(cells[file], folder_of(sheet.name))) > 1:
+                roles = map(split_names.role_in, (*cells.values(), sheet.name))
+                paths = pictures.find(cells[file], folder_of(sheet.name), (*cells.values(), *roles))
+            for path in paths if len(paths) == 1 else ():
+                columns.note_groups(path, {column: cells[column] for column in grouping}, notes)
 
 
 def _no_pictures(sheet: Sheet, pictures: Pictures, written: list[str]) -> str:
