@@ -14,7 +14,6 @@ from cachetools import TTLCache
 
 from ccl import store
 from ccl.data import uploads
-from ccl.data.own import limits as import_limits
 from ccl.errors import UserError
 from ccl.hosting import readings, rooms
 from ccl.hosting.limits import Limits
@@ -49,7 +48,6 @@ class Host:
         On CUDA each process would hold its own part of the GPU's memory, so there they train in threads.
         """
         torch.set_num_threads(THREADS)
-        import_limits.fit_to_uploads_of(limits.upload_mb * 2**20)
         backend = (
             Threads() if "cuda" in devices.available() else Processes(niceness=NICENESS, warm=Threads().capacity())
         )
