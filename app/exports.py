@@ -14,10 +14,10 @@ from ccl.errors import UserError
 from ccl.export import archive, network, paper, report
 from ccl.export.drawing import FORMATS
 from ccl.export.figures import figures
-from ccl.inspection.classifier import classifier_of
 from ccl.research.compare import Group
 from ccl.research.layout import PLAIN, TableSpec
 from ccl.research.study import Study
+from ccl.store.restore import restore_classifier
 from ccl.store.run import Run
 
 
@@ -61,7 +61,7 @@ def of_run(run: Run) -> None:
     download("Weights", f"{run.id}{network.WEIGHTS_SUFFIX}", lambda: network.export_weights(run))
     sentence("The predicting network, for plain PyTorch, and an example of loading it.")
     try:
-        classifier_of(run)
+        restore_classifier(run)
     except UserError as error:
         notice(str(error), "warning")
     else:

@@ -11,7 +11,7 @@ from ccl.analysis.summary import METRICS
 from ccl.data.scenario import TITLES
 from ccl.methods.base import Method
 from ccl.methods.params import declared
-from ccl.settings.config import as_text
+from ccl.settings.fields import as_text
 
 NOTATION = "f is the network, θ its weights, c the new batch, b a batch from the buffer, and t the task's number."
 

@@ -62,7 +62,7 @@ def show(family: str = "", hidden: Sequence[Kind] = ()) -> None:
             return unserved(method)
         if scenario in hidden:
             return "<td>?</td>"
-        return shaded(recordings.load(RECORDINGS, specs.TABLE[method, scenario]).standing().average_accuracy or 0)
+        return shaded(recordings.load(RECORDINGS, specs.TABLE[method, scenario]).read_status().average_accuracy or 0)
 
     sentence(
         "Recorded average accuracy (%) on Fashion, with the MLP, one seed and 50 stored images. – is not possible."

@@ -19,7 +19,7 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from app.text import notice
-from ccl.settings.config import as_text
+from ccl.settings.fields import as_text
 
 Value = TypeVar("Value")
 PAGE_ON_SHOW = "page on show"

@@ -12,7 +12,7 @@ from ccl.analysis.palette import method_colour
 from ccl.analysis.summary import METRICS
 from ccl.data import catalog
 from ccl.data.scenario import TITLES
-from ccl.settings.config import as_text
+from ccl.settings.fields import as_text
 from ccl.store.run import ACTIVE, Run
 
 
@@ -29,7 +29,7 @@ def describe(run: Run) -> str:
 
 
 def show_row(run: Run) -> None:
-    standing = run.standing()
+    standing = run.read_status()
     created = datetime.fromisoformat(run.manifest.created).astimezone()
     outcome = METRICS["average_accuracy"].show(standing.average_accuracy) if standing.status == "finished" else ""
     with st.container(horizontal=True, vertical_alignment="center", border=True, key=f"row-{run.id}"):

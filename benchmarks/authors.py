@@ -14,7 +14,7 @@ import torch
 from ccl import RunConfig
 from ccl.methods.setup import Setup
 from ccl.networks.network import Architecture
-from ccl.settings import assembly
+from ccl.settings.experiment import Experiment, params_of
 from ccl.training.loop import Trainer
 
 PROTOCOL = {"backbone": "mlp", "train_per_class": 6000, "batch_size": 128, "crop": 0, "flip": False}
@@ -39,9 +39,9 @@ class Wide(Setup):
 
 
 def accuracy(config: RunConfig) -> float:
-    scenario = assembly.scenario_of(config, assembly.dataset_of(config))
-    setup = Wide(**vars(assembly.setup_of(config, scenario, torch.device("cpu"))))
-    method = config.method_type.build(assembly.params_of(config), setup)
+    scenario = Experiment(config).scenario
+    setup = Wide(**vars(Experiment(config).setup(torch.device("cpu"))))
+    method = config.method_type.build(params_of(config), setup)
     *_, result = Trainer(method, scenario, watched=False).results()
     return fmean(result["networks"][method.predictor]["accuracy"])
 

@@ -16,7 +16,8 @@ from server import serving
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 import ccl
-from ccl import store
+from ccl.settings.experiment import Experiment
+from ccl.store.create import find_or_create
 
 LIMITS = {"Home: click to moving chart": 3, "Lesson: first result": 2, "Lesson: control": 1, "Lesson: live run": 60}
 STORED_RUNS, PATIENCE = 1000, 30
@@ -100,7 +101,7 @@ def course(page: Page, address: str) -> None:
 
 def many_runs(page: Page, address: str) -> None:
     for seed in range(STORED_RUNS):
-        store.find_or_create(ccl.RunConfig(method="sgd", seed=1000 + seed))
+        find_or_create(Experiment(ccl.RunConfig(method="sgd", seed=1000 + seed)))
     with timed(f"Runs: opening it on {STORED_RUNS:,} runs", page):
         visit(page, f"{address}/runs")
     with timed(f"Runs: searching {STORED_RUNS:,} runs", page):

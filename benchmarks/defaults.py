@@ -11,7 +11,7 @@ import torch
 import ccl
 from ccl.data import bundled, catalog
 from ccl.methods import METHODS
-from ccl.settings import assembly
+from ccl.settings.experiment import Experiment
 from ccl.training.loop import Trainer
 
 LEAST_GAIN = 0.2  # of the way from guessing to a perfect score
@@ -24,8 +24,8 @@ def main() -> None:
         if not set(method.scenarios) & set(catalog.scenarios(source)):
             continue
         config = ccl.RunConfig(dataset=source.name, method=name, split="validation")
-        scenario = assembly.scenario_of(config, assembly.dataset_of(config))
-        learner = assembly.method_of(config, scenario, torch.device("cpu"))
+        scenario = Experiment(config).scenario
+        learner = Experiment(config).method(torch.device("cpu"))
         first = next(Trainer(learner, scenario, watched=False).results())["networks"][learner.predictor]["accuracy"][0]
         guessing = 100 / (len(scenario.outputs) if method.pools_tasks else len(scenario.task_outputs[0]))
         print(f"{source.name} {config.scenario} {name}: {first:.0f}% on task 1, where guessing gives {guessing:.0f}%")

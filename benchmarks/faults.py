@@ -18,14 +18,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
+from ccl.hosting.janitor import open_to_visitors
 from PIL import Image
 
 import ccl
-from ccl import store
 from ccl.data import catalog, own
-from ccl.hosting.janitor import open_to_visitors
 from ccl.hosting.visitor import Visitor
+from ccl.settings.experiment import Experiment
 from ccl.store import checkpoints
+from ccl.store.create import find_or_create
 from ccl.training.states import State
 
 KILLS, METHODS = 20, ("ccl", "derpp", "si", "icarl")
@@ -40,7 +41,7 @@ def kills() -> None:
     rng, found = random.Random(0), Counter[str]()
     unbroken = [ccl.train(ccl.RunConfig(method=name, epochs=1, device="cpu")) for name in METHODS]
     for expected in unbroken * (KILLS // len(METHODS)):
-        run, _ = store.find_or_create(expected.config, again=True)
+        run, _ = find_or_create(Experiment(expected.config), again=True)
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with subprocess.Popen([sys.executable, "-m", "ccl.cli", "resume", run.id], **quiet) as process:  # type: ignore[call-overload]
             while not (run.path / "status.json").exists():

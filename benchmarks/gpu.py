@@ -19,7 +19,7 @@ import torch
 
 import ccl
 from ccl.methods import METHODS
-from ccl.settings import assembly
+from ccl.settings.experiment import Experiment
 from ccl.training import devices, streams
 from ccl.training.loop import Trainer
 
@@ -42,8 +42,8 @@ class Rig:
 
     def trainer(self) -> Trainer:
         config = ccl.RunConfig(**self.settings)
-        scenario = assembly.scenario_of(config, assembly.dataset_of(config))
-        method = assembly.method_of(config, scenario, self.device)
+        scenario = Experiment(config).scenario
+        method = Experiment(config).method(self.device)
         return Trainer(method, scenario, config.capture, watched=False, compiled=config.compile)
 
 

@@ -19,7 +19,7 @@ import torch
 
 import ccl
 from ccl.inspection.snapshot import corrupted, final_snapshot
-from ccl.settings import assembly
+from ccl.settings.experiment import Experiment
 from ccl.training import devices
 from ccl.training.loop import Trainer
 from ccl.vision.corruptions import CORRUPTIONS, SEVERITIES
@@ -29,7 +29,7 @@ REPEATS, TIMED_STEPS = 9, 200
 # Trains a few steps, then scores all test sets and saves, which is when a run holds the most.
 PEAK_MEMORY = """
 import io, itertools, resource, sys, torch, ccl
-from ccl.settings import assembly
+from ccl.settings.experiment import Experiment
 from ccl.training import devices, evaluation
 from ccl.training.loop import Trainer
 config = ccl.RunConfig(dataset=sys.argv[1], preset=sys.argv[2], device="cpu")
@@ -37,8 +37,8 @@ if config.preset == "lecture":
     ccl.train(config, again=True)
 else:
     with devices.using(torch.device("cpu"), devices.cores()):
-        scenario = assembly.scenario_of(config, assembly.dataset_of(config))
-        trainer = Trainer(assembly.method_of(config, scenario, torch.device("cpu")), scenario, watched=False)
+        scenario = Experiment(config).scenario
+        trainer = Trainer(Experiment(config).method(torch.device("cpu")), scenario, watched=False)
         trainer.clock.total_steps = 1  # skips scoring the untrained network
         list(itertools.islice(trainer.run(), 6))
         tests = [trainer.test_set(task) for task in range(config.tasks)]
@@ -51,8 +51,8 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
 def unwatched(**settings: Any) -> Iterator[object]:
     """The loop alone: no live evaluation, event file or checkpoint."""
     config = ccl.RunConfig(**settings)
-    scenario = assembly.scenario_of(config, assembly.dataset_of(config))
-    return Trainer(assembly.method_of(config, scenario, CPU), scenario, watched=False).run()
+    scenario = Experiment(config).scenario
+    return Trainer(Experiment(config).method(CPU), scenario, watched=False).run()
 
 
 def watching(method: str) -> None:

@@ -24,7 +24,7 @@ import ccl
 from ccl.methods import METHODS
 from ccl.paths import home, write_whole
 from ccl.research.tuning import FIRST_SEED
-from ccl.settings import assembly
+from ccl.settings.experiment import Experiment
 from ccl.training import devices
 from ccl.training.evaluation import score
 from ccl.training.feeding import Feed
@@ -59,11 +59,11 @@ ARMS = {
 
 def measure(config: ccl.RunConfig, networks: tuple[str, ...]) -> dict[str, float]:
     """The run's FLOPs and final accuracies. Scoring after the earlier tasks is cut short: it changes no weight."""
-    device, dataset = torch.device("cpu"), assembly.dataset_of(config)
-    whole = assembly.scenario_of(config, dataset)
-    brief = assembly.scenario_of(config.model_copy(update={"test_per_class": 1}), dataset)
+    device, dataset = torch.device("cpu"), Experiment(config).dataset
+    whole = Experiment(config, dataset).scenario
+    brief = Experiment(config.model_copy(update={"test_per_class": 1}), dataset).scenario
     with devices.using(device, threads=1):
-        method = assembly.method_of(config, brief, device)
+        method = Experiment(config, dataset).method(device)
         found = {"flops": float(sum(result["flops"] for result in Trainer(method, brief, watched=False).results()))}
         tests = [Feed(method, whole).test(task) for task in range(len(whole.tasks))]
         names = dict.fromkeys([*networks, method.predictor, *method.voters(method.predictor)[:1]])
@@ -81,7 +81,7 @@ class Bench:
     def run(self, arm: Arm, values: Values, seed: int, split: str) -> dict[str, float]:
         asked = {"dataset": self.dataset, "method": arm.method, "seed": seed, "split": split, "device": "cpu"}
         config = ccl.RunConfig(**asked | values | arm.fixed)
-        key = json.dumps([config.essentials(), METHODS[arm.method].revision], sort_keys=True)
+        key = json.dumps([config.model_dump(exclude_defaults=True), METHODS[arm.method].revision], sort_keys=True)
         if key not in self.kept():
             config = ccl.RunConfig(**config.flat() | {"dataset": self.data}, tuned=False) if self.data else config
             found = measure(config, arm.answers)

@@ -12,7 +12,7 @@ from typing import Any
 import ccl
 from ccl.methods import METHODS
 from ccl.settings import published
-from ccl.settings.config import from_text
+from ccl.settings.fields import from_text
 
 PROTOCOLS: dict[str, dict[str, Any]] = {
     "seq-cifar10": {"dataset": "cifar10"},

@@ -15,7 +15,7 @@ from torch.profiler import ProfilerActivity, profile
 
 import ccl
 from ccl.methods.parts.batch import Batch
-from ccl.settings import assembly
+from ccl.settings.experiment import Experiment
 from ccl.training import devices
 from ccl.training.costs import counting_flops
 from ccl.training.evaluation import evaluating, logits_of
@@ -32,8 +32,8 @@ SCORED_IMAGES = 128
 
 
 def row(config: ccl.RunConfig, steps: int) -> str:
-    scenario = assembly.scenario_of(config, assembly.dataset_of(config))
-    method = assembly.method_of(config, scenario, torch.device("cpu"))
+    scenario = Experiment(config).scenario
+    method = Experiment(config).method(torch.device("cpu"))
     stages, data = plan(type(method), method.params, method.setup), Feed(method, scenario).training(0)
     stream = batches(data, stages[0], method.setup, 0)
     first, second, *timed = itertools.islice(stream, 2 + steps)

@@ -3,19 +3,19 @@
 import time
 from collections.abc import Callable
 
-import torch
-
 from ccl import store
+from ccl.data.dataset import Dataset
 from ccl.errors import UserError
 from ccl.events import Event
-from ccl.inspection.restore import relocate, restore, scenario_again
 from ccl.jobs.backend import claim
 from ccl.jobs.control import Control
 from ccl.jobs.threads import Threads
-from ccl.settings.assembly import fetch_weights
 from ccl.settings.config import RunConfig
+from ccl.settings.experiment import Experiment, fetch_weights
 from ccl.store import damage
-from ccl.store.run import Run, Standing
+from ccl.store.create import find_or_create, relocate
+from ccl.store.restore import is_outdated, resumable
+from ccl.store.run import Run, RunStatus
 
 Callback = Callable[[Event], object]
 
@@ -27,7 +27,8 @@ def train(config: RunConfig, *, again: bool = False, callback: Callback | None =
     backbone's weights are downloaded if they are not here.
     """
     fetch_weights(config)
-    return _finish(store.find_or_create(config, again)[0], callback)
+    experiment = Experiment(config)
+    return _finish(find_or_create(experiment, again)[0], callback, experiment.dataset)
 
 
 def resume(run: Run | str, *, callback: Callback | None = None) -> Run:
@@ -46,17 +47,19 @@ def reopen(run: Run | str, dataset: str | None = None) -> Run:
     run = relocate(run, dataset)
     last = run.checkpoints.after(len(run.manifest.tasks) - 1)
     if run.status == "finished" and (not last.exists() or damage.survey(run).damage):
-        restore(run, scenario_again(run), None, torch.device("cpu"))  # if it cannot be trained, it keeps its results
-        run.set_standing(Standing(status="interrupted"))
+        resumable(run)  # if it cannot be trained, it keeps its results
+        run.write_status(RunStatus(status="interrupted"))
+    elif run.read_status().is_resumable and is_outdated(run):
+        resumable(run)  # it says why, and how to train again
     return run
 
 
-def _finish(run: Run, callback: Callback | None) -> Run:
-    while not run.standing().is_final:
+def _finish(run: Run, callback: Callback | None, dataset: Dataset | None = None) -> Run:
+    while not run.read_status().is_final:
         if lock := claim(run):
-            Threads().train(run, lock, Control(listener=callback))
+            Threads(dataset).train(run, lock, Control(listener=callback))
             break
         time.sleep(0.1)  # another thread or process is training it
-    if (ending := run.standing()).status != "finished":
+    if (ending := run.read_status()).status != "finished":
         raise UserError(ending.error or f"Run {run.id} could not be saved. Is the disk full?")
     return run

@@ -6,8 +6,8 @@ from app.page_state import PageState
 from app.text import notice
 from app.workbench import choosing, cues, filters, inside, scope, subject
 from ccl.data import catalog
-from ccl.settings import assembly
 from ccl.settings.config import RunConfig
+from ccl.settings.experiment import Experiment
 
 VIEWS = {
     "saliency": ("Where it looks", inside.where_it_looks),
@@ -34,7 +34,7 @@ if view == "filter":
     if catalog.is_ready(dataset):
         config = RunConfig(dataset=dataset, **datasets.reading(state))
         with image:
-            chosen = subject.pick(state, assembly.scenario_of(config, assembly.dataset_of(config)), default="photo")
+            chosen = subject.pick(state, Experiment(config).scenario, default="photo")
         if chosen:
             filters.show(chosen, dataset, state)
     else:

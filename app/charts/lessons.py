@@ -9,7 +9,8 @@ from app.charts.training import DASHES, HEIGHT, task_axis
 from ccl.analysis.history import History
 from ccl.analysis.palette import method_colour
 from ccl.methods import METHODS
-from ccl.store.run import Manifest, Run
+from ccl.store.manifest import Manifest
+from ccl.store.run import Run
 from ccl.teaching import compass
 from ccl.teaching.readings import old_task_curves
 

@@ -7,7 +7,7 @@ from app.charts.plot import Figure
 from app.charts.training import MAX_LABELLED_TASKS, task_axis
 from ccl.analysis.palette import TASK_COLOURS, task_colour
 from ccl.mechanisms import RIGHT_ANGLE, Importance, Ownership
-from ccl.store.run import Manifest
+from ccl.store.manifest import Manifest
 
 HEIGHT = 290  # that of the heatmap beside them
 UNUSED, CORRECTED, LEFT_ALONE = "rgba(136,136,136,0.13)", "#D55E00", "#0072B2"

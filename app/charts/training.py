@@ -8,7 +8,7 @@ from typing import Any
 from app.charts.plot import Figure
 from ccl.analysis.history import History, Matrix
 from ccl.analysis.palette import task_colour
-from ccl.store.run import Manifest
+from ccl.store.manifest import Manifest
 
 HEIGHT = 310
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")

@@ -11,8 +11,9 @@ from app.course.slide import Slide
 from app.live import screen as live_screen
 from app.watch.moment import Moment
 from app.workspace import refusable, workspace
-from ccl import store
-from ccl.settings.config import as_text
+from ccl.settings.experiment import Experiment
+from ccl.settings.fields import as_text
+from ccl.store.create import find
 from ccl.store.run import ACTIVE, Run
 from ccl.teaching import recordings
 from ccl.teaching.specs import RecordingSpec
@@ -83,7 +84,7 @@ def screen(
 
 
 def _own_runs(specs: Sequence[RecordingSpec], seed: int) -> dict[RecordingSpec, Run] | None:
-    found = {spec: run for spec in specs if (run := store.find(spec.config(seed=seed))) and workspace().owns(run)}
+    found = {spec: run for spec in specs if (run := find(Experiment(spec.config(seed=seed)))) and workspace().owns(run)}
     return found if len(found) == len(specs) else None
 
 

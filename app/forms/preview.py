@@ -10,22 +10,22 @@ from app.workspace import workspace
 from ccl.data import catalog
 from ccl.jobs import estimate
 from ccl.methods import METHODS
-from ccl.settings import assembly, published, tuned
+from ccl.settings import published, tuned
 from ccl.settings.config import RunConfig
-from ccl.settings.remembering import remembered
+from ccl.settings.experiment import Experiment, remembered
 from ccl.training import devices
 
 
 @remembered
-def _tasks(config: RunConfig) -> tuple[list[str], list[str], int]:
+def _tasks(experiment: Experiment) -> tuple[list[str], list[str], int]:
     """Their names, a few images of each, and the training images in all."""
-    scenario = assembly.scenario_of(config, assembly.dataset_of(config))
+    scenario = experiment.scenario
     images = sum(len(task.train_rows) for task in scenario.tasks)
     return [task.name for task in scenario.tasks], pictures.task_strip(scenario), images
 
 
 def show_dataset(config: RunConfig) -> None:
-    source, (names, strip, images) = catalog.describe(config.dataset, config.reading), _tasks(config)
+    source, (names, strip, images) = catalog.describe(config.dataset, config.reading), _tasks(Experiment(config))
     pictures.show_tasks(names, strip)
     sizes = f"{counted(len(names), 'task')}, {counted(images, 'training image')}"
     sentence(f"{source.description} {sizes}. {source.credit}")

@@ -12,8 +12,8 @@ from app.workspace import refusable, workspace
 from ccl.data import catalog, own, uploads
 from ccl.data.own.names import some
 from ccl.methods.params import declared
-from ccl.settings.config import reading_from
 from ccl.settings.fields import Settings
+from ccl.settings.resolve import reading_from
 
 MEANINGS = {"class": "class", "domain": "domain", "split": "split (train, test)", "*": "* (ignored)"}
 NAMES = "file names"  # the picker after those of the levels

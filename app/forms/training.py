@@ -11,22 +11,22 @@ from app.forms.fields import field
 from app.page_state import PageState
 from app.workspace import workspace
 from ccl.data import catalog
-from ccl.data.own import READING_SETTINGS
 from ccl.data.scenario import TITLES, Kind
 from ccl.errors import UserError, unknown
 from ccl.methods import METHODS
 from ccl.methods.params import declared
 from ccl.networks.catalog import PRETRAINED, is_pretrained
-from ccl.settings.config import RunConfig, as_text, from_text, reading_from
-from ccl.settings.fields import TRANSFER_SETTINGS, Settings
+from ccl.settings.config import RunConfig
+from ccl.settings.fields import Settings, as_text, from_text, with_role
 from ccl.settings.protocol import SIZED
+from ccl.settings.resolve import reading_from
 from ccl.store.run import Run
 from ccl.training import devices
 
 DEFAULT_METHODS = "sgd,ccl"
 MAX_METHODS = 6
 MAIN = ("dataset", "method", "scenario", "buffer_size", "params")
-SET_ON_DATA_PAGE = tuple(key for key in READING_SETTINGS if key != "image_size")
+SET_ON_DATA_PAGE = with_role("reading")
 ADVANCED = tuple(key for key in Settings.model_fields if key not in (*MAIN, *SET_ON_DATA_PAGE))
 PROTOCOL = (
     *("task_classes", "order_seed", "disjoint_share", "blurry_share", "label_noise", "imbalance"),
@@ -35,7 +35,7 @@ PROTOCOL = (
 # Choosing the first forgets the others, which would contradict it.
 AUGMENTATION = ("crop", "flip", "augment")
 CLEARS = {
-    "backbone": (*TRANSFER_SETTINGS, "image_size", *AUGMENTATION),
+    "backbone": (*with_role("transfer"), "image_size", *AUGMENTATION),
     "frozen": ("head", "tune_from", *AUGMENTATION),
     "tasks": ("task_classes",),
     "task_classes": ("tasks",),
@@ -111,7 +111,9 @@ def adopt(state: PageState, runs: Sequence[Run]) -> None:
         fixed = {"dataset": config.dataset, "scenario": config.scenario, "preset": config.preset}
         fixed |= {"backbone": config.backbone} if config.pretrained else {}
         if config.dataset not in catalog.SOURCES:
-            fixed |= {key: value for key in READING_SETTINGS if (value := getattr(config, key)) is not None}
+            fixed |= {
+                key: value for key in ("image_size", *SET_ON_DATA_PAGE) if (value := getattr(config, key)) is not None
+            }
         for key, value in fixed.items():
             state.set(key, value)
         with suppress(UserError):  # the form itself reports a dataset that has gone

@@ -71,7 +71,7 @@ def side_by_side(moments: Sequence[Moment]) -> Iterator[Moment]:
 def headline(moment: Moment) -> None:
     run, accuracy = moment.run, mean(moment.reading("accuracy") or [])
     score = "" if accuracy is None else f"{accuracy:.1f}%" if moment.settled else f"≈{accuracy:.0f}%"
-    standing = run.standing()
+    standing = run.read_status()
     state = moment.caption or _state(moment, standing.status)
     measure = '<span class="measure">mean accuracy</span>' if score else ""
     sheet.html(

@@ -15,8 +15,8 @@ from app.watch.moment import Moment
 from app.watch.views import VIEWS
 from app.workspace import refusable, workspace
 from ccl.errors import UserError
-from ccl.inspection.restore import scenario_again
 from ccl.settings.config import RunConfig
+from ccl.store.restore import experiment_of
 from ccl.store.run import ACTIVE, Run
 
 MAX_RUNS = 8
@@ -46,9 +46,7 @@ def compare(runs: Sequence[Run], configs: Sequence[RunConfig]) -> tuple[bool, bo
 def remembered_runs(state: PageState, quietly: bool = False) -> list[Run]:
     runs, warnings, names = [], [], state.names("run")
     if len(names) > MAX_RUNS:
-        warnings.append(
-            f"The link names {len(names)} runs, and the first {MAX_RUNS} are shown. Compare takes all."
-        )
+        warnings.append(f"The link names {len(names)} runs, and the first {MAX_RUNS} are shown. Compare takes all.")
     for name in names[:MAX_RUNS]:
         try:
             runs.append(workspace().open(name))
@@ -112,7 +110,7 @@ def watch(runs: Sequence[Run], state: PageState) -> Feed:
 @lru_cache(maxsize=32)
 def _strip(run: Run) -> list[str]:
     try:
-        return pictures.task_strip(scenario_again(run))
+        return pictures.task_strip(experiment_of(run).scenario)
     except UserError:  # without its dataset, a run still has its figures
         return [""] * len(run.manifest.tasks)
 
@@ -121,7 +119,7 @@ def _transport(runs: Sequence[Run], state: PageState) -> None:
     user = workspace()
     wanted = [run.id for run in runs if user.wants(run.id)]
     if not wanted:
-        unfinished = [run for run in runs if run.standing().is_resumable and user.owns(run)]
+        unfinished = [run for run in runs if run.read_status().is_resumable and user.owns(run)]
         if unfinished and st.button("Resume", icon=":material/play_arrow:", key="resume"):
             with refusable():
                 user.resume(unfinished, pace(state))

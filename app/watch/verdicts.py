@@ -68,7 +68,7 @@ def _explain_failure_in_class_il(run: Run) -> None:
     method = run.config.method_type
     if method.family != "regularisation" or run.config.scenario != "class":
         return
-    accuracy = run.standing().average_accuracy
+    accuracy = run.read_status().average_accuracy
     if accuracy is not None and accuracy < NEAR_LAST_TASK_ONLY * 100 / len(run.manifest.tasks):
         notice(
             f"{method.title}'s {accuracy:.0f}% is no bug. It protects what each task learned, but it never sees "

@@ -17,9 +17,9 @@ from app.workbench import subject
 from app.workspace import refusable, workspace
 from ccl.hosting.limits import inference_seconds
 from ccl.inspection import robustness
-from ccl.inspection.restore import scenario_again
 from ccl.inspection.snapshot import final_snapshot
 from ccl.networks.catalog import is_large
+from ccl.store.restore import experiment_of
 from ccl.store.run import Run
 from ccl.vision.corruptions import CORRUPTIONS, SEVERITIES, corrupt
 
@@ -43,7 +43,7 @@ def accuracies(runs: Sequence[Run], labels: Sequence[str], state: PageState) -> 
     ):
         with refusable():
             for key, run in missing.items():
-                scored = len(CORRUPTIONS) * len(SEVERITIES) * (images or len(scenario_again(run).test))
+                scored = len(CORRUPTIONS) * len(SEVERITIES) * (images or len(experiment_of(run).scenario.test))
                 seconds = inference_seconds(run.config, scored) + scored * SECONDS_TO_CORRUPT
                 workspace().submit(key, partial(robustness.evaluate, run, images), seconds)
         st.rerun()

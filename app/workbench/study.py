@@ -115,7 +115,7 @@ def _follow(runs: Sequence[Run]) -> bool:
         return fmean(run.history().step / run.manifest.steps for run in runs)
 
     training = follow([run.id for run in runs], f"Training {len(runs)} runs", progress)
-    for error in dict.fromkeys(filter(None, (run.standing().error for run in runs))):
+    for error in dict.fromkeys(filter(None, (run.read_status().error for run in runs))):
         notice(error, "error")
     return training
 

@@ -19,7 +19,7 @@ def show(run: RunId, plugins: Plugins = None, as_json: AsJson = False) -> None:
     from ccl.store.run import ACTIVE
 
     opened = store.open_run(run)
-    standing = opened.standing()
+    standing = opened.read_status()
     if standing.status not in ACTIVE and (fault := damage.find(opened)):
         notify(f"Warning: {fault} `ccl resume {opened.id}` repairs it.")
     print_run(opened, as_json)
@@ -65,7 +65,7 @@ def runs(as_json: AsJson = False) -> None:
         ["Run", "Status", "Scenario", "Buffer", "Seed", "Accuracy"],
         (
             [run.id, now.status, c.scenario, str(c.buffer_size), str(c.seed), number(now.average_accuracy)]
-            for run, now, c in ((run, run.standing(), run.config) for run in found)
+            for run, now, c in ((run, run.read_status(), run.config) for run in found)
         ),
     )
 
@@ -79,8 +79,8 @@ def robustness(
 ) -> None:
     """A finished run's accuracy under the 19 corruptions, at five severities."""
     from ccl import store
-    from ccl.inspection.restore import relocate
     from ccl.inspection.robustness import evaluate
+    from ccl.store.create import relocate
     from ccl.vision.corruptions import CORRUPTIONS
 
     opened = relocate(store.open_run(run), dataset)

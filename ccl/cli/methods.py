@@ -30,8 +30,8 @@ def methods(
 
     from ccl.methods import METHODS
     from ccl.methods.params import declared
-    from ccl.settings.config import COMMAND_OPTIONS, method_named
-    from ccl.settings.fields import Settings
+    from ccl.settings.fields import Settings, marked
+    from ccl.settings.resolve import method_named
 
     chosen = [method_named(name)] if name else list(METHODS.values())
     if as_json:
@@ -48,7 +48,9 @@ def methods(
         return print_table(["Name", "Family", "Scenarios", "Idea"], rows)
     say(f"{chosen[0].title} ({chosen[0].citation}). {chosen[0].summary}")
     for title, model in (("Its parameters", chosen[0].parameters_type), ("Other settings", Settings)):
-        listed = {key: about for key, about in declared(model).items() if key not in (*COMMAND_OPTIONS, "params")}
+        listed = {
+            key: about for key, about in declared(model).items() if key not in (*marked("option", True), "params")
+        }
         print_table(["--set", "Values", "Meaning"], ([key, a.allowed(), a.help] for key, a in listed.items()), title)
 
 

@@ -131,14 +131,15 @@ def sweep(
 
 
 def _preview(plan: "Plan", as_json: bool) -> None:
-    from ccl import store
     from ccl.jobs import estimate
     from ccl.research.sweep import first_round
-    from ccl.settings.config import as_text
+    from ccl.settings.experiment import Experiment
+    from ccl.settings.fields import as_text
+    from ccl.store.create import find
 
     entries: list[dict[str, Any]] = []
     for config in first_round(plan):
-        run = store.find(config)
+        run = find(Experiment(config))
         left = 1 - run.history().step / run.manifest.steps if run else 1
         seconds = left * estimate.seconds(config) if left else 0
         entries.append(
@@ -193,7 +194,7 @@ def _queue(ray: str | None, workers: int | None, gpu_share: float) -> Iterator["
 def _announce(run: "Run", done: int, total: int) -> None:
     from ccl.analysis.summary import headline
 
-    standing = run.standing()
+    standing = run.read_status()
     detail = f"{number(headline(run.metrics))}%" if standing.status == "finished" else standing.error
     notify(f"[{done}/{total}] {run.id} {standing.status}{f': {detail}' if detail else ''}")
 

@@ -59,7 +59,7 @@ def takes_settings(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
-    from ccl.settings.config import from_text
+    from ccl.settings.fields import from_text
 
     settings = {}
     for assignment in assignments or []:

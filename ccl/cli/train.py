@@ -36,9 +36,10 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train one method on one dataset. Whatever is left open comes from the preset."""
-    from ccl import store
     from ccl.settings.config import RunConfig
+    from ccl.settings.experiment import Experiment
     from ccl.settings.published import stand_ins
+    from ccl.store.create import find_or_create
 
     config = RunConfig(**{"dataset": dataset, "method": method, "seed": seed} | settings)
     mention_data([config])
@@ -46,7 +47,7 @@ def train(
         notify(f"Note: {note}")
     if config.transfer:
         download(config.transfer.weights)
-    run, is_new = store.find_or_create(config, again)
+    run, is_new = find_or_create(Experiment(config), again)
     if not is_new:
         notify(f"Run {run.id} has these very settings ({run.status}), so it is used. --again trains anew.")
     _finish(run, tensorboard, as_json)
@@ -73,7 +74,7 @@ def _finish(run: "Run", tensorboard: Path | None, as_json: bool) -> None:
     # Training in the queue's thread lets Ctrl-C stop it between two steps, with its state saved.
     try:
         with logging(run, tensorboard) if tensorboard else nullcontext() as callback:
-            if not run.standing().is_final:
+            if not run.read_status().is_final:
                 with JobQueue() as queue:
                     if (job := queue.train(run, listener=callback)) and run.config.head:
                         with progress_bar("Features") as advance:
@@ -90,4 +91,4 @@ def _finish(run: "Run", tensorboard: Path | None, as_json: bool) -> None:
         raise typer.Exit(INTERRUPTED) from None
     print_run(run, as_json)
     if run.status != "finished":
-        raise UserError(run.standing().error or f"The run was {run.status}. To go on: ccl resume {run.id}")
+        raise UserError(run.read_status().error or f"The run was {run.status}. To go on: ccl resume {run.id}")

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import BaseModel, Field, NonNegativeInt
 
 from ccl.data import blurry, gcil, shifts
 from ccl.data.dataset import Dataset, Images, Indices, Split
 from ccl.errors import UserError
 
 Kind = Literal["class", "task", "domain", "gcil-uniform", "gcil-longtail", "blurry"]
+Side = Annotated[int, Field(ge=1, le=10_000)]
 
 TITLES: dict[Kind, str] = {
     "class": "Class-IL",
@@ -23,6 +25,7 @@ TITLES: dict[Kind, str] = {
 # Classes recur in these, so a task is scored on all classes so far.
 RECURRING: tuple[Kind, ...] = ("gcil-uniform", "gcil-longtail", "blurry")
 EVAL_IMAGES = 1000
+MAX_STEPS = 10**8  # of a budget, in one task
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,15 @@ class Task:
     train_rows: Indices
     test_rows: Indices  # only those that no earlier task is tested on
     transform: Callable[[Images], Images] | None = None
+
+
+class DataSummary(BaseModel, frozen=True):
+    """All that must be known of a scenario to build a method for it. A run stores it."""
+
+    image_shape: tuple[Side, Side, Literal[1, 3]]
+    outputs: tuple[str, ...]
+    task_outputs: tuple[tuple[NonNegativeInt, ...], ...]
+    task_sizes: tuple[NonNegativeInt, ...]
 
 
 @dataclass(frozen=True)
@@ -63,6 +75,15 @@ class Scenario:
     @property
     def task_outputs(self) -> tuple[tuple[int, ...], ...]:
         return tuple(tuple(self.output_of_class[list(task.classes)].tolist()) for task in self.tasks)
+
+    @property
+    def summary(self) -> DataSummary:
+        return DataSummary(
+            image_shape=self.train.images.shape[1:],
+            outputs=self.outputs,
+            task_outputs=self.task_outputs,
+            task_sizes=tuple(len(task.train_rows) for task in self.tasks),
+        )
 
     def training_set(self, task: int, rows: Indices | slice = slice(None)) -> Split:
         return self._cut(self.train[self.tasks[task].train_rows[rows]], task)

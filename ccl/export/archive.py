@@ -25,13 +25,14 @@ from ccl.data import catalog, uploads
 from ccl.errors import UserError
 from ccl.export.network import as_safetensors
 from ccl.export.vetting import require, vet_events, vet_manifest
-from ccl.inspection.restore import restore
 from ccl.methods import METHODS
 from ccl.methods.setup import Clock
 from ccl.paths import patiently
-from ccl.settings import assembly
+from ccl.settings.experiment import Experiment
 from ccl.store import checkpoints, event_file
-from ccl.store.run import FORMAT, Manifest, Reference, Run, Standing
+from ccl.store.manifest import Manifest
+from ccl.store.restore import restore
+from ccl.store.run import Reference, Run, RunStatus
 from ccl.training.states import State
 
 KIND, VERSION, SUFFIX = "ccl-lab run", 2, ".cclrun"
@@ -119,7 +120,7 @@ def _restore(file: BinaryIO, folder: Path, dataset: str | None) -> Manifest:
         run.set_reference(reference)
     if dataset or (run.config.dataset in catalog.SOURCES and catalog.is_ready(run.config.dataset)):
         _try_on(run, state)
-    run.set_standing(Standing(status="finished", average_accuracy=run.metrics["average_accuracy"]))
+    run.write_status(RunStatus(status="finished", average_accuracy=run.metrics["average_accuracy"]))
     return about
 
 
@@ -130,7 +131,7 @@ def _document(archive: zipfile.ZipFile) -> dict[str, Any]:
         raise UserError(f"Its record unpacks to more than the limit of {MAX_DOCUMENT_BYTES / 1e6:,.0f} MB.")
     document = json.loads(_read(archive, DOCUMENT))
     require(document["kind"] == KIND, "it is of another kind")
-    if document["version"] > VERSION or document["manifest"]["format"] > FORMAT:
+    if document["version"] > VERSION:
         raise UserError("It was made by a newer CCL Lab. Upgrade to open it.")
     return document
 
@@ -165,7 +166,7 @@ def _v1_tensors(archive: zipfile.ZipFile, document: dict[str, Any]) -> dict[str,
 
 def _try_on(run: Run, state: State) -> None:
     """Where the data is at hand, the run must be of that data and its weights must fit its method."""
-    about, dataset = run.manifest, assembly.dataset_of(run.config)
+    about, dataset = run.manifest, Experiment(run.config).dataset
     if dataset.fingerprint != about.fingerprint:
         raise UserError(f"The run was trained on other images than this machine's {catalog.title(run.config.dataset)}.")
     kind = METHODS.get(run.config.method)
@@ -174,8 +175,8 @@ def _try_on(run: Run, state: State) -> None:
     if run.config.pretrained:  # trying it would load weights, from a path or a hub that the file names
         return
     try:
-        scenario = assembly.scenario_of(run.config, dataset)
-        method = restore(run, scenario, state, torch.device("cpu"))
+        scenario = Experiment(run.config, dataset).scenario
+        method = restore(run, state, torch.device("cpu"))
         made = list(dataset.classes), [list(task.classes) for task in scenario.tasks], list(method.networks)
         require(made == (about.classes, about.tasks, about.networks), "its classes or networks differ")
     except Exception as error:  # settings that no run could have fail in any layer

@@ -11,9 +11,9 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from ccl.errors import UserError
-from ccl.inspection.classifier import Classifier, classifier_of
-from ccl.inspection.restore import final_state
+from ccl.store.restore import final_state, restore_classifier
 from ccl.store.run import Run
+from ccl.training.classifier import Classifier
 from ccl.vision.shape_program import traceable_shape_view
 
 SUFFIX, WEIGHTS_SUFFIX = ".pt2", ".safetensors"
@@ -58,7 +58,7 @@ class _Traceable(nn.Module):
 
 def export_network(run: Run) -> bytes:
     """A torch.export program from uint8 (N, H, W, C) images to logits. EXAMPLE loads it."""
-    classifier = classifier_of(run)
+    classifier = restore_classifier(run)
     shape, needs_tasks = classifier.method[0].setup.image_shape, run.config.scenario == "task"
     images = torch.randint(256, (3, *shape), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
     inputs = (images, torch.zeros(3, dtype=torch.int64)) if needs_tasks else (images,)

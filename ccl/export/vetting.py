@@ -1,5 +1,6 @@
 """Checking a run that came from elsewhere, so that whatever reads the store may trust it like its own."""
 
+import json
 import re
 from collections.abc import Sequence
 from datetime import datetime
@@ -7,14 +8,15 @@ from typing import Annotated, Any
 
 from pydantic import Field, FiniteFloat, TypeAdapter
 
+from ccl import migration
 from ccl.analysis.calibration import BINS
 from ccl.analysis.history import History
 from ccl.events import Event, Measure, Name, Score
 from ccl.methods import METHODS
 from ccl.methods.registry import NAME
 from ccl.settings.config import RunConfig
-from ccl.settings.fields import FIRST_SETTINGS
-from ccl.store.run import Manifest
+from ccl.settings.fields import marked
+from ccl.store.manifest import Manifest
 
 NETWORK_NAME = re.compile(r"[A-Za-z_]\w{0,99}", re.ASCII)
 
@@ -30,7 +32,7 @@ def require(holds: object, what: str) -> None:
 
 
 def vet_manifest(stored: Any) -> Manifest:
-    about = Manifest.model_validate(stored, strict=True)
+    about = Manifest.model_validate_json(json.dumps(migration.manifest(stored)), strict=True)
     about.model_dump_json()  # fails on text that is not Unicode
     config = RunConfig.stored(about.config)
     require(NAME.fullmatch(config.method), "its method's name is malformed")
@@ -39,7 +41,9 @@ def vet_manifest(stored: Any) -> Manifest:
     else:  # a plug-in may be missing here, or have changed
         params = _PARAMS.validate_python(config.params)
     parsed = config.model_dump(mode="json") | {"params": {key: params[key] for key in config.params}}
-    is_whole = about.config.keys() >= FIRST_SETTINGS and all(parsed[key] == about.config[key] for key in about.config)
+    is_whole = about.config.keys() >= set(marked("filled", True)) and all(
+        parsed[key] == about.config[key] for key in about.config
+    )
     require(is_whole, "its settings are incomplete")
     created = datetime.fromisoformat(about.created)
     require(created.tzinfo and 2000 < created.year < 3000, "its date is out of range")

@@ -16,6 +16,8 @@ from ccl.inspection.snapshot import snapshot
 from ccl.jobs.queue import JobQueue
 from ccl.paths import home
 from ccl.settings.config import RunConfig
+from ccl.settings.experiment import Experiment
+from ccl.store.create import find_or_create
 from ccl.training import devices
 from ccl.version import __version__
 
@@ -42,13 +44,13 @@ def folders() -> dict[str, Any]:
 def trial() -> dict[str, Any]:
     """Train the lecture's CCL run for a moment, as the app does, then stop it and question what it saved."""
     with _scratch_home(), JobQueue() as queue:
-        run, _ = store.find_or_create(RunConfig(dataset="fashion", method="ccl"))
+        run, _ = find_or_create(Experiment(RunConfig(dataset="fashion", method="ccl")))
         job = queue.train(run)
         while job and not job.done.wait(0.1):
             if run.history().seconds >= SECONDS and run.history().step:
                 queue.stop(run.id)
         history = run.history()
-        if (error := run.standing().error) or not (saved := snapshot(run)):
+        if (error := run.read_status().error) or not (saved := snapshot(run)):
             raise UserError(error or "The trial run saved nothing.")
         return {
             "device": history.environment["device_name"],

@@ -7,6 +7,7 @@ import torch
 from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings
 
+from ccl.data.scenario import MAX_STEPS
 from ccl.errors import UserError
 from ccl.jobs.estimate import missing_features
 from ccl.methods.params import declared
@@ -15,12 +16,10 @@ from ccl.networks.backbones import BACKBONES, ImageShape
 from ccl.networks.network import Network
 from ccl.networks.transfer import HIDDEN_UNITS
 from ccl.networks.weights import Weights
-from ccl.settings import assembly
 from ccl.settings.config import RunConfig
-from ccl.settings.remembering import remembered
+from ccl.settings.experiment import Experiment, remembered
 from ccl.training import devices, states
 from ccl.training.costs import counting_flops
-from ccl.training.schedule import MAX_STEPS
 
 # Costs are counted, not timed: timing a huge run would itself be the harm, and would vary with the load.
 NOMINAL_FLOPS_PER_SECOND = {"cpu": 2.5e10, "mps": 5e11, "cuda": 5e12}
@@ -90,17 +89,17 @@ def check_sizes(config: RunConfig) -> None:
 def training_seconds(config: RunConfig) -> float:
     """A generous count: two networks, each trained on the new and the replayed images of every step."""
     features = inference_seconds(config, missing_features(config))  # those that are kept cost nothing
-    return features + _count_seconds(config)
+    return features + _count_seconds(Experiment(config))
 
 
 @remembered
-def _count_seconds(config: RunConfig) -> float:
-    scenario = assembly.scenario_of(config, assembly.dataset_of(config))
+def _count_seconds(experiment: Experiment) -> float:
+    config, scenario = experiment.config, experiment.scenario
     if config.flops_per_task:  # finding its steps takes a rehearsal, so it is counted as the most that it could buy
         least = _flops(config, from_pixels=False) * config.batch_size
         steps = min(REHEARSED_STEPS + int(config.flops_per_task / least / 3), MAX_STEPS // config.tasks)
         config = config.model_copy(update={"flops_per_task": None, "steps_per_task": steps})
-    stages = assembly.stages_of(config, scenario)
+    stages = Experiment(config, experiment.dataset).stages
     trained = sum(stage.steps * (stage.batch_size + config.params.get("replay_batch_size", 0)) for stage in stages)
     passes = 2 * 3 * trained + len(stages) * len(scenario.test)
     if config.eval_every:
@@ -115,10 +114,9 @@ def _count_seconds(config: RunConfig) -> float:
 
 
 @remembered
-def disk_bytes(config: RunConfig) -> int:
+def disk_bytes(experiment: Experiment) -> int:
     """The most that a run's folder holds: a state for each task, and one more while the latest is replaced."""
-    scenario = assembly.scenario_of(config, assembly.dataset_of(config))
-    method, stages = assembly.method_of(config, scenario, torch.device("cpu")), assembly.stages_of(config, scenario)
+    config, method, stages = experiment.config, experiment.method(), experiment.stages
     torch.save(states.of(method), first := io.BytesIO())
     # A method may leave the weights of later tasks out of its first state.
     state = max(first.tell(), sum(weight.nbytes for weight in method.parameters() if weight.requires_grad))
@@ -139,7 +137,7 @@ def inference_seconds(config: RunConfig, images: int, from_pixels: bool = True) 
 
 def _flops(config: RunConfig, from_pixels: bool) -> float:
     if (transfer := config.transfer) is None:
-        return _flops_per_image(config.backbone, assembly.dataset_of(config).train.images.shape[1:])
+        return _flops_per_image(config.backbone, Experiment(config).dataset.train.images.shape[1:])
     head = 2 * HIDDEN_UNITS * (transfer.about.features + HIDDEN_UNITS)
     return head + (transfer.flops if from_pixels or not transfer.gives_features else 0)
 

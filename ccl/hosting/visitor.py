@@ -20,8 +20,10 @@ from ccl.hosting.workspace import Command, Work, Workspace
 from ccl.jobs.quota import Quota, size_on_disk
 from ccl.paths import drafting, write_whole
 from ccl.settings.config import RunConfig
+from ccl.settings.experiment import Experiment
 from ccl.store import damage
-from ccl.store.run import ACTIVE, Run, Standing, runs_at
+from ccl.store.create import admit, find_all, find_or_create
+from ccl.store.run import ACTIVE, Run, RunStatus, runs_at
 
 HOST = "host"  # the owner of a run that was made with the `ccl` command
 ROOMS_EACH = 20
@@ -90,7 +92,7 @@ class Visitor(Workspace):
     ) -> list[tuple[Run, bool]]:
         for config in configs:
             self.check(config)
-            disk_bytes(config)  # it builds the networks, which the lock should not wait for
+            disk_bytes(Experiment(config))  # it builds the networks, which the lock should not wait for
         with self.host.lock:
             known = [self._reusable(config, again, alone) for config in configs]
             found = []
@@ -178,11 +180,11 @@ class Visitor(Workspace):
                 size = job.control.quota.disk_bytes or 0
                 own_bytes += 0 if self.owner in job.owners else size - written * bool(run and self.owns(run))
             else:
-                size = max(disk_bytes(config), _projected(run) if run and run.status == "failed" else 0)
-                size = written if run and run.standing().is_final else max(size, written)
+                size = max(disk_bytes(Experiment(config)), _projected(run) if run and run.status == "failed" else 0)
+                size = written if run and run.read_status().is_final else max(size, written)
                 own_bytes += size - written * bool(run and self.owns(run))
                 new_bytes += size - written + (feature_bytes(config) if size > written else 0)
-            keys += [] if run and run.standing().is_final else [run.id if run else f"new run {number}"]
+            keys += [] if run and run.read_status().is_final else [run.id if run else f"new run {number}"]
             sizes.append(size)
         spare = self.host.admit(self.owner, keys, own_bytes, new_bytes)
         growth = min(HEADROOM - 1, spare / 4 / max(sum(sizes), 1))
@@ -202,19 +204,17 @@ class Visitor(Workspace):
 
 
 def _projected(run: Run) -> int:
-    """A run that failed may have outgrown the count. This is its size if its other states are twice the largest so far."""
+    """A run that failed may have outgrown the count. This is its size if its states are twice the largest so far."""
     largest = max(map(size_on_disk, run.checkpoints.newest_first()), default=0)
     return size_on_disk(run.path) + 2 * largest * (len(run.manifest.tasks) - len(run.history().results) + 2)
 
 
 def _find_all(config: RunConfig) -> list[Run]:
-    newest = store.find(config)
-    named = runs_at(store.folder().glob(f"{store._stem(config)}*")) if newest else []
-    return [run for run in named if newest and run.manifest.task_ends == newest.manifest.task_ends]
+    return find_all(Experiment(config))
 
 
 def _create(config: RunConfig) -> Run:
-    run, is_new = store.find_or_create(config, again=True)
+    run, is_new = find_or_create(Experiment(config), again=True)
     return run if is_new else _copy(run, trained=False)
 
 
@@ -227,7 +227,6 @@ def _copy(run: Run, trained: bool = True) -> Run:
         if not trained:
             manifest = run.manifest.model_copy(update={"created": datetime.now(UTC).isoformat()})
             write_whole(draft / "run.json", manifest.model_dump_json(indent=1).encode())
-        Run(draft).set_standing(Standing(status="stopped"))
+        Run(draft).write_status(RunStatus(status="stopped"))
         with FileLock(store.folder() / ".lock"):
-            names = (run.path.with_name(f"{store._stem(run.config)}-{n}") for n in itertools.count(2))
-            return Run(draft.rename(next(name for name in names if not name.exists())))
+            return admit(Run(draft))

@@ -13,7 +13,9 @@ from ccl.jobs.control import Progress
 from ccl.jobs.queue import JobQueue
 from ccl.networks.catalog import NAMES
 from ccl.settings.config import RunConfig
+from ccl.settings.experiment import Experiment
 from ccl.store import damage
+from ccl.store.create import find, find_or_create
 from ccl.store.run import Run
 
 Work = Callable[[Progress], object]  # its progress callback ends it once it is asked to stop
@@ -62,7 +64,7 @@ class Workspace:
 
     def find(self, config: RunConfig) -> Run | None:
         """This user's newest run with these settings."""
-        return store.find(config)
+        return find(Experiment(config))
 
     def datasets(self) -> list[str]:
         return [*catalog.SOURCES, *uploads.stored(self.owner)]
@@ -89,7 +91,7 @@ class Workspace:
 
         With `alone`, no other user's run is joined.
         """
-        found = [store.find_or_create(config, again) for config in configs]
+        found = [find_or_create(Experiment(config), again) for config in configs]
         self.resume([run for run, _ in found], pace)
         return found
 

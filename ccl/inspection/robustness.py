@@ -9,9 +9,11 @@ from typing import Any
 
 from ccl.inspection.snapshot import corrupted, final_snapshot
 from ccl.paths import write_whole
-from ccl.store.run import FORMAT, Run
+from ccl.store.run import Run
 from ccl.training import devices
 from ccl.vision.corruptions import CORRUPTIONS, SEVERITIES
+
+FORMAT = 2  # of the kept file
 
 
 def _file(run: Run, images: int | None) -> Path:

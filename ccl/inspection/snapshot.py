@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from statistics import fmean
 
 import numpy as np
@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from ccl.data.dataset import Images, Split
 from ccl.data.scenario import Scenario
 from ccl.errors import UserError
-from ccl.inspection.restore import restore, scenario_again
 from ccl.methods.parts.batch import Examples
 from ccl.store import checkpoints
+from ccl.store.restore import data_summary, experiment_of, restore
 from ccl.store.run import Run
 from ccl.training import devices, feeding
 from ccl.training.evaluation import evaluating, logits_of, score, spread_rows
@@ -24,11 +24,16 @@ from ccl.vision.corruptions import corrupt
 class Snapshot:
     def __init__(self, run: Run, state: State) -> None:
         config = run.config
-        self.scenario: Scenario = scenario_again(run)
+        self.run, self.outputs = run, data_summary(run, state).outputs
         self.device = devices.for_viewing(config.device, config.backbone)
-        self.method = restore(run, self.scenario, state, self.device).eval()
+        self.method = restore(run, state, self.device).eval()
         self.step: int = state["clock"]["total_steps"]
         self.task: int = state["clock"]["task"]
+
+    @cached_property
+    def scenario(self) -> Scenario:
+        """Only what is scored on the run's own images needs them."""
+        return experiment_of(self.run).scenario
 
     def test_sets(self, images: int | None = None) -> list[Split]:
         """The test images of each task begun so far: all of them, or about `images` together."""

@@ -8,7 +8,7 @@ from filelock import BaseFileLock, Timeout
 
 from ccl.jobs.control import Control
 from ccl.store import reference
-from ccl.store.run import Run, Standing
+from ccl.store.run import Run, RunStatus
 
 GPU_SHARE = 0.5  # of a GPU for each run: a small network leaves much of one idle
 ATTEMPTS = 3  # a run that takes its worker down this often is given up
@@ -24,7 +24,7 @@ class Backend(ABC):
         """How many of these runs it can train at once."""
 
     @abstractmethod
-    def sit(self, run: Run, control: Control) -> Standing:
+    def fit(self, run: Run, control: Control) -> RunStatus:
         """Train a claimed run for a while. "stopped", unless `control` asked for that, means that there is more."""
 
     def close(self) -> None:  # noqa: B027
@@ -32,29 +32,29 @@ class Backend(ABC):
 
     def train(self, run: Run, lock: BaseFileLock, control: Control) -> None:
         """Train a claimed run until it ends or is stopped, record how it ended, and free it."""
-        ending = Standing(status="interrupted")
+        ending = RunStatus(status="interrupted")
         try:
-            ending = self._sittings(run, control)
+            ending = self.fit_to_end(run, control)
             if ending.status == "finished":
                 reference.settle(run)
         finally:
             with suppress(OSError):  # on a full disk, the freed lock alone marks the run as interrupted
-                run.set_standing(ending)
+                run.write_status(ending)
             lock.release()
 
-    def _sittings(self, run: Run, control: Control) -> Standing:
+    def fit_to_end(self, run: Run, control: Control) -> RunStatus:
         deaths = 0
         while not control.stopping:
             try:
-                if (standing := self.sit(run, control)).status != "stopped":
+                if (standing := self.fit(run, control)).status != "stopped":
                     return standing
             except WorkerDied:
                 if (deaths := deaths + 1) == ATTEMPTS:
-                    return Standing(status="failed", error=f"Its worker died {deaths} times, perhaps short of memory.")
+                    return RunStatus(status="failed", error=f"Its worker died {deaths} times, perhaps short of memory.")
             if control.paused or control.preempted:
-                run.set_standing(Standing(status="paused"))
+                run.write_status(RunStatus(status="paused"))
                 control.wait_while_paused()
-        return Standing(status="stopped")
+        return RunStatus(status="stopped")
 
 
 def claim(run: Run) -> BaseFileLock | None:
@@ -64,8 +64,8 @@ def claim(run: Run) -> BaseFileLock | None:
         lock.acquire(timeout=0.2)  # a reader holds it for a moment to see whether it is free
     except Timeout:
         return None
-    if run.standing().is_final:
+    if run.read_status().is_final:
         lock.release()
         return None
-    run.set_standing(Standing(status="queued"))
+    run.write_status(RunStatus(status="queued"))
     return lock

@@ -18,19 +18,19 @@ from ccl.data.dataset import Dataset
 from ccl.errors import UserError
 from ccl.jobs.backend import GPU_SHARE, Backend, WorkerDied
 from ccl.jobs.control import Control
-from ccl.jobs.sitting import sit
+from ccl.jobs.runner import fit
 from ccl.methods import plugins
 from ccl.methods.plugins import Plugin
 from ccl.networks.catalog import is_large
 from ccl.paths import patiently, write_whole
-from ccl.settings import assembly
 from ccl.settings.config import RunConfig
-from ccl.store.run import Run, Standing
+from ccl.settings.experiment import Experiment
+from ccl.store.run import Run, RunStatus
 from ccl.training import devices
 
 Files = dict[str, bytes]
 
-SITTING_SECONDS = 120.0  # a run comes home this often, which bounds what a dead worker or Ctrl-C can lose
+COPY_SECONDS = 120.0  # a run comes home this often, which bounds what a dead worker or Ctrl-C can lose
 MOST_IN_FLIGHT = 128  # each holds an open lock file here
 QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
 
@@ -105,8 +105,8 @@ def _require_answer(address: str) -> None:
 class Cluster(Backend):
     """For use while `connected`. A pause takes effect when the run next comes home."""
 
-    def __init__(self, gpu_share: float = GPU_SHARE, sitting_seconds: float = SITTING_SECONDS) -> None:
-        self.gpu_share, self.sitting_seconds = gpu_share, sitting_seconds
+    def __init__(self, gpu_share: float = GPU_SHARE, copy_seconds: float = COPY_SECONDS) -> None:
+        self.gpu_share, self.copy_seconds = gpu_share, copy_seconds
         self._datasets: dict[str, Any] = {}  # each is sent once
         self._sending = threading.Lock()
 
@@ -115,20 +115,20 @@ class Cluster(Backend):
 
         return min(int(ray.cluster_resources().get("CPU", 0)) + 1, MOST_IN_FLIGHT)
 
-    def sit(self, run: Run, control: Control) -> Standing:
+    def fit(self, run: Run, control: Control) -> RunStatus:
         import ray
 
         with self._sending:
             if (fingerprint := run.manifest.fingerprint) not in self._datasets:
-                self._datasets[fingerprint] = ray.put(assembly.dataset_of(run.config))
+                self._datasets[fingerprint] = ray.put(Experiment(run.config).dataset)
             files = _pack([run.path / "run.json", run.events_file, *run.checkpoints.newest_first()[:1]])
-            task = ray.remote(_sit).options(max_retries=0, **self._needs(run.config))
-            answer = task.remote(run.id, files, self._datasets[fingerprint], plugins.loaded(), self.sitting_seconds)
-        run.set_standing(Standing(status="running"))
+            task = ray.remote(_fit).options(max_retries=0, **self._needs(run.config))
+            answer = task.remote(run.id, files, self._datasets[fingerprint], plugins.loaded(), self.copy_seconds)
+        run.write_status(RunStatus(status="running"))
         while not ray.wait([answer], timeout=0.2)[0]:
             if control.stopping:
                 ray.cancel(answer, force=True)
-                return Standing(status="stopped")
+                return RunStatus(status="stopped")
         return _receive(run, answer)
 
     def _needs(self, config: RunConfig) -> dict[str, float]:
@@ -141,7 +141,7 @@ class Cluster(Backend):
         return {"num_cpus": min(config.threads or (most if is_large(config.backbone) else 1), most)}
 
 
-def _receive(run: Run, answer: Any) -> Standing:
+def _receive(run: Run, answer: Any) -> RunStatus:
     import ray
 
     try:
@@ -150,14 +150,14 @@ def _receive(run: Run, answer: Any) -> Standing:
         raise WorkerDied from None
     except ray.exceptions.RayError as error:
         cause = str(error).strip().splitlines()[-1]
-        return Standing(status="failed", error=f"Ray could not train it: {cause} Every node needs this CCL Lab.")
+        return RunStatus(status="failed", error=f"Ray could not train it: {cause} Every node needs this CCL Lab.")
     _unpack(files, run.path)
     if run.checkpoints.running.name not in files:
         patiently(lambda: run.checkpoints.running.unlink(missing_ok=True))
     return standing
 
 
-def _sit(name: str, files: Files, dataset: Dataset, sources: list[Plugin], seconds: float) -> tuple[Files, Standing]:
+def _fit(name: str, files: Files, dataset: Dataset, sources: list[Plugin], seconds: float) -> tuple[Files, RunStatus]:
     """On a worker: train a copy of the run for a while. Returns the files that changed, and how it stands."""
     with tempfile.TemporaryDirectory(prefix="ccl-") as folder:
         path = Path(folder, name)
@@ -173,7 +173,7 @@ def _sit(name: str, files: Files, dataset: Dataset, sources: list[Plugin], secon
                     control.stop()
 
         threading.Thread(target=stop_in_time, daemon=True).start()
-        standing = sit(run, control, dataset, sources)
+        standing = fit(run, control, dataset, sources)
         control.stop()
         results = _pack([run.events_file, *reversed(run.checkpoints.newest_first())])  # a state never leads the events
         kept = {key: data for key, data in results.items() if files.get(key) != data or not key.startswith("task-")}

@@ -13,9 +13,8 @@ from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.plugins import explaining_faults
 from ccl.networks.feature_cache import FeatureCache
 from ccl.networks.transfer import Transfer
-from ccl.settings import assembly
 from ccl.settings.config import RunConfig
-from ccl.settings.remembering import remembered
+from ccl.settings.experiment import Experiment, remembered
 from ccl.training import devices
 from ccl.training.evaluation import evaluating, logits_of, spread_rows
 from ccl.training.feeding import Feed
@@ -26,22 +25,22 @@ _timings: dict[Hashable, tuple[float, float, float]] = {}
 
 
 def seconds(config: RunConfig) -> float:
-    steps, test_images, image_shape = _workload(config)
+    experiment = Experiment(config)
+    steps, test_images, image_shape = _workload(experiment)
     switches = tuple(value for value in config.params.values() if not isinstance(value, float))
     hardware = (config.device, config.threads, config.precision)
     key = (config.method_type, config.transfer or config.backbone, image_shape, config.batch_size, switches, hardware)
     if key not in _timings or time.monotonic() - _timings[key][0] > max(KEPT_SECONDS, 1000 * _timings[key][1]):
         with explaining_faults():
-            _timings[key] = time.monotonic(), *_time(config)
+            _timings[key] = time.monotonic(), *_time(experiment)
     _, per_step, per_test_image = _timings[key]
     return per_step * steps + per_test_image * test_images
 
 
 @remembered
-def _workload(config: RunConfig) -> tuple[int, int, tuple[int, ...]]:
+def _workload(experiment: Experiment) -> tuple[int, int, tuple[int, ...]]:
     """The steps, the images that are scored, and the shape of one."""
-    scenario = assembly.scenario_of(config, assembly.dataset_of(config))
-    stages = assembly.stages_of(config, scenario)
+    config, scenario, stages = experiment.config, experiment.scenario, experiment.stages
     steps = sum(stage.steps for stage in stages)
     tested = sum(len(task.test_rows) for stage in stages for task in scenario.tasks[: stage.task + 2])
     if config.eval_every:  # on average, half of the tasks have begun
@@ -64,9 +63,9 @@ def feature_seconds(config: RunConfig) -> float:
 def missing_features(config: RunConfig) -> int:
     if not config.head:
         return 0
-    scenario = assembly.scenario_of(config, assembly.dataset_of(config))
+    experiment = Experiment(config)
     return Feed(
-        assembly.method_of(config, scenario, devices.pick(config.device, backbone=config.backbone)), scenario
+        experiment.method(devices.pick(config.device, backbone=config.backbone)), experiment.scenario
     ).missing_features()
 
 
@@ -78,11 +77,11 @@ def _seconds_per_feature(transfer: Transfer, device: torch.device, bf16: bool, t
         return _quickest(lambda: cache.compute(blank)) / cache.batch_size
 
 
-def _time(config: RunConfig) -> tuple[float, float]:
-    scenario = assembly.scenario_of(config, assembly.dataset_of(config))
+def _time(experiment: Experiment) -> tuple[float, float]:
+    config, scenario = experiment.config, experiment.scenario
     device = devices.pick(config.device, backbone=config.backbone)
     with devices.using(device, config.threads or devices.default_threads(config.backbone)):
-        method = assembly.method_of(config, scenario, device)
+        method = experiment.method(device)
         task = method.clock.task = len(scenario.tasks) // 2 if method.capturable else 0  # others may need a past
         rows = spread_rows(
             len(scenario.tasks[task].train_rows),
@@ -98,7 +97,7 @@ def _time(config: RunConfig) -> tuple[float, float]:
         if not method.capturable:
             with method.randomness("estimate"):
                 method.begin_task(data)
-                method.clock.phase = assembly.stages_of(config, scenario)[0].phases[0].name
+                method.clock.phase = experiment.stages[0].phases[0].name
                 method.begin_phase(method.clock.phase, data)
 
         def step() -> None:

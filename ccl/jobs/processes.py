@@ -15,7 +15,7 @@ import torch
 from ccl.jobs.backend import GPU_SHARE, Backend, WorkerDied
 from ccl.jobs.control import Control
 from ccl.methods import plugins
-from ccl.store.run import Run, Standing
+from ccl.store.run import Run, RunStatus
 from ccl.training import devices
 
 Worker = subprocess.Popen[bytes]
@@ -36,7 +36,7 @@ class Processes(Backend):
         threads = max((config.threads or devices.default_threads(config.backbone) for config in configs), default=1)
         return max(devices.cores() // threads, 1)
 
-    def sit(self, run: Run, control: Control) -> Standing:
+    def fit(self, run: Run, control: Control) -> RunStatus:
         worker, given = self._worker(), control.hand_over()
         request = {"run": str(run.path.resolve()), "gpu": control.gpu, "plugins": [*map(asdict, plugins.loaded())]}
         _tell(worker, request | {"quota": asdict(control.quota), "orders": given})
@@ -81,12 +81,12 @@ def _apart() -> dict[str, Any]:
     return {"process_group": 0}  # not a session, since Linux weighs niceness only within one
 
 
-def _listen(worker: Worker, control: Control) -> Standing | None:
+def _listen(worker: Worker, control: Control) -> RunStatus | None:
     """None means that the worker died."""
     assert worker.stdout
     for line in worker.stdout:
         if "standing" in (news := json.loads(line)):
-            return Standing.model_validate(news["standing"])
+            return RunStatus.model_validate(news["standing"])
         control.progress = news["progress"]
     return None
 

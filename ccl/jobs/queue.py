@@ -105,7 +105,7 @@ class JobQueue:
             for run in [waiting.popleft() for _ in range(min(self.workers - len(training), len(waiting)))]:
                 if job := self.train(run):
                     training[run] = job
-                elif run.standing().is_final:
+                elif run.read_status().is_final:
                     ended(run)
                 else:
                     waiting.append(run)  # another process is training it

@@ -12,7 +12,7 @@ from typing import Any
 
 from ccl.jobs.control import Control
 from ccl.jobs.quota import UNLIMITED, Quota
-from ccl.jobs.sitting import sit
+from ccl.jobs.runner import fit
 from ccl.methods.plugins import Plugin
 from ccl.store.run import Run
 
@@ -52,7 +52,7 @@ def serve() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     for request, control in iter(requests.get, None):
-        standing = sit(Run(Path(request["run"])), control, plugins=[Plugin(**one) for one in request["plugins"]])
+        standing = fit(Run(Path(request["run"])), control, plugins=[Plugin(**one) for one in request["plugins"]])
         control.answer(standing=standing.model_dump())
 
 

@@ -49,7 +49,7 @@ class Method(nn.Module, ABC):
     # Its CLEVA-Compass axes, where the mechanism is supervised (1) or unsupervised (2).
     compass: ClassVar[Mapping[str, int]] = {}
     paper: ClassVar[tuple[Published, ...]] = ()
-    # Raise it when a change alters results, so that old runs are not reused. `setup.revision` is an old run's.
+    # Raise it when a change alters results, so that old runs are not reused.
     revision: ClassVar[int] = 1
     # A promise that lets a GPU replay the step as a graph. `observe` reads no tensor on the host, makes no shape
     # that depends on the data, takes one path throughout a phase, and gets all host values through `self.dice`.

@@ -103,7 +103,6 @@ class CLSER(ReplayLearner):
     def surer_memory(self, batch: Batch) -> Tensor:
         """For each image, the logits of the memory that gives its true class the higher probability."""
         plastic, stable = self.plastic(batch.inputs), self.stable(batch.inputs)
-        # Revision 1 let the outputs of other tasks have a say, even in Task-IL.
-        ruled = (z if self.setup.revision == 1 else self.within_task(z, batch) for z in (plastic, stable))
+        ruled = (self.within_task(z, batch) for z in (plastic, stable))
         plastic_chance, stable_chance = (z.softmax(1).gather(1, batch.labels[:, None]) for z in ruled)
         return torch.where(stable_chance > plastic_chance, stable, plastic)

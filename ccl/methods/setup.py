@@ -33,9 +33,6 @@ class Setup:
     bf16: bool = False
     transfer: Transfer | None = None  # if the backbone is pretrained
     budget: tuple[int, ...] = ()  # the steps of each stage, where they are given in place of the epochs
-    # A stored run is finished under the rules that it began with.
-    revision: int | None = None  # of the method; None is the latest
-    drops_short_batch: bool = False  # as runs of format 1 do
 
     @property
     def reads_features(self) -> bool:
@@ -71,7 +68,7 @@ class Setup:
         full, rest = divmod(images, self.batch_size)
         if not full:
             return (images,)
-        if not rest or self.drops_short_batch:
+        if not rest:
             return (self.batch_size,) * full
         tail = self.batch_size + rest
         last = (tail - tail // 2, tail // 2) if tail > 3 else (tail,)  # batch norm needs two images

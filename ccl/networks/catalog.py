@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-
-import torch
+from typing import Literal
 
 from ccl.errors import UserError, unknown
-from ccl.networks.backbones import BACKBONES
 
+Head = Literal["linear", "mlp"]
+
+FROM_SCRATCH = ("mlp", "cnn", "resnet18", "resnet18-narrow")  # backbones.py builds them
 TIMM = "timm:"
 LARGEST_SIDE = 224
 
@@ -70,13 +71,13 @@ PRETRAINED = {
         patch=14,
     ),
 }
-NAMES = (*BACKBONES, *PRETRAINED)
+NAMES = (*FROM_SCRATCH, *PRETRAINED)
 NAME_PATTERN = f"^({'|'.join(NAMES)}|{TIMM}[A-Za-z0-9_.-]{{1,100}})$"
 SMALL = ("mlp", "cnn")
 
 
 def is_pretrained(name: str) -> bool:
-    return name not in BACKBONES
+    return name not in FROM_SCRATCH
 
 
 def title(name: str) -> str:
@@ -102,6 +103,7 @@ def pretrained(name: str) -> Pretrained:
 @lru_cache(maxsize=16)
 def describe_timm(name: str) -> Pretrained:
     import timm
+    import torch
     from timm.models import VisionTransformer
     from torch.utils.flop_counter import FlopCounterMode
 

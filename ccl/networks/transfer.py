@@ -12,14 +12,13 @@ from torch.nn import functional as F
 from ccl.errors import UserError
 from ccl.networks import catalog
 from ccl.networks.backbones import mlp
-from ccl.networks.catalog import Pretrained
+from ccl.networks.catalog import Head, Pretrained
 from ccl.networks.network import Architecture
 from ccl.networks.weights import RANDOM, Weights
 
 if TYPE_CHECKING:
     from ccl.networks.body import Body
 
-Head = Literal["linear", "mlp"]
 Use = Literal[Head, "prompted", "tuned"]
 
 USES: dict[Use, str] = {

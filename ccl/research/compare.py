@@ -14,18 +14,17 @@ from ccl.analysis.ranking import Repeat
 from ccl.analysis.statistics import Spread
 from ccl.analysis.summary import headline_metric
 from ccl.data import catalog
-from ccl.data.own import READING_SETTINGS
 from ccl.methods.params import declared
 from ccl.networks.catalog import is_pretrained
 from ccl.networks.weights import RANDOM
-from ccl.settings.config import RunConfig, as_text
-from ccl.settings.fields import TRANSFER_SETTINGS
+from ccl.settings.config import RunConfig
+from ccl.settings.fields import as_text, with_role
 from ccl.store.run import Run
 
 Facts = dict[str, Any]
 
 # These say only where the images are and how to read them. What was read has a fingerprint.
-WHEREABOUTS = {"dataset", *READING_SETTINGS} - {"image_size"}
+WHEREABOUTS = {"dataset", *with_role("reading")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +88,7 @@ class Group:
         """Whether this setting or parameter applies to it."""
         if key == "epochs":
             return not self.config.has_budget
-        if key in TRANSFER_SETTINGS:
+        if key in with_role("transfer"):
             return self.config.pretrained
         return bool(self.config.method_type.buffer_use) if key == "buffer_size" else key in self.facts
 
@@ -149,7 +148,7 @@ def pool(runs: Iterable[Run], orders_apart: bool = False) -> list[Group]:
     places: dict[str, Facts] = {}  # the same images go by one name, wherever each run found them
     finished = [run for run in runs if run.status == "finished"]
     # Format 1 dropped the short last batch. Where that cost it no step, it is as good as a run of today.
-    complete = {_steps(run) for run in finished if run.manifest.format > 1}
+    complete = {_steps(run) for run in finished}
     for run in finished:
         facts, repeat = _facts(run), repeat_of(run.config)
         facts["run_format"] = 2 if _steps(run) in complete else 1
@@ -239,11 +238,11 @@ def _differences(everyone: Sequence[Facts], configs: Sequence[RunConfig]) -> lis
 def _rivals(key: str, facts: Mapping[str, Any]) -> Hashable:
     """Names the groups against which a difference in `key` is news, and does not follow from another."""
     if key == "data":
-        return tuple(facts[setting] for setting in ("dataset", "tint_strength", *READING_SETTINGS))
+        return tuple(facts[setting] for setting in ("dataset", "tint_strength", "image_size", *with_role("reading")))
     if key == "weights_sha256":
         return facts["backbone"], facts["weights"]
     if key == "tint_strength" or key in WHEREABOUTS - {"dataset"}:
         return str(facts["dataset"])
-    if key in TRANSFER_SETTINGS:
+    if key in with_role("transfer"):
         return is_pretrained(facts["backbone"])
     return None if key in RunConfig.model_fields and key != "buffer_size" else str(facts["method"])

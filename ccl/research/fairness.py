@@ -5,8 +5,7 @@ from collections.abc import Collection, Sequence
 from ccl.data.own import READING_SETTINGS
 from ccl.research.compare import Group
 from ccl.research.layout import TableSpec
-from ccl.settings.config import as_text
-from ccl.settings.fields import Settings
+from ccl.settings.fields import Settings, as_text
 
 RECIPE = ("momentum", "weight_decay", "optimiser", "schedule")  # a method's other parameters are its own to tune
 HARMLESS = {"method", "params", "seed", "order_seed", "threads", "capture", "own_stream", "compile"}

@@ -9,7 +9,7 @@ from ccl.data.scenario import TITLES
 from ccl.errors import UserError, unknown
 from ccl.methods import METHODS
 from ccl.research.compare import Group, dataset_title, pool
-from ccl.settings.config import as_text
+from ccl.settings.fields import as_text
 
 Place = tuple[tuple[str, Any], ...]  # the settings that make a row or a column, with their values
 

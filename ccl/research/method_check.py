@@ -15,8 +15,8 @@ from ccl.data.scenario import TITLES, Kind
 from ccl.events import Result
 from ccl.methods.base import Method
 from ccl.methods.plugins import describe_fault
-from ccl.settings import assembly
 from ccl.settings.config import RunConfig
+from ccl.settings.experiment import Experiment
 from ccl.training import devices
 from ccl.training.loop import Trainer
 
@@ -107,8 +107,8 @@ class Examination:
     def _trainer(self, scenario: Kind | None = None, epochs: int = RESUMING_EPOCHS, watched: bool = False) -> Trainer:
         asked = {"method": self.method.name, "scenario": scenario or self.method.scenarios[0], "epochs": epochs}
         config = RunConfig(**SETTINGS | asked | self.settings)
-        tasks = assembly.scenario_of(config, patterns())
-        return Trainer(assembly.method_of(config, tasks, torch.device("cpu")), tasks, watched=watched)
+        tasks = Experiment(config, patterns()).scenario
+        return Trainer(Experiment(config).method(torch.device("cpu")), tasks, watched=watched)
 
 
 def _finish(trainer: Trainer) -> Result:

@@ -70,7 +70,7 @@ def _kept(owner: str, runs: Sequence[Run]) -> Iterator[PastStudy]:
 
 
 def _among(runs: Sequence[Run]) -> Iterator[Arms]:
-    """Every set of runs that has all the arms. ER has values of its own, so its runs are known by when they were made."""
+    """Every set of runs with all the arms. ER has values of its own, so its runs are known by their time."""
 
     def key(run: Run, **switches: Any) -> str:
         return json.dumps([run.config.flat() | switches | {"seed": None}, inputs_of(run)], sort_keys=True)

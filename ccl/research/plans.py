@@ -13,8 +13,9 @@ from ccl.errors import UserError, unknown
 from ccl.methods import METHODS, plugins
 from ccl.methods.base import Method
 from ccl.research.layout import PLAIN, TableSpec
-from ccl.settings.config import DOTTED_THOUSANDS, RunConfig, as_text, from_text, method_named
-from ccl.settings.fields import Settings
+from ccl.settings.config import RunConfig
+from ccl.settings.fields import Settings, as_text, from_text
+from ccl.settings.resolve import DOTTED_THOUSANDS, method_named
 
 MAX_RUNS = 1000
 SETTINGS = [*(key for key in Settings.model_fields if key != "params"), "tuned"]

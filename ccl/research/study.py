@@ -10,7 +10,8 @@ from ccl.analysis.tables import Table
 from ccl.errors import UserError
 from ccl.methods.er import ER
 from ccl.research.compare import headline_of, pool
-from ccl.settings.config import RunConfig, as_text
+from ccl.settings.config import RunConfig
+from ccl.settings.fields import as_text
 from ccl.store.run import Run
 
 SEEDS = range(2, 101)
@@ -188,7 +189,7 @@ def conclude(arms: Mapping[str, Sequence[Run]]) -> Study:
     control, *rivals = (contrast if len(contrast.seeds) >= SEEDS[0] else None for contrast in contrasts.values())
     rival = min(filter(None, rivals), key=lambda contrast: contrast.paired.difference, default=None)
     if control is None or rival is None:
-        cause = next((error for runs in arms.values() for run in runs if (error := run.standing().error)), "")
+        cause = next((error for runs in arms.values() for run in runs if (error := run.read_status().error)), "")
         needed = "A verdict needs two seeds that CCL, its control and another arm without shape have all finished."
         raise UserError(f"{needed} {cause}".strip())
     if groups[FULL][0].identity("shape_filter") != groups[CONTROL][0].identity("shape_filter"):

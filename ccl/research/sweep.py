@@ -11,9 +11,9 @@ from ccl.jobs.queue import JobQueue
 from ccl.methods import METHODS
 from ccl.research.compare import inputs_of, result_key
 from ccl.research.plans import REPEATS, Plan
-from ccl.settings import assembly
-from ccl.settings.assembly import fetch_weights
 from ccl.settings.config import RunConfig
+from ccl.settings.experiment import Experiment, fetch_weights
+from ccl.store.create import find_or_create
 from ccl.store.run import Run
 
 # Told of each run that has ended, how many have, and how many there are to train.
@@ -38,7 +38,7 @@ def runs_for(configs: Iterable[RunConfig]) -> list[Run]:
     runs = []
     for config in configs:
         fetch_weights(config)
-        runs.append(store.find_or_create(config)[0])
+        runs.append(find_or_create(Experiment(config))[0])
     return runs
 
 
@@ -62,13 +62,13 @@ def sweep(plan: Plan, queue: JobQueue, progress: RunEnded | None = None) -> Outc
 
 def collect(plan: Plan) -> Outcome:
     """The plan's finished runs in the store, imported ones too. Nothing is trained."""
-    finished = (run for run in reversed(store.list_runs()) if run.status == "finished" and run.manifest.format > 1)
+    finished = (run for run in reversed(store.list_runs()) if run.status == "finished")
     stored = {result_key(run.config, *inputs_of(run)): run for run in finished}
 
     def find(config: RunConfig) -> Run | None:
-        if (own := store.find(config)) and own.status == "finished":
+        if (own := find(Experiment(config))) and own.status == "finished":
             return own
-        fingerprint, revision = assembly.dataset_of(config).fingerprint, METHODS.revision(config.method_type)
+        fingerprint, revision = Experiment(config).dataset.fingerprint, METHODS.revision(config.method_type)
         weights = config.transfer.weights.checksum() if config.transfer else None
         return stored.get(result_key(config, fingerprint, revision, weights))
 

@@ -12,8 +12,11 @@ from ccl.jobs import estimate
 from ccl.methods.params import Axes
 from ccl.methods.plugins import explaining_faults
 from ccl.research.search import Values, search
-from ccl.settings import assembly, tuned
-from ccl.settings.config import RunConfig, as_text, method_named
+from ccl.settings import tuned
+from ccl.settings.config import RunConfig
+from ccl.settings.experiment import Experiment
+from ccl.settings.fields import as_text
+from ccl.settings.resolve import method_named
 from ccl.settings.tuned import Trial, Tuning
 from ccl.training import devices
 from ccl.training.loop import Trainer
@@ -137,7 +140,7 @@ def outcome(tuner: Tuner, tuning: Tuning) -> str:
     if not tuning.is_search:
         return f"{title} has no parameter left to search, so nothing is kept, and any earlier values still apply."
     runs = "with this scenario and network"
-    if tuning.held and tuned.find(config, assembly.dataset_of(config))[0].held != tuning.held:
+    if tuning.held and tuned.find(config, Experiment(config).dataset)[0].held != tuning.held:
         held = ", ".join(f"{name}={as_text(value)}" for name, value in tuning.held.items())
         runs += f" that set {held}; the others keep the values that were tuned before"
     return f"{title}'s values apply to runs on these images {runs}."
@@ -168,8 +171,8 @@ def _accuracy(config: RunConfig, report: Callable[[float], None]) -> float:
     """A trial leaves no run behind: nobody would open it, and it would crowd the list."""
     device = devices.pick(config.device, backbone=config.backbone)
     with devices.using(device, config.threads or devices.default_threads(config.backbone)), explaining_faults():
-        scenario = assembly.scenario_of(config, assembly.dataset_of(config))
-        method = assembly.method_of(config, scenario, device)
+        scenario = Experiment(config).scenario
+        method = Experiment(config).method(device)
         trainer = Trainer(method, scenario, config.capture, watched=False)
         steps = sum(stage.steps for stage in trainer.stages)
         for event in trainer.run():

@@ -1,118 +1,185 @@
-"""Every setting of a run, with its range and its help text."""
+"""Every setting of a run, in four groups, each with its role, its range and its help text.
+
+Stored runs are read through this module, so it loads PyTorch only when it is asked about a network.
+"""
 
 from dataclasses import replace
-from typing import Any, Literal
+from functools import cache
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from ccl.data.blurry import Blur
-from ccl.data.own.reading import FIRST_READER, READER, READING_SETTINGS, Fit, FourthBand, Reading
-from ccl.data.scenario import EVAL_IMAGES, Kind
+from ccl.data.own.reading import Fit, FourthBand, Reading
+from ccl.data.scenario import EVAL_IMAGES, MAX_STEPS, Kind
 from ccl.networks import catalog
-from ccl.networks.transfer import Head, Transfer
-from ccl.networks.weights import Weights
-from ccl.settings.presets import Preset
-from ccl.training.devices import DeviceName, Precision
-from ccl.training.schedule import MAX_STEPS
+
+if TYPE_CHECKING:
+    from ccl.networks.transfer import Transfer
 
 Augment = Literal["auto", "none", "crop-flip", "strong"]
+Preset = Literal["lecture", "seminar", "paper"]
+DeviceName = Literal["auto", "cpu", "cuda", "mps"]
+Precision = Literal["auto", "fp32", "bf16"]
+Role = Literal[
+    "condition",  # what every method in a fair comparison is put to alike
+    "reading",  # how own images are read. What was read has a fingerprint
+    "repeat",  # results are averaged over it
+    "method",  # what is being compared
+    "transfer",  # how a pretrained backbone is used
+    "watching",  # adds measurements, and changes no result
+    "rounding",  # hardware that changes how numbers are rounded
+    "speed",  # hardware that is only there to be quicker
+]
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+def setting(default: Any, role: Role, help: str, *, filled: bool = False, option: bool = False, **limits: Any) -> Any:
+    """`filled` marks one that a preset or the data may fill in, and `option` one with a flag of its own."""
+    extra = {"role": role, "filled": filled, "option": option} | limits.pop("extra", {})
+    return Field(default, description=help, json_schema_extra=extra, **limits)
 
-    dataset: str = Field("fashion", description="A dataset's name, or the path of your own images.")
-    method: str = Field("ccl", description="The continual-learning method.")
-    scenario: Kind = Field("class", description="How the data is cut into tasks, and what the learner is told.")
-    tasks: int = Field(5, ge=1, le=1000, description="How many tasks the data is cut into.")
-    task_classes: str | None = Field(
-        None, max_length=5000, description="The classes in each task, such as 4,2,2,2 or B50-Inc10. By default even."
+
+class ModelSettings(BaseModel):
+    """Who learns, and by what recipe."""
+
+    method: str = setting("ccl", "method", "The continual-learning method.", filled=True, option=True)
+    buffer_size: int = setting(
+        0, "method", "Past images that the method may keep.", ge=0, le=1_000_000, filled=True, option=True
     )
-    buffer_size: int = Field(0, ge=0, le=1_000_000, description="Past images that the method may keep.")
-    seed: int = Field(0, ge=0, lt=2**32, description="Decides first weights, batches and every other chance.")
-    preset: Preset = Field(
-        "lecture", description="'lecture' runs in seconds, 'seminar' in minutes; 'paper' is the published protocol."
+    params: dict[str, Any] = setting({}, "method", "The method's own parameters.")
+    seed: int = setting(
+        0, "repeat", "Decides first weights, batches and every other chance.", ge=0, lt=2**32, filled=True, option=True
     )
-    backbone: str = Field(
+    preset: Preset = setting(
+        "lecture",
+        "condition",
+        "'lecture' runs in seconds, 'seminar' in minutes; 'paper' is the published protocol.",
+        filled=True,
+        option=True,
+    )
+    backbone: str = setting(
         "cnn",
+        "condition",
+        "The network. Those from resnet18-imagenet on are pretrained, as is any timm:NAME.",
         pattern=catalog.NAME_PATTERN,
-        description="The network. Those from resnet18-imagenet on are pretrained, as is any timm:NAME.",
-        json_schema_extra={"enum": list(catalog.NAMES)},
+        extra={"enum": list(catalog.NAMES)},
+        filled=True,
+        option=True,
     )
-    frozen: bool | None = Field(None, description="Keep a pretrained backbone as it is. Off, it is fine-tuned.")
-    head: Head | None = Field(None, description="What learns on top of a frozen backbone.")
-    tune_from: int | None = Field(None, ge=1, le=1000, description="The first stage of the backbone to be fine-tuned.")
-    weights: str | None = Field(
+    frozen: bool | None = setting(None, "transfer", "Keep a pretrained backbone as it is. Off, it is fine-tuned.")
+    head: catalog.Head | None = setting(None, "transfer", "What learns on top of a frozen backbone.")
+    tune_from: int | None = setting(
+        None, "transfer", "The first stage of the backbone to be fine-tuned.", ge=1, le=1000
+    )
+    weights: str | None = setting(
         None,
+        "transfer",
+        "A file with the backbone's first weights, or 'random', in place of the hub's.",
         max_length=1000,
-        description="A file with the backbone's first weights, or 'random', in place of the hub's.",
     )
-    epochs: int = Field(1, ge=1, le=10_000, description="Passes over each task's images.")
-    train_per_class: int | None = Field(None, ge=1, description="At most this many training images of a class.")
-    test_per_class: int | None = Field(None, ge=1, description="At most this many test images of a class.")
-    batch_size: int = Field(32, ge=2, le=4096, description="New images in a step.")
-    crop: int = Field(0, ge=0, le=8, description="Training images are shifted by up to this many pixels.")
-    flip: bool = Field(False, description="Mirror half of the training images.")
-    augment: Augment = Field("auto", description="How training images are varied. 'auto' follows crop and flip.")
-    class_order: Literal["natural", "shuffled"] | tuple[int, ...] = Field(
-        "natural", description="'natural', 'shuffled' by the seed, or all classes by name or number, with commas."
+    epochs: int = setting(1, "condition", "Passes over each task's images.", ge=1, le=10_000, filled=True, option=True)
+    batch_size: int = setting(32, "condition", "New images in a step.", ge=2, le=4096, filled=True)
+    crop: int = setting(
+        0, "condition", "Training images are shifted by up to this many pixels.", ge=0, le=8, filled=True
     )
-    order_seed: int | None = Field(
-        None, ge=0, lt=2**32, description="Shuffles the classes, apart from the seed of the weights and batches."
+    flip: bool = setting(False, "condition", "Mirror half of the training images.", filled=True)
+    augment: Augment = setting("auto", "condition", "How training images are varied. 'auto' follows crop and flip.")
+
+
+class DataSettings(BaseModel):
+    """Which images are learned and scored."""
+
+    dataset: str = setting(
+        "fashion", "condition", "A dataset's name, or the path of your own images.", filled=True, option=True
     )
-    disjoint_share: float = Field(
-        Blur.disjoint_share, ge=0, le=1, description="In blurry tasks, the share of classes that stay in one task."
+    train_per_class: int | None = setting(
+        None, "condition", "At most this many training images of a class.", ge=1, filled=True, option=True
     )
-    blurry_share: float = Field(
-        Blur.blurry_share, ge=0, le=1, description="The share of the other classes' images that go to any task."
+    test_per_class: int | None = setting(None, "condition", "At most this many test images of a class.", ge=1)
+    split: Literal["test", "validation"] = setting("test", "condition", "The images to score on. Tune on validation.")
+    tint_strength: float | None = setting(
+        None, "condition", "On fashion-colour, the chance that a training image has its class's tint.", ge=0, le=1
     )
-    label_noise: float = Field(0.0, ge=0, le=1, description="The share of training images with a wrong label.")
-    imbalance: float = Field(
-        1.0, ge=1, le=10_000, description="The first class keeps this many times the training images of the last."
-    )
-    eval_every: int | None = Field(None, ge=1, le=10**9, description="Also evaluate after every so many steps.")
-    eval_images: int = Field(EVAL_IMAGES, ge=1, le=10**9, description="The test images of those evaluations.")
-    steps_per_task: int | None = Field(None, ge=1, le=MAX_STEPS, description="A budget of steps, in place of epochs.")
-    flops_per_task: float | None = Field(
-        None, ge=1, le=1e21, description="A budget of floating-point operations, such as 1e10, in place of epochs."
-    )
-    split: Literal["test", "validation"] = Field("test", description="The images to score on. Tune on validation.")
-    tint_strength: float | None = Field(
-        None, ge=0, le=1, description="On fashion-colour, the chance that a training image has its class's tint."
-    )
-    image_size: int | None = Field(
+    image_size: int | None = setting(
         None,
+        "condition",
+        "The side of your own images, or of a pretrained backbone's input.",
         ge=8,
         le=catalog.LARGEST_SIDE,
-        description="The side of your own images, or of a pretrained backbone's input.",
     )
-    layout: str | None = Field(
-        None, max_length=200, description="What each folder level of your own images holds, such as split/class/*."
+    layout: str | None = setting(
+        None, "reading", "What each folder level of your own images holds, such as split/class/*.", max_length=200
     )
-    labels: str | None = Field(None, max_length=1000, description="A CSV file that gives each picture's class.")
-    label_column: str | None = Field(None, max_length=200, description="The column of a table that holds the class.")
-    encoding: str | None = Field(
-        None, max_length=40, description="The encoding of file names and tables that are not UTF-8, such as gbk."
+    labels: str | None = setting(None, "reading", "A table that gives each picture's class.", max_length=1000)
+    label_column: str | None = setting(None, "reading", "The column of a table that holds the class.", max_length=200)
+    encoding: str | None = setting(
+        None, "reading", "The encoding of file names and tables that are not UTF-8, such as gbk.", max_length=40
     )
-    pixel_range: str | None = Field(
-        None, max_length=60, description="The values of black and white in 16-bit or float images, such as 0,4095."
+    pixel_range: str | None = setting(
+        None, "reading", "The values of black and white in 16-bit or float images, such as 0,4095.", max_length=60
     )
-    fourth_band: FourthBand | None = Field(None, description="What becomes of the fourth band of your own images.")
-    fit: Fit = Field("pad", description="How a picture of another shape is made to fit. 'pad' keeps its proportions.")
-    group: str = Field(
-        "auto", max_length=200, description="A table's column whose values stay on one side of the split, or 'none'."
+    fourth_band: FourthBand | None = setting(None, "reading", "What becomes of the fourth band of your own images.")
+    fit: Fit = setting("pad", "reading", "How a picture of another shape is made to fit. 'pad' keeps its proportions.")
+    group: str = setting(
+        "auto", "reading", "A table's column whose values stay on one side of the split, or 'none'.", max_length=200
     )
-    # A stored configuration that does not name its reader comes from the first. New ones are given the latest.
-    reader: int = Field(
-        FIRST_READER, ge=FIRST_READER, le=READER, description="The version of the rules that read your own images."
+
+
+class ProtocolSettings(BaseModel):
+    """How the images become a stream of tasks, and when the learner is scored."""
+
+    scenario: Kind = setting(
+        "class", "condition", "How the data is cut into tasks, and what the learner is told.", filled=True, option=True
     )
-    device: DeviceName = Field("auto", description="'auto' takes CUDA, then MPS, then the CPU.")
-    threads: int | None = Field(None, ge=1, le=256, description="CPU threads: by default 1 for mlp and cnn, else all.")
-    precision: Precision = Field("auto", description="'auto' takes bf16 for large backbones where it is the faster.")
-    capture: bool = Field(True, description="On a CUDA device, replay each step as a graph.")
-    own_stream: bool = Field(False, description="On a CUDA device, let this run's kernels run beside other runs'.")
-    compile: bool = Field(False, description="Compile the backbone first. That takes a minute, and pays on long runs.")
-    params: dict[str, Any] = Field(default_factory=dict, description="The method's own parameters.")
+    tasks: int = setting(
+        5, "condition", "How many tasks the data is cut into.", ge=1, le=1000, filled=True, option=True
+    )
+    task_classes: str | None = setting(
+        None, "condition", "The classes in each task, such as 4,2,2,2 or B50-Inc10. By default even.", max_length=5000
+    )
+    class_order: Literal["natural", "shuffled"] | tuple[int, ...] = setting(
+        "natural", "condition", "'natural', 'shuffled' by the seed, or all classes by name or number, with commas."
+    )
+    order_seed: int | None = setting(
+        None, "repeat", "Shuffles the classes, apart from the seed of the weights and batches.", ge=0, lt=2**32
+    )
+    disjoint_share: float = setting(
+        Blur.disjoint_share, "condition", "In blurry tasks, the share of classes that stay in one task.", ge=0, le=1
+    )
+    blurry_share: float = setting(
+        Blur.blurry_share, "condition", "The share of the other classes' images that go to any task.", ge=0, le=1
+    )
+    label_noise: float = setting(0.0, "condition", "The share of training images with a wrong label.", ge=0, le=1)
+    imbalance: float = setting(
+        1.0, "condition", "The first class keeps this many times the training images of the last.", ge=1, le=10_000
+    )
+    eval_every: int | None = setting(None, "watching", "Also evaluate after every so many steps.", ge=1, le=10**9)
+    eval_images: int = setting(EVAL_IMAGES, "watching", "The test images of those evaluations.", ge=1, le=10**9)
+    steps_per_task: int | None = setting(
+        None, "condition", "A budget of steps, in place of epochs.", ge=1, le=MAX_STEPS
+    )
+    flops_per_task: float | None = setting(
+        None, "condition", "A budget of floating-point operations, such as 1e10, in place of epochs.", ge=1, le=1e21
+    )
+
+
+class HardwareSettings(BaseModel):
+    """Where the run trains."""
+
+    device: DeviceName = setting("auto", "rounding", "'auto' takes CUDA, then MPS, then the CPU.", option=True)
+    threads: int | None = setting(
+        None, "speed", "CPU threads: by default 1 for mlp and cnn, else all.", ge=1, le=256, option=True
+    )
+    precision: Precision = setting("auto", "rounding", "'auto' takes bf16 for large backbones where it is the faster.")
+    capture: bool = setting(True, "speed", "On a CUDA device, replay each step as a graph.")
+    own_stream: bool = setting(False, "speed", "On a CUDA device, let this run's kernels run beside other runs'.")
+    compile: bool = setting(False, "speed", "Compile the backbone first. That takes a minute, and pays on long runs.")
+
+
+class Settings(HardwareSettings, ProtocolSettings, DataSettings, ModelSettings):
+    """The groups side by side, as they are typed and stored."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @property
     def has_budget(self) -> bool:
@@ -125,7 +192,7 @@ class Settings(BaseModel):
     @property
     def reading(self) -> Reading:
         """For a pretrained backbone, small images stay small: it enlarges them itself, a batch at a time."""
-        reading = Reading(**{key: getattr(self, key) for key in READING_SETTINGS})
+        reading = Reading(**{key: getattr(self, key) for key in ("image_size", *with_role("reading"))})
         return replace(reading, image_size=None, input_size=self.image_size) if self.pretrained else reading
 
     @property
@@ -133,9 +200,12 @@ class Settings(BaseModel):
         return catalog.is_pretrained(self.backbone)
 
     @property
-    def transfer(self) -> Transfer | None:
+    def transfer(self) -> "Transfer | None":
         if not self.pretrained:
             return None
+        from ccl.networks.transfer import Transfer
+        from ccl.networks.weights import Weights
+
         side = self.image_size or catalog.pretrained(self.backbone).side
         use = self.head or ("prompted" if self.frozen else "tuned")
         return Transfer(Weights(self.backbone, self.weights), side, use, self.tune_from)
@@ -146,15 +216,24 @@ class Settings(BaseModel):
         return self.transfer.words if self.transfer else None
 
 
-# The settings that say how a method works or where it runs. All others make up the protocol that it is put to.
-METHOD_SETTINGS = frozenset({"method", "params", "buffer_size"})
-TRANSFER_SETTINGS = ("frozen", "head", "tune_from", "weights")
-HARDWARE_SETTINGS = frozenset({"device", "threads", "precision", "capture", "own_stream", "compile"})
-WATCHING_SETTINGS = frozenset({"eval_every", "eval_images"})  # they add measurements, and change no result
-# Runs of format 1 have these. A setting that came later counts towards a run's identity only where it is changed.
-FIRST_SETTINGS = (
-    METHOD_SETTINGS
-    | {"device", "threads", "precision", "capture"}
-    | {"dataset", "scenario", "tasks", "seed", "preset", "backbone", "epochs", "train_per_class", "batch_size"}
-    | {"crop", "flip", "class_order", "split", "tint_strength", "image_size"}
-)
+@cache
+def marked(mark: Literal["role", "filled", "option"], *values: object) -> tuple[str, ...]:
+    """The names of the settings whose `mark` is one of `values`."""
+    extras: dict[str, Any] = {name: field.json_schema_extra for name, field in Settings.model_fields.items()}
+    return tuple(name for name, extra in extras.items() if extra[mark] in values)
+
+
+def with_role(*roles: Role) -> tuple[str, ...]:
+    return marked("role", *roles)
+
+
+def as_text(value: Any) -> str:
+    """A value as it is typed after --set, or in a URL."""
+    if isinstance(value, tuple | list):
+        return ",".join(f"#{label}" for label in value)  # a class order, by number
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+def from_text(text: str) -> str | None:
+    """Numbers and switches are left to validation, which knows each setting's type."""
+    return None if text.strip().lower() in ("none", "null", "all") else text.strip()

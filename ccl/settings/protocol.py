@@ -6,7 +6,7 @@ from typing import Any
 
 from ccl.data.scenario import TITLES, Kind, even_sizes
 from ccl.data.source import Source
-from ccl.errors import UserError
+from ccl.errors import UserError, unknown
 from ccl.settings.fields import Settings
 
 SIZES = re.compile(r"\d{1,6}(\s*[,+]\s*\d{1,6})+")
@@ -56,6 +56,36 @@ def task_sizes(text: str, source: Source, scenario: Kind, count: int | None) -> 
         raise UserError(f"task_classes={text} makes {len(sizes)} tasks, but tasks is {count}. Leave tasks out.")
     is_usual = scenario != "blurry" and sizes == even_sizes(source.classes, len(sizes))
     return {"tasks": len(sizes), "task_classes": None if is_usual else ",".join(map(str, sizes))}
+
+
+def class_order(order: Any, source: Source) -> str | tuple[int, ...]:
+    if order in ("natural", "shuffled"):
+        return str(order)
+    names = source.load().classes
+    entries = order if isinstance(order, tuple | list) else str(order).strip("[]() ").split(",")
+    texts = [str(entry).strip() for entry in entries]
+    if sorted(texts) == sorted(names) and set(names) != set(map(str, range(len(names)))):
+        return tuple(map(names.index, texts))  # 4,3,2,1 can only be names, because numbers count from 0
+    if set(texts) < set(names):
+        raise UserError(f"class_order must list each of the {len(names)} classes exactly once.")
+    labels = []
+    for entry, text in zip(entries, texts, strict=True):
+        number = int(text) if text.isdecimal() and int(text) < len(names) else None
+        if isinstance(entry, str) and text in names:
+            if number not in (None, names.index(text)):
+                raise UserError(
+                    f"In class_order, '{text}' is the name of one class and the number of another. "
+                    f"Give numbers alone, each written as #{text}."
+                )
+            number = names.index(text)
+        elif text[:1] == "#" and text[1:].isdecimal():
+            number = int(text[1:])
+        if number is None:
+            raise unknown("class in class_order", text, names)
+        labels.append(number)
+    if sorted(labels) != list(range(len(names))):
+        raise UserError(f"class_order must list each of the {len(names)} classes exactly once, counting from 0.")
+    return tuple(labels)
 
 
 def augmentation(augment: str, preset: Mapping[str, Any]) -> dict[str, Any]:

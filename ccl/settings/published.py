@@ -9,7 +9,7 @@ from ccl.data import catalog
 from ccl.data.source import Source
 from ccl.settings import presets
 from ccl.settings.config import RunConfig
-from ccl.settings.fields import HARDWARE_SETTINGS, WATCHING_SETTINGS
+from ccl.settings.fields import with_role
 
 TABLE = Path(presets.__file__).with_name("published.csv")
 SETTINGS = {"domain": ["Domain-IL"], "gcil-uniform": ["Uniform"], "gcil-longtail": ["Longtail"], "task": ["Task-IL"]}
@@ -86,7 +86,7 @@ def beside(config: RunConfig) -> list[Figure]:
         dataset=config.dataset, method=method.name, scenario=scenario, buffer_size=buffer, preset="paper", **switches
     )
     paper = protocol.flat()
-    ignored = {"seed", "preset", *HARDWARE_SETTINGS, *WATCHING_SETTINGS}
+    ignored = {"seed", "preset", *with_role("rounding", "speed", "watching")}
     ignored |= set() if config.augment == "strong" else {"augment"}  # the others are all said by crop and flip
     differences = [key for key, value in config.flat().items() if key not in ignored and paper.get(key) != value]
     if case.benchmark == "gcil":

@@ -3,29 +3,27 @@
 It is chosen once, as soon as there is one, and kept with the run. Later JOINT runs, and deletions, change nothing.
 """
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 from statistics import fmean
 
-from ccl.methods import METHODS
-from ccl.store.run import REFERENCE, Reference, Run, runs_at
+from ccl.store.run import Reference, Run, named_runs
+
+JOINT = "joint"
 
 
 def settle(run: Run) -> None:
     """Give a reference to the run or, if it is itself a JOINT run, to all under its protocol that have none."""
-    protocol = run.manifest.protocol
-    siblings = list(run.path.parent.glob(f"*-{protocol[:4]}{'[0-9a-f]' * 6}*"))
-    pooling = tuple(f"{name}-" for name, method in METHODS.built_in.items() if method.pools_tasks)
+    dataset = re.sub(r"[0-9a-f]{10}(-\d+)?$", "", run.id.removeprefix(run.config.method))
 
-    def finished(paths: Iterable[Path]) -> list[Run]:
-        return [other for other in runs_at(paths) if other.manifest.protocol == protocol and other.history().final]
+    def finished(pattern: str) -> list[Run]:
+        alike = named_runs(run.path.parent, pattern, protocol=run.manifest.protocol)
+        return [other for other in alike if other.history().final]
 
-    if joints := finished(path for path in siblings if path.name.startswith(pooling)):
-        if run in joints:
-            _refer(finished(path for path in siblings if not (path / REFERENCE).exists()), joints)
-        if not run.reference:
-            _refer(finished([run.path]), joints)
+    if joints := finished(f"{JOINT}{dataset}*"):
+        others = finished(f"*{dataset}*") if run in joints else [run]
+        _refer([other for other in others if not other.reference], joints)
 
 
 def settle_among(runs: Iterable[Run]) -> None:

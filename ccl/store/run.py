@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
-from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import BaseModel, Field, ValidationError
 
+from ccl import migration
 from ccl.analysis.heatmap import heatmap_html
 from ccl.analysis.history import History, Matrix
 from ccl.analysis.metrics import average_accuracy
@@ -17,48 +17,21 @@ from ccl.analysis.summary import measure
 from ccl.errors import Damaged, UserError
 from ccl.paths import patiently, write_whole
 from ccl.settings.config import RunConfig
+from ccl.settings.fields import Settings
 from ccl.store import event_file
 from ccl.store.checkpoints import Checkpoints
+from ccl.store.manifest import Manifest
 
 if TYPE_CHECKING:
     import pandas
     import torch
 
-FORMAT = 2  # format 1 drops the short last batch of an epoch
-REFERENCE, WHEREABOUTS = "reference.json", "whereabouts.json"
+REFERENCE, DATASET_PATH = "reference.json", "whereabouts.json"
 Status = Literal["queued", "running", "paused", "stopped", "interrupted", "failed", "finished"]
 ACTIVE: tuple[Status, ...] = ("queued", "running", "paused")
 
 
-class Manifest(BaseModel):
-    """run.json: what is known before training starts. It never changes."""
-
-    format: int = FORMAT
-    created: str
-    config: dict[str, Any]
-    fingerprint: str
-    revision: int
-    key: str  # equal for runs that would give the same result
-    protocol: str  # equal for runs that differ only in method, buffer and hardware
-    classes: list[str]
-    tasks: list[list[int]]
-    task_names: list[str]
-    task_ends: list[int | None]  # the step at which each task is scored
-    networks: list[str]
-    predictor: str
-    stream_bytes: int
-    weights: dict[str, str] | None = None  # a pretrained backbone's: its model, source and sha256
-
-    @property
-    def steps(self) -> int:
-        return self.task_ends[-1] or 0
-
-    @property
-    def stage_steps(self) -> tuple[int, ...]:
-        return tuple(end - start for start, end in pairwise([0, *filter(None, self.task_ends)]))
-
-
-class Standing(BaseModel):
+class RunStatus(BaseModel):
     """status.json: how training last stood, with what a list of runs shows."""
 
     status: Status = "interrupted"
@@ -83,7 +56,7 @@ class Reference(BaseModel):
     accuracy: float = Field(ge=0, le=100.001)
 
 
-class Whereabouts(BaseModel):
+class DatasetPath(BaseModel):
     """whereabouts.json: where the run's own images are now, if they have moved since it was made."""
 
     format: Literal[1] = 1
@@ -102,11 +75,18 @@ class Run:
         self.checkpoints = Checkpoints(path)
         self.events_file = path / "events.jsonl"
         try:
-            stored = json.loads((path / "run.json").read_bytes())
-            if stored["format"] > FORMAT:
-                raise UserError(f"Run {self.id} was made by a newer CCL Lab. Upgrade to open it.")
+            stored = migration.manifest(json.loads((path / "run.json").read_bytes()), f"Run {self.id}")
             self.manifest = Manifest.model_validate(stored)
-        except (OSError, json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, ValidationError) as error:
+            Settings.model_validate(self.manifest.config)
+        except (
+            OSError,
+            json.JSONDecodeError,
+            UnicodeDecodeError,
+            KeyError,
+            TypeError,
+            AttributeError,
+            ValidationError,
+        ) as error:
             raise Damaged(
                 f"Run {self.id} cannot be opened: its run.json is missing or damaged. `ccl resume {self.id}` "
                 "restores it from a saved state; if there is none, delete the run's folder."
@@ -124,18 +104,18 @@ class Run:
     @cached_property
     def config(self) -> RunConfig:
         try:
-            moved = Whereabouts.model_validate_json((self.path / WHEREABOUTS).read_bytes())
+            moved = DatasetPath.model_validate_json((self.path / DATASET_PATH).read_bytes())
         except (OSError, ValidationError):
             return RunConfig.stored(self.manifest.config)
         return RunConfig.stored(self.manifest.config | moved.model_dump(exclude={"format"}))
 
-    def set_whereabouts(self, moved: Whereabouts) -> None:
-        write_whole(self.path / WHEREABOUTS, moved.model_dump_json().encode())
+    def set_dataset_path(self, moved: DatasetPath) -> None:
+        write_whole(self.path / DATASET_PATH, moved.model_dump_json().encode())
         vars(self).pop("config", None)
 
     @property
     def status(self) -> Status:
-        return self.standing().status
+        return self.read_status().status
 
     @property
     def accuracy(self) -> Matrix:
@@ -174,16 +154,16 @@ class Run:
 
     def network(self, name: str | None = None) -> "torch.nn.Module":
         """A trained network, from uint8 (N, H, W, C) images to logits. By default, the one that predicts."""
-        from ccl.inspection.classifier import classifier_of
+        from ccl.store.restore import restore_classifier  # here, since listing runs needs no PyTorch
 
-        return classifier_of(self, name)
+        return restore_classifier(self, name)
 
     def _repr_html_(self) -> str:
         """What a notebook shows."""
         return heatmap_html(f"{self.id}: {self.status}", self.manifest.task_names, self.accuracy)
 
     def as_json(self) -> dict[str, Any]:
-        about, history, standing = self.manifest, self.history(), self.standing()
+        about, history, standing = self.manifest, self.history(), self.read_status()
         final = history.final["networks"][about.predictor] if history.final else None
         matrices = {name: history.matrix(name) for name in about.networks}
         return {
@@ -218,32 +198,32 @@ class Run:
     def history(self) -> History:
         return _history(self.events_file, len(self.manifest.tasks), _version(self.events_file))
 
-    def standing(self) -> Standing:
-        standing = self._stored_standing()
+    def read_status(self) -> RunStatus:
+        standing = self._stored_status()
         if standing.status == "finished" and not self._has_every_result():
             damage = f"Its record {self.events_file.name} is cut short or damaged. `ccl resume {self.id}` repairs it."
-            return Standing(status="interrupted", error=damage)
+            return RunStatus(status="interrupted", error=damage)
         if standing.status not in ACTIVE:
             return standing
         try:
             with self.lock().acquire(timeout=0):
-                standing = self._stored_standing()  # it may have ended since the first look
+                standing = self._stored_status()  # it may have ended since the first look
         except Timeout:
             return standing
-        return Standing(status="interrupted") if standing.status in ACTIVE else standing
+        return RunStatus(status="interrupted") if standing.status in ACTIVE else standing
 
     def _has_every_result(self) -> bool:
         ends = self.manifest.task_ends
         scored = _scored_tasks(self.events_file, len(ends), _version(self.events_file))
         return all(task in scored for task, end in enumerate(ends) if end)
 
-    def _stored_standing(self) -> Standing:
+    def _stored_status(self) -> RunStatus:
         try:
-            return Standing.model_validate_json(patiently((self.path / "status.json").read_bytes))
+            return RunStatus.model_validate_json(patiently((self.path / "status.json").read_bytes))
         except (OSError, ValidationError):
-            return Standing()
+            return RunStatus()
 
-    def set_standing(self, standing: Standing) -> None:
+    def write_status(self, standing: RunStatus) -> None:
         write_whole(self.path / "status.json", standing.model_dump_json().encode())
 
     def lock(self) -> BaseFileLock:
@@ -260,6 +240,24 @@ def runs_at(paths: Iterable[Path]) -> list[Run]:
         except UserError:
             continue
     return sorted(found, key=lambda run: run.manifest.created, reverse=True)
+
+
+def named_runs(folder: Path, pattern: str, **wanted: str) -> list[Run]:
+    """The runs whose names fit `pattern`, and that have this `key` or `protocol`. Newest first."""
+
+    def matches(path: Path) -> bool:
+        try:
+            return wanted.items() <= _digests(path).items()
+        except UserError:
+            return False
+
+    return runs_at(filter(matches, folder.glob(pattern)))
+
+
+@lru_cache(maxsize=65_536)  # a run's name holds its digests, so a name never comes to stand for another run
+def _digests(path: Path) -> dict[str, str]:
+    manifest = Run(path).manifest
+    return {"key": manifest.key, "protocol": manifest.protocol}
 
 
 def _version(path: Path) -> tuple[int, int] | None:

@@ -8,8 +8,8 @@ from ccl import api
 from ccl.data import catalog
 from ccl.errors import UserError
 from ccl.methods import METHODS
-from ccl.settings import assembly
-from ccl.store.run import FORMAT, Run
+from ccl.settings.experiment import Experiment
+from ccl.store.run import Run
 from ccl.teaching import exhibits
 from ccl.teaching.specs import RecordingSpec
 
@@ -37,11 +37,9 @@ def staleness(folder: Path, spec: RecordingSpec) -> str | None:
     then, now = recorded.config.flat(), config.flat()
     if changed := sorted(key for key in then.keys() | now.keys() if then.get(key) != now.get(key)):
         return f"{', '.join(changed)} changed"
-    if recorded.manifest.format != FORMAT:
-        return "the rules of training changed"
     if recorded.manifest.revision != METHODS[spec.method].revision:
         return "the method changed"
-    if not spec.on_photographs and recorded.manifest.fingerprint != assembly.dataset_of(config).fingerprint:
+    if not spec.on_photographs and recorded.manifest.fingerprint != Experiment(config).dataset.fingerprint:
         return "the data changed"
     return None
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from ccl.data.scenario import Kind
 from ccl.methods import METHODS
-from ccl.settings.config import RunConfig, as_text
+from ccl.settings.config import RunConfig
+from ccl.settings.fields import as_text
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ import platform
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
-from typing import Literal
 
 import torch
 
@@ -14,19 +13,16 @@ from ccl.errors import UserError
 from ccl.networks.catalog import is_large
 from ccl.training.turns import Turns
 
-DeviceName = Literal["auto", "cpu", "cuda", "mps"]
-Precision = Literal["auto", "fp32", "bf16"]
-
 _MPS = Turns()  # two threads on it at once can crash the process: pytorch/pytorch#197805
 
 
-def available() -> list[DeviceName]:
+def available() -> list[str]:
     """The kinds of device on this machine, best first."""
-    found: dict[DeviceName, bool] = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    found: dict[str, bool] = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
     return [*(name for name, present in found.items() if present), "cpu"]
 
 
-def pick(name: DeviceName, gpu: int = 0, backbone: str | None = None) -> torch.device:
+def pick(name: str, gpu: int = 0, backbone: str | None = None) -> torch.device:
     """For a small `backbone`, "auto" passes over Apple's GPU, on which runs cannot train side by side."""
     kind = available()[0] if name == "auto" else name
     if name == "auto" and kind == "mps" and backbone and not is_large(backbone):
@@ -36,12 +32,12 @@ def pick(name: DeviceName, gpu: int = 0, backbone: str | None = None) -> torch.d
     return torch.device(kind, gpu) if kind == "cuda" else torch.device(kind)
 
 
-def for_viewing(name: DeviceName, backbone: str) -> torch.device:
+def for_viewing(name: str, backbone: str) -> torch.device:
     """Where to question a run's networks. Any thread may do that, which rules out Apple's GPU."""
     return pick("cuda" if name != "cpu" and is_large(backbone) and "cuda" in available() else "cpu")
 
 
-def uses_bf16(precision: Precision, backbone: str, device: torch.device) -> bool:
+def uses_bf16(precision: str, backbone: str, device: torch.device) -> bool:
     """Small networks gain little from bf16."""
     if precision != "auto":
         return precision == "bf16"

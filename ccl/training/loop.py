@@ -214,8 +214,4 @@ class Trainer:
 
     def load_state_dict(self, state: states.State) -> None:
         states.put(state, self.method)
-        self.take_up(state)
-
-    def take_up(self, state: states.State) -> None:
-        """Go on from a state that the method is already in."""
         self.finished_stages, self.stage_flops = state["finished_stages"], state["stage_flops"]

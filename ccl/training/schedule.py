@@ -8,6 +8,7 @@ from functools import cached_property
 
 import torch
 
+from ccl.data.scenario import MAX_STEPS
 from ccl.errors import UserError
 from ccl.methods.base import Method
 from ccl.methods.params import Params, Schedule
@@ -15,7 +16,6 @@ from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.setup import Phase, Setup
 from ccl.randomness import stream
 
-MAX_STEPS = 10**8  # of a budget, in one task
 CUTS, CUT_FACTOR = (0.5, 0.75), 0.1  # where in a task the "steps" schedule lowers the rate, and to what
 
 

@@ -5,9 +5,10 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import ccl
-from ccl import store
 from ccl.cli import output
 from ccl.research.compare import pool
+from ccl.settings.experiment import Experiment
+from ccl.store.create import find_or_create
 
 
 def test_twenty_tasks_are_readable_at_80_columns(command, tiny, monkeypatch):
@@ -33,7 +34,7 @@ def test_the_same_images_elsewhere_are_the_same_data(command, tiny, awkward_data
 
 def test_a_broken_run_resumes_on_images_that_have_moved(command, tiny, awkward_data, tmp_path):
     config = tiny(dataset=str(awkward_data), tasks=2)
-    whole, (waiting, _) = ccl.train(config), store.find_or_create(config, again=True)
+    whole, (waiting, _) = ccl.train(config), find_or_create(Experiment(config), again=True)
     moved = str(shutil.move(awkward_data, tmp_path / "moved.npz"))
     assert "is for own images" in command("resume", waiting.id, "--dataset", "fashion", code=2).err
     assert command("resume", waiting.id, "--dataset", moved, "--json")["accuracy"] == whole.accuracy

@@ -5,12 +5,13 @@ import psutil
 import pytest
 
 import ccl
-from ccl import store
 from ccl.hosting.host import NICENESS, Host
 from ccl.hosting.limits import Limits
 from ccl.jobs.processes import Processes
 from ccl.jobs.queue import JobQueue
 from ccl.jobs.threads import Threads
+from ccl.settings.experiment import Experiment
+from ccl.store.create import find_or_create
 
 
 def workers():
@@ -18,7 +19,7 @@ def workers():
 
 
 def test_a_warm_worker_follows_a_change_of_pace_and_outlasts_its_run(tiny, until):
-    run, _ = store.find_or_create(tiny())
+    run, _ = find_or_create(Experiment(tiny()))
     with JobQueue(Processes(warm=1)) as queue:
         [worker] = workers()
         job = queue.train(run, seconds_per_task=1000)
@@ -34,7 +35,7 @@ def test_a_warm_worker_follows_a_change_of_pace_and_outlasts_its_run(tiny, until
 
 def test_a_worker_reports_how_far_its_features_are(awkward_data):
     settings = {"backbone": "timm:test_vit", "weights": "random", "image_size": 32, "device": "cpu", "epochs": 1}
-    run, _ = store.find_or_create(ccl.RunConfig(dataset=str(awkward_data), method="sgd", **settings))
+    run, _ = find_or_create(Experiment(ccl.RunConfig(dataset=str(awkward_data), method="sgd", **settings)))
     with JobQueue(Processes()) as queue:
         job = queue.train(run)
         job.done.wait()

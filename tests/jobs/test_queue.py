@@ -8,7 +8,9 @@ from ccl import store
 from ccl.inspection.snapshot import corrupted, snapshot
 from ccl.jobs.processes import Processes
 from ccl.jobs.threads import Threads
+from ccl.settings.experiment import Experiment
 from ccl.store import checkpoints
+from ccl.store.create import find_or_create
 
 SLOW = 1000  # seconds a task, which holds a run at its first steps
 
@@ -21,7 +23,7 @@ def weights(run):
 def test_pausing_stepping_stopping_and_resuming_change_nothing(tiny, queue, until, backend):
     queue.backend = backend()
     unbroken = ccl.train(tiny("ccl"))
-    run, _ = store.find_or_create(tiny("ccl"), again=True)
+    run, _ = find_or_create(Experiment(tiny("ccl")), again=True)
     job = queue.train(run, seconds_per_task=5)
     job.control.pause()
     until(lambda: run.status == "paused")
@@ -38,8 +40,8 @@ def test_pausing_stepping_stopping_and_resuming_change_nothing(tiny, queue, unti
 
 def test_other_runs_and_a_moving_slider_change_nothing(tiny, queue):
     alone = ccl.train(tiny("ccl", backbone="cnn"))
-    run, _ = store.find_or_create(alone.config, again=True)
-    jobs = [queue.train(run, 0.1), queue.train(store.find_or_create(tiny("derpp", seed=5))[0], 0.1)]
+    run, _ = find_or_create(Experiment(alone.config), again=True)
+    jobs = [queue.train(run, 0.1), queue.train(find_or_create(Experiment(tiny("derpp", seed=5)))[0], 0.1)]
     while not all(job.done.is_set() for job in jobs):
         torch.rand(3)
         if state := snapshot(run):
@@ -49,15 +51,15 @@ def test_other_runs_and_a_moving_slider_change_nothing(tiny, queue):
 
 
 def test_asking_again_joins_the_same_run(tiny, queue):
-    run, is_new = store.find_or_create(tiny())
+    run, is_new = find_or_create(Experiment(tiny()))
     job = queue.train(run, SLOW)
     assert is_new
-    assert store.find_or_create(tiny()) == store.find_or_create(tiny(), again=True) == (run, False)
+    assert find_or_create(Experiment(tiny())) == find_or_create(Experiment(tiny()), again=True) == (run, False)
     assert queue.train(store.open_run(run.id)) is job
 
 
 def test_a_third_run_waits_and_shutting_down_stops_all(tiny, queue, until):
-    runs = [store.find_or_create(tiny(seed=seed))[0] for seed in range(3)]
+    runs = [find_or_create(Experiment(tiny(seed=seed)))[0] for seed in range(3)]
     for run in runs:
         queue.train(run, SLOW)
     until(lambda: [run.status for run in runs] == ["running", "running", "queued"])

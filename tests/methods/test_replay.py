@@ -130,12 +130,11 @@ def test_cls_er_follows_the_surer_memory_for_each_image(backbone):
     assert_step(method, before, method.observe(new), expected)
 
 
-@pytest.mark.parametrize(("revision", "teacher"), [(None, "stable"), (1, "plastic")])
-def test_in_task_il_cls_er_judges_its_memories_by_the_tasks_own_outputs(revision, teacher, backbone):
-    method = learner("cls-er", "task", revision=revision, backbone=backbone)
+def test_in_task_il_cls_er_judges_its_memories_by_the_tasks_own_outputs(backbone):
+    method = learner("cls-er", "task", backbone=backbone)
     batch = batch_of(method, 0, rows=(0, 1))  # two images of class 0
     method.stable.head.bias += torch.tensor([3.0, 0, 9, 9, 9, 9])  # surer within the task, and unsure outside it
-    assert torch.equal(method.surer_memory(batch), method.get_submodule(teacher)(batch.inputs))
+    assert torch.equal(method.surer_memory(batch), method.stable(batch.inputs))
 
 
 def test_cls_er_gives_each_memory_its_own_decay(backbone):

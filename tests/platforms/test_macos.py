@@ -6,10 +6,11 @@ import pytest
 import torch
 
 import ccl
-from ccl import store
 from ccl.inspection.snapshot import final_snapshot
 from ccl.jobs import estimate
 from ccl.methods.er import ER
+from ccl.settings.experiment import Experiment
+from ccl.store.create import find_or_create
 from ccl.training import devices
 
 MPS, CPU = torch.device("mps"), torch.device("cpu")
@@ -46,7 +47,7 @@ def test_two_runs_take_the_gpu_in_turns(tiny, queue, monkeypatch):
 
     monkeypatch.setattr(devices, "using", as_if_on_mps)
     monkeypatch.setattr(ER, "observe", watched)
-    runs = [store.find_or_create(tiny(seed=seed))[0] for seed in range(2)]
+    runs = [find_or_create(Experiment(tiny(seed=seed)))[0] for seed in range(2)]
     queue.train_all(runs)
     seeds, crowds = zip(*steps, strict=True)
     assert ([run.status for run in runs], set(crowds)) == (["finished"] * 2, {1})

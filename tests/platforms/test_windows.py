@@ -15,8 +15,10 @@ from hypothesis import strategies as st
 
 import ccl
 from ccl import paths, shell, store
-from ccl.jobs import processes, sitting
-from ccl.store.run import Standing
+from ccl.jobs import processes, runner
+from ccl.settings.experiment import Experiment
+from ccl.store.create import find_or_create
+from ccl.store.run import RunStatus
 
 ON_WINDOWS = sys.platform == "win32"
 
@@ -60,9 +62,9 @@ def hold_briefly(held_open, path):
 
 @pytest.mark.parametrize("name", ["checkpoint.pt", "status.json"])
 def test_a_viewer_with_an_open_file_fails_no_run(tiny, held_open, name, monkeypatch):
-    monkeypatch.setattr(sitting, "SAVE_INTERVAL", 0)
-    monkeypatch.setattr(sitting, "SAVE_SHARE", float("inf"))
-    run, _ = store.find_or_create(tiny())
+    monkeypatch.setattr(runner, "SAVE_INTERVAL", 0)
+    monkeypatch.setattr(runner, "SAVE_SHARE", float("inf"))
+    run, _ = find_or_create(Experiment(tiny()))
     ccl.resume(run, callback=lambda event: event["event"] == "task" and hold_briefly(held_open, run.path / name))
     assert run.status == "finished"
     assert sorted(path.name for path in run.path.glob("*.pt")) == ["task-001.pt", "task-002.pt", "task-003.pt"]
@@ -70,8 +72,8 @@ def test_a_viewer_with_an_open_file_fails_no_run(tiny, held_open, name, monkeypa
 
 def test_a_program_that_never_lets_go_of_the_running_state_fails_no_run(tiny, held_open, monkeypatch):
     monkeypatch.setattr(paths, "PATIENCE_SECONDS", 0.01)
-    monkeypatch.setattr(sitting, "SAVE_INTERVAL", 0)
-    run, _ = store.find_or_create(tiny())
+    monkeypatch.setattr(runner, "SAVE_INTERVAL", 0)
+    run, _ = find_or_create(Experiment(tiny()))
     run.checkpoints.running.touch()
     with held_open(run.checkpoints.running):
         assert ccl.resume(run).accuracy == ccl.train(tiny(), again=True).accuracy
@@ -85,8 +87,8 @@ def test_a_run_is_deleted_whole_while_it_is_viewed(tiny, held_open):
 
 
 def test_a_status_that_is_being_replaced_is_not_taken_for_an_interruption(tiny, monkeypatch):
-    run, _ = store.find_or_create(tiny())
-    run.set_standing(Standing(status="stopped"))
+    run, _ = find_or_create(Experiment(tiny()))
+    run.write_status(RunStatus(status="stopped"))
     refusals, read = [PermissionError(errno.EACCES, "Access is denied")], Path.read_bytes
 
     def refused_once(path):

@@ -9,14 +9,15 @@ import torch
 from safetensors.torch import load
 
 import ccl
-from ccl import store
 from ccl.export import archive, report
 from ccl.jobs.processes import Processes
 from ccl.jobs.queue import JobQueue
 from ccl.methods import METHODS, plugins
 from ccl.research import plans
 from ccl.research.sweep import sweep
+from ccl.settings.experiment import Experiment
 from ccl.store import checkpoints
+from ccl.store.create import find_or_create
 from tests.app.test_pages import html
 
 
@@ -28,7 +29,7 @@ def edit(file, old, new):
 def test_a_plug_in_that_is_killed_resumes_to_the_same_weights(file, tiny, until):
     plugins.load(file)
     unbroken = ccl.train(tiny("weighted", train_per_class=150, batch_size=8))
-    run, _ = store.find_or_create(unbroken.config, again=True)
+    run, _ = find_or_create(Experiment(unbroken.config), again=True)
     command = [sys.executable, "-m", "ccl.cli", "resume", run.id, "--plugin", str(file)]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         until(lambda: run.history().task == 1)
@@ -66,7 +67,7 @@ def test_an_edit_to_a_notebooks_cell_or_constant_gives_a_new_run(file, tiny):
     found = []
     for source in (cell, cell, cell.replace("< HARD", "> HARD"), "HARD = 3"):
         exec(source, notebook)
-        found.append(store.find_or_create(tiny("weighted"))[0])
+        found.append(find_or_create(Experiment(tiny("weighted")))[0])
     assert found[0] == found[1] and len(set(found)) == 3
 
 

@@ -12,10 +12,11 @@ from torch import nn
 from torch.nn import functional as F
 
 import ccl
-from ccl import store
 from ccl.export import archive
 from ccl.research.method_check import Examination
+from ccl.settings.experiment import Experiment
 from ccl.store import checkpoints
+from ccl.store.create import find_or_create
 
 
 class Plain(ccl.Learner):
@@ -192,7 +193,7 @@ def test_other_threads_and_the_callers_generators_are_left_alone(tiny, queue):
     torch.manual_seed(7)
     alone = ccl.train(tiny(ccl.register(Gambles).name, epochs=6))
     assert torch.equal(torch.rand(3), torch.rand(3, generator=torch.Generator().manual_seed(7)))
-    runs = [store.find_or_create(tiny("gambles", epochs=6, seed=seed), again=True)[0] for seed in (0, 1)]
+    runs = [find_or_create(Experiment(tiny("gambles", epochs=6, seed=seed)), again=True)[0] for seed in (0, 1)]
     queue.train_all(runs)
     first, second = (checkpoints.load(run.checkpoints.after(2))["method"] for run in (alone, runs[0]))
     torch.testing.assert_close(first, second, rtol=0, atol=0)

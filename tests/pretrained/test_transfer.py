@@ -11,7 +11,6 @@ from ccl.data import storage
 from ccl.export import archive, paper
 from ccl.export.network import export_network
 from ccl.inspection import cues, robustness
-from ccl.inspection.restore import final_state
 from ccl.inspection.snapshot import final_snapshot
 from ccl.methods import METHODS
 from ccl.methods.parts.batch import Unread
@@ -19,7 +18,8 @@ from ccl.networks import transfer
 from ccl.networks.feature_cache import FeatureCache
 from ccl.research import study
 from ccl.research.compare import pool
-from ccl.settings import assembly
+from ccl.settings.experiment import Experiment
+from ccl.store.restore import final_state
 from ccl.training.loop import Trainer
 from tests.methods.bench import QUICK, finish
 from tests.methods.by_hand import differences
@@ -29,8 +29,8 @@ ON_FEATURES = [name for name, method in METHODS.items() if {"linear", "mlp"} & s
 
 
 def trainer_for(config):
-    scenario = assembly.scenario_of(config, assembly.dataset_of(config))
-    return Trainer(assembly.method_of(config, scenario, CPU), scenario, watched=False)
+    scenario = Experiment(config).scenario
+    return Trainer(Experiment(config).method(CPU), scenario, watched=False)
 
 
 @pytest.mark.parametrize("name", ON_FEATURES)

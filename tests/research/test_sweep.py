@@ -64,7 +64,7 @@ def test_a_killed_worker_changes_no_result(tiny, tmp_path, monkeypatch, request,
 
     threading.Thread(target=kill_midway, daemon=True).start()
     if ray:
-        with connected("local", cpus=1), JobQueue(Cluster(sitting_seconds=1)) as queue:
+        with connected("local", cpus=1), JobQueue(Cluster(copy_seconds=1)) as queue:
             import ray as library
 
             assert [node["NodeManagerAddress"] for node in library.nodes()] == ["127.0.0.1"]

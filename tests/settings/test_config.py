@@ -8,8 +8,7 @@ from ccl import RunConfig, UserError
 from ccl.data import catalog
 from ccl.methods import METHODS
 from ccl.settings import published
-from ccl.settings.config import from_text
-from ccl.settings.presets import Preset
+from ccl.settings.fields import Preset, from_text
 
 
 def paper(dataset, method, buffer_size=200, **rest):

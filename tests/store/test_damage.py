@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import ccl
-from ccl.inspection.restore import final_state
-from ccl.store.run import Standing
+from ccl.store.restore import final_state
+from ccl.store.run import RunStatus
 
 
 def cut(path, share=0.5):
@@ -124,11 +124,11 @@ def test_a_stopped_run_with_a_cut_record_resumes_to_full_rows(run, tiny, share):
             raise ccl.UserError("Enough")
 
     with pytest.MonkeyPatch.context() as patched, pytest.raises(ccl.UserError, match="Enough"):
-        patched.setattr("ccl.jobs.sitting.SAVE_INTERVAL", 0)
-        patched.setattr("ccl.jobs.sitting.SAVE_SHARE", float("inf"))
+        patched.setattr("ccl.jobs.runner.SAVE_INTERVAL", 0)
+        patched.setattr("ccl.jobs.runner.SAVE_SHARE", float("inf"))
         ccl.train(tiny(), again=True, callback=stop)
     stopped = ccl.list_runs()[0]
-    stopped.set_standing(Standing(status="stopped"))
+    stopped.write_status(RunStatus(status="stopped"))
     cut(stopped.events_file, share - 0.05)
     assert outcome(ccl.resume(stopped)) == outcome(run)
 

@@ -10,11 +10,13 @@ import torch
 import ccl
 from ccl import store
 from ccl.methods.er import ER
+from ccl.settings.experiment import Experiment
 from ccl.store import checkpoints
+from ccl.store.create import find_or_create
 
 
 def stopped_midway(config, queue, until):
-    run, _ = store.find_or_create(config, again=True)
+    run, _ = find_or_create(Experiment(config), again=True)
     job = queue.train(run, seconds_per_task=0.6)
     until(lambda: run.history().task == 1)
     queue.stop(run.id)
@@ -26,7 +28,7 @@ def stopped_midway(config, queue, until):
 def test_a_killed_run_resumes_to_the_very_same_result(tiny, until):
     config = tiny("ccl", backbone="cnn", train_per_class=150, batch_size=8)
     unbroken = ccl.train(config)
-    run, _ = store.find_or_create(config, again=True)
+    run, _ = find_or_create(Experiment(config), again=True)
     with subprocess.Popen([sys.executable, "-m", "ccl.cli", "resume", run.id], stderr=subprocess.DEVNULL) as process:
         until(lambda: run.history().task == 1)
         assert run.status == "running"
@@ -114,7 +116,7 @@ def test_a_run_that_lacks_room_says_so_and_can_be_resumed(tiny, monkeypatch, own
 
 
 def test_one_damaged_or_newer_run_hides_no_other(tiny):
-    good, damaged, newer = (store.find_or_create(tiny(seed=seed))[0] for seed in range(3))
+    good, damaged, newer = (find_or_create(Experiment(tiny(seed=seed)))[0] for seed in range(3))
     (damaged.path / "run.json").write_text("{")
     (newer.path / "run.json").write_text(json.dumps({"format": 999}))
     assert ccl.list_runs() == [good]
@@ -126,6 +128,6 @@ def test_one_damaged_or_newer_run_hides_no_other(tiny):
 
 @pytest.mark.parametrize("name", ["", "..", "../runs", "*", "nothing"])
 def test_only_ids_open_runs(tiny, name):
-    store.find_or_create(tiny())
+    find_or_create(Experiment(tiny()))
     with pytest.raises(ccl.UserError, match="There is no run"):
         ccl.open_run(name)

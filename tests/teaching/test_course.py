@@ -19,14 +19,11 @@ def test_the_recordings_match_their_methods_and_presets():
     assert sum(path.stat().st_size for path in FOLDER.glob("*/*")) <= 10_000_000
 
 
-def test_a_changed_preset_method_or_rule_of_training_is_noticed(tmp_path, monkeypatch):
+def test_a_changed_preset_or_method_is_noticed(tmp_path, monkeypatch):
     manifest = shutil.copytree(FOLDER / "er", tmp_path / "er") / "run.json"
     with monkeypatch.context() as patched:
         patched.setattr(METHODS["er"], "revision", 99)
         assert recordings.staleness(tmp_path, specs.ER) == "the method changed"
-    with monkeypatch.context() as patched:
-        patched.setattr(recordings, "FORMAT", recordings.FORMAT + 1)
-        assert recordings.staleness(tmp_path, specs.ER) == "the rules of training changed"
     manifest.write_text(manifest.read_text().replace('"epochs": 4', '"epochs": 3'))
     assert recordings.staleness(tmp_path, specs.ER) == "epochs changed"
 

@@ -4,7 +4,7 @@ import torch
 
 import ccl
 from ccl.inspection.snapshot import final_snapshot
-from ccl.settings import assembly
+from ccl.settings.experiment import Experiment
 from ccl.training import devices
 from ccl.training.loop import Trainer
 
@@ -31,7 +31,7 @@ def test_scores_match_a_computation_from_the_saved_networks(tiny):
 
 def test_gcil_scores_each_phase_on_all_classes_so_far(tiny):
     run = ccl.train(tiny(scenario="gcil-longtail", tasks=4))
-    final, test = final_snapshot(run), assembly.dataset_of(run.config).test
+    final, test = final_snapshot(run), Experiment(run.config).dataset.test
     right = final.probabilities(test.images, 0, "working").argmax(1) == test.labels
     seen = [np.isin(test.labels, np.concatenate(run.manifest.tasks[: phase + 1])) for phase in range(4)]
     assert run.accuracy[-1] == pytest.approx([100 * right[rows].mean() for rows in seen])
@@ -41,8 +41,8 @@ def test_gcil_scores_each_phase_on_all_classes_so_far(tiny):
 
 def test_watching_does_not_change_the_weights(tiny):
     config = tiny("ccl", backbone="cnn")
-    scenario = assembly.scenario_of(config, assembly.dataset_of(config))
-    watched, unwatched = (assembly.method_of(config, scenario, torch.device("cpu")) for _ in range(2))
+    scenario = Experiment(config).scenario
+    watched, unwatched = (Experiment(config).method(torch.device("cpu")) for _ in range(2))
     kinds = [event["event"] for event in Trainer(watched, scenario).run() if event]
     list(Trainer(unwatched, scenario, watched=False).run())
     assert kinds.count("probe") > 9

@@ -2,11 +2,11 @@ import pytest
 
 import ccl
 from ccl.inspection.snapshot import final_snapshot
-from ccl.settings import assembly
+from ccl.settings.experiment import Experiment
 
 
 def scenario(config):
-    return assembly.scenario_of(config, assembly.dataset_of(config))
+    return Experiment(config).scenario
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ import torch
 from ccl.hosting.rooms.record import Choice
 from ccl.methods import METHODS
 from ccl.methods.parts.batch import Examples
-from ccl.settings import assembly
 from ccl.settings.config import RunConfig
+from ccl.settings.experiment import Experiment
 from ccl.training import devices
 from ccl.training.evaluation import score
 from ccl.training.loop import Trainer
@@ -49,7 +49,7 @@ def attempt(choice: Choice, between_steps: Callable[[float, float], None]) -> Sc
             between_steps(method.clock.total_steps, steps)
             if event and event["event"] == "task":
                 validation = fmean(event["networks"][method.predictor]["accuracy"])
-        exam = assembly.scenario_of(config.model_copy(update={"split": "test"}), assembly.dataset_of(config))
+        exam = Experiment(config.model_copy(update={"split": "test"})).scenario
         sets = [Examples.of(exam.test_set(task), task, method.second_view, CPU) for task in range(config.tasks)]
         return Scores(validation, fmean(score(method, method.predictor, exam, sets)["accuracy"]), config.command())
 
@@ -60,5 +60,5 @@ def _flops_of_an_sgd_epoch() -> int:
 
 
 def _trainer(config: RunConfig) -> Trainer:
-    scenario = assembly.scenario_of(config, assembly.dataset_of(config))
-    return Trainer(assembly.method_of(config, scenario, CPU), scenario, watched=False)
+    scenario = Experiment(config).scenario
+    return Trainer(Experiment(config).method(CPU), scenario, watched=False)

@@ -5,15 +5,14 @@ import tomllib
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from ccl.data.scenario import Kind
 from ccl.data.source import Source
 from ccl.methods import METHODS
 from ccl.methods.paper import Published
 from ccl.networks.transfer import Use
-
-Preset = Literal["lecture", "seminar", "paper"]
+from ccl.settings.fields import Preset
 
 TUNED = Path(__file__).with_name("tuned.json")
 TUNED_CLASSES = 10

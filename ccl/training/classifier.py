@@ -1,4 +1,4 @@
-"""One of a finished run's networks, as a module that takes images."""
+"""One of a method's networks, as a module that takes images."""
 
 from collections.abc import Callable
 
@@ -6,11 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from ccl.data.dataset import Images
-from ccl.errors import UserError, unknown
-from ccl.inspection.restore import final_state, restore, scenario_again
+from ccl.errors import UserError
 from ccl.methods.base import Method
 from ccl.methods.parts.batch import Batch, Examples
-from ccl.store.run import Run
 from ccl.vision.shape import EdgeFilter, shape_view
 
 Edges = Callable[[Tensor, EdgeFilter], Tensor]
@@ -55,12 +53,3 @@ class Classifier(nn.Module):
         blank, view = images.new_zeros(images.shape[0], dtype=torch.int64), method.view_for(self.name)
         shapes = None if view is None else images if view == "rgb" else edges(images, view)
         return method.predict(Batch(Examples(images, blank, blank, shapes)), self.name, task)
-
-
-def classifier_of(run: Run, network: str | None = None) -> Classifier:
-    network = network or run.manifest.predictor
-    if network not in run.manifest.networks:
-        raise unknown("network", network, run.manifest.networks)
-    state, scenario = final_state(run), scenario_again(run)
-    method = restore(run, scenario, state, torch.device("cpu"), bf16=False).eval().requires_grad_(False)
-    return Classifier(method, network, scenario.outputs).eval()

@@ -8,7 +8,7 @@ from ccl.methods.base import Method
 from ccl.networks import catalog
 from ccl.networks.transfer import USES, Use
 from ccl.networks.weights import RANDOM
-from ccl.settings.fields import TRANSFER_SETTINGS, Settings
+from ccl.settings.fields import Settings, with_role
 
 FLAGS: dict[Use, str] = {
     "linear": "--set frozen=true --set head=linear",
@@ -24,7 +24,7 @@ def resolve(given: Settings, method: type[Method]) -> dict[str, Any]:
     if not catalog.is_pretrained(given.backbone):
         if not method.from_scratch:
             raise UserError(f"{method.title} needs a pretrained backbone, such as --backbone dinov2-small.")
-        for key in TRANSFER_SETTINGS:
+        for key in with_role("transfer"):
             if getattr(given, key) is not None:
                 raise UserError(f"{key} applies to a pretrained backbone, such as --backbone resnet18-imagenet.")
         return {}

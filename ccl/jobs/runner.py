@@ -1,4 +1,4 @@
-"""Driving the training loop for one run: its events go to the file, and its state is saved as it goes."""
+"""The one driver of the training loop. A run's events go to the file, and its state is saved as it goes."""
 
 import logging
 import math
@@ -14,12 +14,12 @@ from filelock import FileLock
 from ccl.data.dataset import Dataset
 from ccl.errors import Diverged, UserError
 from ccl.events import Event
-from ccl.inspection.restore import restore, scenario_again
 from ccl.jobs.control import Control, Stopped
 from ccl.methods.plugins import Plugin, describe_fault, install
 from ccl.store import damage
 from ccl.store.event_file import EventWriter
-from ccl.store.run import Run, Standing
+from ccl.store.restore import resumable
+from ccl.store.run import Run, RunStatus
 from ccl.training import devices, streams
 from ccl.training.loop import Trainer
 from ccl.version import __version__
@@ -29,7 +29,7 @@ SAVE_SHARE = 0.03  # but saving may take no more of the time than this
 QUIET_SECONDS = 2.0  # a slow run reports at least this often at first, and more rarely as it grows
 
 
-def sit(run: Run, control: Control, dataset: Dataset | None = None, plugins: Sequence[Plugin] = ()) -> Standing:
+def fit(run: Run, control: Control, dataset: Dataset | None = None, plugins: Sequence[Plugin] = ()) -> RunStatus:
     """Train a claimed run here, until it ends or is stopped. A worker is handed what it cannot find itself."""
     try:
         for plugin in plugins:
@@ -38,9 +38,9 @@ def sit(run: Run, control: Control, dataset: Dataset | None = None, plugins: Seq
         with FileLock(run.path / "writing"):
             return _train(run, control, dataset)
     except Stopped:
-        return Standing(status="stopped")
+        return RunStatus(status="stopped")
     except Exception as error:
-        return Standing(status="failed", error=_explain(error), diverged=isinstance(error, Diverged))
+        return RunStatus(status="failed", error=_explain(error), diverged=isinstance(error, Diverged))
     finally:
         if torch.cuda.is_initialized():
             torch.cuda.empty_cache()
@@ -60,24 +60,24 @@ def _explain(error: Exception) -> str:
     return f"Training failed unexpectedly ({type(error).__name__}). The log has the details."
 
 
-def _train(run: Run, control: Control, dataset: Dataset | None) -> Standing:
+def _train(run: Run, control: Control, dataset: Dataset | None) -> RunStatus:
     config = run.config
     device = devices.pick(config.device, control.gpu, config.backbone)
-    run.set_standing(Standing(status="running"))
+    run.write_status(RunStatus(status="running"))
     threads = config.threads or devices.default_threads(config.backbone)
     with devices.using(device, threads), streams.own(device, config.own_stream):
-        scenario, (state, fault) = scenario_again(run, dataset), damage.survey(run)
+        experiment, (state, fault) = resumable(run, dataset), damage.survey(run)
         if fault:
             logging.getLogger("ccl").warning("%s Training goes back to before the damage.", fault)
-        trainer = Trainer(restore(run, scenario, state, device), scenario, config.capture, compiled=config.compile)
+        trainer = Trainer(experiment.method(device), experiment.scenario, config.capture, compiled=config.compile)
         if state:
-            trainer.take_up(state)
+            trainer.load_state_dict(state)
         features = _compute_features(trainer, control)
         with closing(EventWriter(run.events_file)) as writer:
-            finished = _Sitting(run, trainer, writer, control, state["seconds"] if state else 0).train(features)
+            finished = _Runner(run, trainer, writer, control, state["seconds"] if state else 0).train(features)
     if not finished:
-        return Standing(status="stopped")
-    return Standing(status="finished", average_accuracy=run.metrics["average_accuracy"])
+        return RunStatus(status="stopped")
+    return RunStatus(status="finished", average_accuracy=run.metrics["average_accuracy"])
 
 
 def _compute_features(trainer: Trainer, control: Control) -> dict[str, str]:
@@ -88,7 +88,7 @@ def _compute_features(trainer: Trainer, control: Control) -> dict[str, str]:
     return {"features": f"{computed:,} computed in {time.perf_counter() - began:.0f} s" if computed else "kept"}
 
 
-class _Sitting:
+class _Runner:
     def __init__(self, run: Run, trainer: Trainer, writer: EventWriter, control: Control, seconds: float) -> None:
         self.run, self.trainer, self.writer, self.control = run, trainer, writer, control
         self.origin = time.perf_counter() - seconds
@@ -97,7 +97,7 @@ class _Sitting:
 
     @property
     def seconds(self) -> float:
-        """Time spent training, scoring and saving, over all sittings. Waiting does not count."""
+        """Time spent training, scoring and saving, before and after any stops. Waiting does not count."""
         return time.perf_counter() - self.origin
 
     def train(self, remarks: dict[str, str]) -> bool:
@@ -132,10 +132,10 @@ class _Sitting:
     def wait(self) -> None:
         control, began = self.control, time.perf_counter()
         if control.paused:
-            self.run.set_standing(Standing(status="paused"))
+            self.run.write_status(RunStatus(status="paused"))
             control.wait_while_paused()
             if not control.paused:
-                self.run.set_standing(Standing(status="running"))
+                self.run.write_status(RunStatus(status="running"))
         elif control.seconds_per_task:
             stage = self.trainer.stages[self.trainer.finished_stages]
             control.sleep(self.step_due - began)

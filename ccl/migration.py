@@ -1,0 +1,108 @@
+"""Bringing what earlier releases stored up to today's formats. No other module knows that they existed.
+
+Stored files stay as they are, and are migrated each time that they are read.
+"""
+
+import json
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ccl.errors import UserError
+
+Document = dict[str, Any]
+Shape = tuple[int, ...]
+
+RUN_FORMAT = 3
+RETIRED = 0  # the revision of a run that was trained under a rule that is gone. No method has it
+_SQUARES = [(side, side, channels) for side in range(8, 225) for channels in (1, 3)]
+_NAMED_SHAPES: dict[str, Shape] = {
+    **dict.fromkeys(["fashion", "fashion-full", "fashion-permuted", "fashion-rotated"], (28, 28, 1)),
+    **dict.fromkeys(["mnist", "mnist-permuted", "mnist-rotated"], (28, 28, 1)),
+    **dict.fromkeys(["fashion-colour", "fashion-domains"], (28, 28, 3)),
+    **dict.fromkeys(["cifar10", "cifar100"], (32, 32, 3)),
+    "dn4il": (64, 64, 3),
+}
+
+
+def manifest(stored: Document, subject: str = "It") -> Document:
+    """A run.json of any format, in today's."""
+    if stored["format"] > RUN_FORMAT:
+        raise UserError(f"{subject} was made by a newer CCL Lab. Upgrade to open it.")
+    for version, step in enumerate((_run_from_1, _run_from_2), 1):
+        if stored["format"] == version:
+            stored = step(stored) | {"format": version + 1}
+    return stored
+
+
+def settings(stored: Document) -> Document:
+    """Settings that were stored before format 3, with the defaults that they had."""
+    kept = {key: value for key, value in stored.items() if key != "reader"}
+    if kept["dataset"] in _NAMED_SHAPES:
+        return kept
+    first_reader = {"fourth_band": "opacity"} if stored.get("reader", 1) == 1 else {}
+    return kept | {"fit": "stretch", "group": "none"} | first_reader
+
+
+def _run_from_1(run: Document) -> Document:
+    """Format 1 dropped the short last batch of an epoch. CLS-ER's revision 1 differed from 2 in Task-IL alone."""
+    config, revision = run["config"], run["revision"]
+    if config["method"] == "cls-er" and config["scenario"] != "task":
+        revision = 2
+    shapes = [_NAMED_SHAPES[config["dataset"]]] if config["dataset"] in _NAMED_SHAPES else _SQUARES
+    has_whole_batches = any(_images_in_batches(run) * math.prod(shape) == run["stream_bytes"] for shape in shapes)
+    return run | {"revision": revision if has_whole_batches else RETIRED}
+
+
+def _run_from_2(run: Document) -> Document:
+    return {key: value for key, value in run.items() if key not in ("key", "protocol")} | {
+        "config": settings(run["config"])
+    }
+
+
+def unsettled_references(runs: Path) -> Iterator[Path]:
+    """The JOINT runs of format 1, which did not tell other runs to measure their Ω scores against them."""
+    for path in runs.glob("joint-*"):
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            if not (path / "reference.json").exists() and json.loads((path / "run.json").read_bytes())["format"] == 1:
+                yield path
+
+
+def data_summary(run: Document, state: Mapping[str, Any], shape_of_images: Callable[[], Shape]) -> Document:
+    """What a run before format 3 did not keep of its data. Only the sum of its tasks' sizes can be recovered."""
+    classes, tasks = run["classes"], run["tasks"]
+    shape = _NAMED_SHAPES.get(run["config"]["dataset"]) or _image_shape(run, state["method"], shape_of_images)
+    each, rest = divmod(run["stream_bytes"] // math.prod(shape), len(tasks))
+    if run["config"]["scenario"] == "domain" and any(task != list(range(len(classes))) for task in tasks):
+        classes = [f"Class {place + 1} of its task" for place in range(max(map(len, tasks)))]
+        tasks = [range(len(task)) for task in tasks]
+    sizes = [each + (task < rest) for task in range(len(tasks))]
+    return {"image_shape": shape, "outputs": classes, "task_outputs": tasks, "task_sizes": sizes}
+
+
+def _image_shape(run: Document, tensors: Mapping[str, Any], shape_of_images: Callable[[], Shape]) -> Shape:
+    """From the buffer, or else from the images. If they are gone too, the square that fits the weights and steps."""
+    stored = tuple(tensors["buffer.images"].shape[1:]) if "buffer.images" in tensors else ()
+    if stored and not run["config"].get("head"):  # beside features, a buffer holds thumbnails
+        return stored
+    try:
+        return shape_of_images()
+    except UserError:
+        first = next((t.shape for t in tensors.values() if getattr(t, "ndim", 0) > 1), (0, 0))
+        fitting = [
+            shape
+            for shape in _SQUARES
+            if run["stream_bytes"] % math.prod(shape) == 0
+            and (first[1] in (shape[2], math.prod(shape)) if not run["weights"] else shape[2] == (stored or (3,))[-1])
+        ]
+        if not fitting:
+            raise
+    image_bytes = run["stream_bytes"] / _images_in_batches(run)
+    return min(fitting, key=lambda shape: abs(math.log(math.prod(shape) / image_bytes)))
+
+
+def _images_in_batches(run: Document) -> float:
+    """The training images, if every batch was full."""
+    return run["task_ends"][-1] * run["config"]["batch_size"] / run["config"]["epochs"]

@@ -1,0 +1,118 @@
+"""Bringing back what a run had learned, which needs no images, and what it was trained on."""
+
+from pathlib import Path
+from typing import Protocol
+
+import torch
+
+from ccl import migration
+from ccl.data.dataset import Dataset
+from ccl.data.scenario import DataSummary
+from ccl.errors import UserError, unknown
+from ccl.methods import METHODS
+from ccl.methods.base import Method
+from ccl.settings.config import RunConfig
+from ccl.settings.experiment import CPU, Experiment, create_method, setup_of
+from ccl.store import checkpoints
+from ccl.store.manifest import Manifest
+from ccl.training import states
+from ccl.training.classifier import Classifier
+from ccl.training.states import State
+
+
+class StoredRun(Protocol):
+    """The part of a `Run` that is needed here. `Run.network` calls this module, so it is not imported."""
+
+    id: str
+    manifest: Manifest
+    checkpoints: checkpoints.Checkpoints
+
+    @property
+    def config(self) -> RunConfig: ...
+
+
+def restore(run: StoredRun, state: State, device: torch.device = CPU, fp32: bool = False) -> Method:
+    """The run's method as it stood at `state`, to be questioned."""
+    _check_code_and_weights(run)
+    config = run.config.model_copy(update={"precision": "fp32"}) if fp32 else run.config
+    method = create_method(config, setup_of(config, data_summary(run, state), device, _budget(run)))
+    states.put(state, method)
+    return method
+
+
+def data_summary(run: StoredRun, state: State) -> DataSummary:
+    if run.manifest.data:
+        return run.manifest.data
+    found = migration.data_summary(
+        run.manifest.model_dump(), state, lambda: experiment_of(run).scenario.summary.image_shape
+    )
+    return DataSummary.model_validate(found)
+
+
+def restore_classifier(run: StoredRun, network: str | None = None) -> Classifier:
+    """One of the finished run's networks. By default, the one that predicts."""
+    network = network or run.manifest.predictor
+    if network not in run.manifest.networks:
+        raise unknown("network", network, run.manifest.networks)
+    state = final_state(run)
+    method = restore(run, state, fp32=True).eval().requires_grad_(False)
+    return Classifier(method, network, data_summary(run, state).outputs).eval()
+
+
+def final_state(run: StoredRun) -> State:
+    final = run.checkpoints.after(len(run.manifest.tasks) - 1)
+    if not final.exists():
+        raise UserError(f"Run {run.id} has no final weights yet. `ccl resume {run.id}` finishes it.")
+    return checkpoints.load(final)
+
+
+def experiment_of(run: StoredRun, dataset: Dataset | None = None) -> Experiment:
+    """The run with its images, for scoring it or training it on."""
+    if not dataset and Path(run.config.dataset).is_absolute() and not Path(run.config.dataset).exists():
+        raise UserError(
+            f"The images of run {run.id} are no longer at {run.config.dataset}. If they have moved, "
+            f"say where: ccl resume {run.id} --dataset PATH"
+        )
+    experiment = Experiment(run.config, dataset, _budget(run))
+    if experiment.dataset.fingerprint != run.manifest.fingerprint:
+        raise UserError(
+            f"The dataset has changed since run {run.id} began, or is now read differently. Restore it, or train again."
+        )
+    return experiment
+
+
+def resumable(run: StoredRun, dataset: Dataset | None = None) -> Experiment:
+    """The run with its images, if today's code would train it as it was begun."""
+    if is_outdated(run):
+        raise UserError(
+            f"{run.config.method_type.title} has changed since run {run.id} began, so the run cannot go on. "
+            f"Train it again: {run.config.command()}"
+        )
+    _check_code_and_weights(run)
+    experiment = experiment_of(run, dataset)
+    if experiment.task_ends != run.manifest.task_ends:
+        raise UserError(f"Run {run.id} would now take other steps. Train it again: {run.config.command()}")
+    return experiment
+
+
+def is_outdated(run: StoredRun) -> bool:
+    kind = METHODS.get(run.config.method)
+    return kind is not None and METHODS.revision(kind) != run.manifest.revision
+
+
+def _check_code_and_weights(run: StoredRun) -> None:
+    config = run.config
+    if config.method not in METHODS:
+        raise UserError(f"The method '{config.method}' of run {run.id} is not loaded. Give its file with --plugin.")
+    # A built-in method's revisions train differently, but answer alike. An edited plug-in may not.
+    if config.method not in METHODS.built_in and is_outdated(run):
+        raise UserError(f"{config.method_type.title} has changed since run {run.id} began. Start a new run.")
+    if config.transfer and config.transfer.weights.checksum() != (run.manifest.weights or {}).get("sha256"):
+        raise UserError(
+            f"The weights of {config.backbone} here are not those that run {run.id} began with. "
+            "Restore them, or start a new run."
+        )
+
+
+def _budget(run: StoredRun) -> tuple[int, ...]:
+    return run.manifest.stage_steps if run.config.has_budget else ()
