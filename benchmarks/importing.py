@@ -30,20 +30,18 @@ def resident_megabytes(field: str) -> float:
     return int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
 
 
-def measure(folder: Path, side: int | None, cores: int) -> tuple[float, float, float]:
-    """The seconds of reading and of the search for copies, and the peak of extra memory."""
+def measure(folder: Path, side: int | None, cores: int) -> tuple[float, float]:
+    """The seconds of reading, with the search for copies, and the peak of extra memory."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
     Image.init()  # Pillow's decoders are a fixed cost, not one of the import
     before, start = resident_megabytes("VmRSS"), time.perf_counter()
-    found = own.read(folder, own.Reading(side))
-    read = time.perf_counter()
-    found.as_json()
-    return read - start, time.perf_counter() - read, resident_megabytes("VmHWM") - before
+    own.read(folder, own.Reading(side)).as_json()
+    return time.perf_counter() - start, resident_megabytes("VmHWM") - before
 
 
 def main() -> None:
     every = len(os.sched_getaffinity(0))
-    print("| Images | Cores | Reading, s | Copies, s | In all, s | Peak extra memory, MB |\n|---|---|---|---|---|---|")
+    print("| Images | Cores | Seconds | Peak extra memory, MB |\n|---|---|---|---|")
     for kind, (size, suffix, few, side) in KINDS.items():
         with tempfile.TemporaryDirectory() as folder:
             written = 0
@@ -52,8 +50,8 @@ def main() -> None:
                 written = count
                 # A new process each time, since a process's peak never falls.
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                    reading, copies, peak = pool.submit(measure, Path(folder), side, cores).result()
-                figures = f"{reading:.1f} | {copies:.1f} | {reading + copies:.1f} | {peak:.0f}"
+                    seconds, peak = pool.submit(measure, Path(folder), side, cores).result()
+                figures = f"{seconds:.1f} | {peak:.0f}"
                 print(f"| {count:,} {kind.lower()} | {cores} | {figures} |", flush=True)
 
 
