@@ -25,10 +25,15 @@ PATIENCE_SECONDS = 5.0 if sys.platform == "win32" else 0.0
 DRAFT_ENDING = f".{'[0-9a-f]' * 8}.tmp"  # as a pattern
 
 
+def expanded(path: Path | str) -> Path:
+    """A typed path. As in a shell, ~name stays as it is if there is no such user; `Path.expanduser` would raise."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def home() -> Path:
     """The folder of runs, downloads and uploads."""
     chosen = os.environ.get("CCL_HOME")
-    return Path(chosen).expanduser() if chosen else platformdirs.user_data_path("ccl-lab", appauthor=False)
+    return expanded(chosen) if chosen else platformdirs.user_data_path("ccl-lab", appauthor=False)
 
 
 def patiently(action: Callable[[], T]) -> T:

@@ -19,6 +19,8 @@ MEANINGS = {"class": "class", "domain": "domain", "split": "split (train, test)"
 NAMES = "file names"  # the picker after those of the levels
 SHOWN = "layout on show"
 WIDTH = 210
+FITS = {"pad": "padded", "crop": "cropped", "stretch": "stretched"}
+GROUPS = {"auto": "as guessed", "none": "nothing"}
 BANDS = {"": "as guessed", "ignore": "a measurement: drop it", "opacity": "opacity"}
 
 
@@ -52,6 +54,9 @@ def offer(state: PageState, choices: own.Choices) -> None:
             if choices.layout is not None:
                 _type(state, "Layout, typed", "layout", choices.layout)
             _type(state, "Image size", "image_size", "as guessed")
+            _pick(state, "Pictures of another shape are", "fit", FITS, "pad")
+            columns = {column: f"copies and each {column}" for column in choices.group_columns}
+            _pick(state, "Keep on one side of the split", "group", GROUPS | columns, "auto")
             if not choices.encodings:
                 _type(state, "Encoding", "encoding", "UTF-8")
             key = f"table-{st.session_state.get('imports', 0)}"

@@ -13,7 +13,7 @@ from ccl.cli.output import notify, print_json, print_table, progress_bar, say
 from ccl.cli.saving import save_file
 from ccl.cli.settings import parse_assignments
 from ccl.errors import unknown
-from ccl.paths import home
+from ccl.paths import expanded, home
 
 if TYPE_CHECKING:
     from ccl.data.own import Import
@@ -60,7 +60,7 @@ def check(
     """Read your own images as training would, and say what was understood."""
     from ccl.data import catalog, own
 
-    name = catalog.canonical(str(path.expanduser().absolute()))
+    name = catalog.canonical(str(expanded(path).absolute()))
     asked = {"layout": layout, "labels": labels, "encoding": encoding, "image_size": image_size, "fit": fit}
     asked |= {"group": group} if group else {}
     asked |= parse_assignments(assignments)
@@ -127,7 +127,7 @@ def _write_sheet(found: "Import", path: Path | None) -> Path:
     about.add_text("Title", SHEET_TITLE)
     contact_sheet(found).save(content, "PNG", pnginfo=about)
     usual = home() / "contact-sheet.png"
-    path = path.expanduser() if path else usual
+    path = expanded(path) if path else usual
     save_file(path, content.getvalue(), lambda old: old == usual or _is_sheet(old))
     return path
 

@@ -45,6 +45,8 @@ def print_run(run: "Run", as_json: bool) -> None:
     print_table(["Metric", "Value"], rows)
     if reference := run.reference:
         say(f"Ω is measured against {reference.run}, which has {reference.accuracy:.1f}% on task 1.")
+    for leak in run.manifest.leaks:
+        say(f"Warning: {leak}")
     for figure in beside(run.config):
         say(figure.sentence())
 

@@ -17,6 +17,7 @@ from ccl.cli.results import Columns, Metrics, Rows, export_all, write_report
 from ccl.cli.settings import Given, takes_settings
 from ccl.cli.train import INTERRUPTED
 from ccl.errors import UserError
+from ccl.paths import expanded
 
 if TYPE_CHECKING:
     from ccl.analysis.tables import Table
@@ -57,7 +58,7 @@ def study(
     configs = by_seed(plan({"dataset": dataset, "seed": seed} | settings, seeds))
     mention_data(configs)
     if out:
-        out.expanduser().mkdir(parents=True, exist_ok=True)  # a bad path should fail before the training
+        expanded(out).mkdir(parents=True, exist_ok=True)  # a bad path should fail before the training
     if transfer := configs[0].transfer:
         download(transfer.weights)
         notify(f"Backbone: {transfer.note}")
@@ -96,7 +97,7 @@ def sweep(
     from ccl.research import plans
     from ccl.research import sweep as sweeps
 
-    planned = plans.read(plan.expanduser())
+    planned = plans.read(expanded(plan))
     layout = planned.layout.changed(rows=rows, columns=columns, metrics=metrics)
     layout.check(plans.keys_of(planned.configs))
     planned = sweeps.shard(planned, shard) if shard is not None else planned
@@ -109,7 +110,7 @@ def sweep(
     if tensorboard:
         board.prepare(tensorboard)
     for folder in filter(None, (out, export)):
-        folder.expanduser().mkdir(parents=True, exist_ok=True)  # a bad path should fail before the training
+        expanded(folder).mkdir(parents=True, exist_ok=True)  # a bad path should fail before the training
 
     with _queue(ray, workers, gpu_share) as queue:
         outcome = sweeps.sweep(planned, queue, _announce)

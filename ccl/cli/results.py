@@ -10,6 +10,7 @@ from ccl.cli.options import AsJson, Plugins, RunId
 from ccl.cli.output import notify, print_json, say
 from ccl.cli.saving import save_file, save_folder
 from ccl.errors import UserError
+from ccl.paths import expanded
 
 if TYPE_CHECKING:
     from ccl.research.layout import TableSpec
@@ -41,7 +42,7 @@ def report(
         raise UserError("Name the runs to report on, or give --plan. `ccl runs` lists the runs.")
     chosen, layout = [store.open_run(name) for name in runs or []], PLAIN
     if plan:
-        planned = plans.read(plan.expanduser())
+        planned = plans.read(expanded(plan))
         outcome, layout = collect(planned), planned.layout
         if not outcome.runs:
             raise UserError(
@@ -61,7 +62,7 @@ def export(
     from ccl.export.archive import export_run, is_run_file
 
     content = export_run(store.open_run(run))
-    save_file(file.expanduser(), content, is_run_file)
+    save_file(expanded(file), content, is_run_file)
     say(f"Wrote {file} ({len(content) / 1e6:.1f} MB).")
 
 
@@ -78,7 +79,7 @@ def import_(
 
     runs, tell = [], notify if as_json else say
     for file in files:
-        with file.expanduser().open("rb") as content:
+        with expanded(file).open("rb") as content:
             try:
                 runs.append(import_run(content, dataset))
             except UserError as error:
@@ -94,7 +95,7 @@ def export_all(runs: Sequence["Run"], folder: Path) -> None:
 
     finished = [run for run in runs if run.status == "finished"]
     for run in finished:
-        save_file(folder.expanduser() / f"{run.id}{SUFFIX}", export_run(run), is_run_file)
+        save_file(expanded(folder) / f"{run.id}{SUFFIX}", export_run(run), is_run_file)
     notify(f"Runs packed into {folder}: {len(finished)}.")
 
 
@@ -103,7 +104,7 @@ def write_report(
 ) -> None:
     from ccl.export.report import files
 
-    save_folder(folder.expanduser(), files(runs, study, networks, notify, layout), _holds_report)
+    save_folder(expanded(folder), files(runs, study, networks, notify, layout), _holds_report)
     notify(f"Wrote the report. Open {folder / 'report.html'}.")
 
 

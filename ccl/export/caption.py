@@ -19,7 +19,7 @@ DURING_TRAINING = {"anytime_accuracy", "minimum_accuracy", "worst_case_accuracy"
 def write(grid: Grid, metrics: Sequence[str], marks: Collection[Mark], line: str) -> str:
     """`line` says whether results compete within a row or within a column."""
     groups = grid.groups
-    sentences = [protocol(groups, metrics)]
+    sentences = [protocol(groups, metrics), *fairness.leaks(groups)]
     if hidden := fairness.unasked(groups, grid.shown):
         sentences.append(f"Rows also differ in {', '.join(hidden)}.")
     if len({group.is_pretrained for group in groups}) > 1:

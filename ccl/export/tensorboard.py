@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ccl.errors import UserError
 from ccl.events import Event, Score
+from ccl.paths import expanded
 from ccl.store import event_file
 from ccl.store.run import Run
 
@@ -15,7 +16,7 @@ def prepare(folder: Path) -> None:
     """Fails before anything trains."""
     if not find_spec("tensorboard"):
         raise UserError('--tensorboard needs TensorBoard. Install it with: pip install ".[tensorboard]"')
-    folder.expanduser().mkdir(parents=True, exist_ok=True)
+    expanded(folder).mkdir(parents=True, exist_ok=True)
 
 
 @contextmanager
@@ -26,7 +27,7 @@ def logging(run: Run, folder: Path) -> Iterator[Callable[[Event], None]]:
     from tensorboard.compat.proto.event_pb2 import SessionLog
     from torch.utils.tensorboard import SummaryWriter
 
-    with SummaryWriter(folder.expanduser() / run.id, flush_secs=5) as writer:
+    with SummaryWriter(expanded(folder) / run.id, flush_secs=5) as writer:
 
         def log(event: Event) -> None:
             if event["event"] == "start":  # TensorBoard then drops the steps that this sitting takes again

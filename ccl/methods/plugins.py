@@ -15,6 +15,7 @@ from ccl.errors import UserError
 from ccl.methods import METHODS
 from ccl.methods.base import Method
 from ccl.methods.plugin_files import Plugin as Plugin
+from ccl.paths import expanded
 
 AnyMethod = TypeVar("AnyMethod", bound=type[Method])
 
@@ -30,7 +31,7 @@ def register(method: AnyMethod) -> AnyMethod:
 
 def load(path: Path | str) -> list[type[Method]]:
     """Run a file, unless it is as it was the last time, and return the methods that it registers."""
-    file = Path(path).expanduser().resolve()
+    file = expanded(path).resolve()
     try:
         install(Plugin.read(file))
         return install(Plugin.read(file))  # if it has added to sys.path, more of its modules are found now

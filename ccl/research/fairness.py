@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from ccl.data import catalog
 from ccl.data.own import READING_SETTINGS
 from ccl.research.compare import Group
 from ccl.research.layout import TableSpec
@@ -57,7 +58,15 @@ def warnings(groups: Sequence[Group], layout: TableSpec) -> list[str]:
         budget = (group.config.flops_per_task or 0) * group.config.tasks
         if (spent := (group.spread("flops").mean or 0) / budget) > FLOPS_TOLERANCE:
             found.append(f"{group.label} spent {spent:.2f} times its budget, with its work outside the steps.")
-    return found
+    return found + leaks(groups)
+
+
+def leaks(groups: Sequence[Group]) -> list[str]:
+    """What is both trained on and scored. With several datasets, each sentence names its own."""
+    runs = [run for group in groups for run in group.runs]
+    is_one = len({run.config.dataset for run in runs}) == 1
+    named = ((catalog.title(run.config.dataset), leak) for run in runs for leak in run.manifest.leaks)
+    return list(dict.fromkeys(leak if is_one else f"{name}: {leak}" for name, leak in named))
 
 
 def _some(names: Sequence[str]) -> str:

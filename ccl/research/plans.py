@@ -12,6 +12,7 @@ from ccl.data import catalog
 from ccl.errors import UserError, unknown
 from ccl.methods import METHODS, plugins
 from ccl.methods.base import Method
+from ccl.paths import expanded
 from ccl.research.layout import PLAIN, TableSpec
 from ccl.settings.config import RunConfig
 from ccl.settings.fields import Settings, as_text, from_text
@@ -170,7 +171,7 @@ def _is_one_order(key: str, entries: list[Any]) -> bool:
 def _path(name: str, folder: Path) -> Path:
     if any(character < " " for character in name):  # "data\new" is valid TOML, with a line break in it
         raise UserError(f"The path {name!r} has a control character. {BACKSLASHES}")
-    return folder / Path(name.replace("\\", "/")).expanduser()
+    return folder / expanded(name.replace("\\", "/"))
 
 
 def _labels(name: str, folder: Path) -> str:

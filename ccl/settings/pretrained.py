@@ -1,6 +1,5 @@
 """The settings of a pretrained backbone: which way a method uses it, and what follows from that."""
 
-from pathlib import Path
 from typing import Any
 
 from ccl.errors import UserError
@@ -8,6 +7,7 @@ from ccl.methods.base import Method
 from ccl.networks import catalog
 from ccl.networks.transfer import USES, Use
 from ccl.networks.weights import RANDOM
+from ccl.paths import expanded
 from ccl.settings.fields import Settings, with_role
 
 FLAGS: dict[Use, str] = {
@@ -41,7 +41,7 @@ def resolve(given: Settings, method: type[Method]) -> dict[str, Any]:
         "head": use if use in ("linear", "mlp") else None,
         "tune_from": (given.tune_from or 1) if use == "tuned" else None,
         "image_size": about.fitted_side(side),
-        "weights": weights if weights in (None, RANDOM) else str(Path(str(weights)).expanduser().absolute()),
+        "weights": weights if weights in (None, RANDOM) else str(expanded(str(weights)).absolute()),
     }
 
 

@@ -174,6 +174,7 @@ class Run:
             "config": self.config.model_dump(mode="json"),
             "environment": history.environment,
             "weights": about.weights,
+            "leaks": about.leaks,
             "classes": about.classes,
             "tasks": about.tasks,
             "task_names": about.task_names,
