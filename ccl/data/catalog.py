@@ -13,7 +13,7 @@ from ccl.data import bundled, own, public, uploads
 from ccl.data.dataset import Dataset
 from ccl.data.kept_reads import read_once
 from ccl.data.own import GUESSED, Reading
-from ccl.data.own.containers import SUFFIXES
+from ccl.data.own.files import SUFFIXES
 from ccl.data.own.limits import DEFAULT_LIMITS, VISITOR_UPLOAD_MB, ReadLimits
 from ccl.data.scenario import Kind
 from ccl.data.source import Source

@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 from ccl.paths import atomic_write, home
 
 NAME = re.compile(r"upload:(\w+-([0-9a-f]{12})/[^/\\.][^/\\]*)")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl")
 LOCAL = "local"  # the owner of everything on a user's own machine
 
 

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import tarfile
 import zipfile
 
@@ -150,6 +151,42 @@ def test_a_hugging_face_repository(tmp_path):
     result = read(tmp_path)
     assert (result.dataset.classes, sizes(result)) == (("yew", "ash"), (8, 0, 2))
     assert warned(result, "without a label are left out: data/test-0.parquet[0]")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "numbers", "missing"),
+    [
+        ("data/train-{:05}-of-00004-ab{}.parquet", (0, 1, 3), "data/train-00002-of-00004"),
+        ("train-{:05}-of-00003.parquet", (0, 1), "train-00002-of-00003"),
+        ("train-{:05}-of-00003.parquet", (1, 2), "train-00000-of-00003"),
+        ("trees_{}_of_3.parquet", (1, 2), "trees_3_of_3"),
+        ("part{}of3", (1, 3), "part2of3"),
+    ],
+)
+def test_a_missing_shard_is_refused_until_the_names_promise_no_more(tmp_path, pattern, numbers, missing):
+    for root, names in ((tmp_path / "a", pattern), (tmp_path / "b", re.sub(r"[_-]?of[_-]?\d+", "", pattern))):
+        root.mkdir()
+        for number in numbers:
+            path = root / names.format(number, number)
+            if path.suffix:
+                as_parquet(path, [0, 1] * 5, first=10 * number)
+            else:
+                as_folder(path, FILES)
+    with pytest.raises(UserError, match=rf"Missing: {missing}\. "):
+        read(tmp_path / "a")
+    assert sum(sizes(read(tmp_path / "b"))) == 10 * len(numbers)
+
+
+def test_what_only_may_be_incomplete_is_named(tmp_path):
+    for name in ("0000", "0001", "0003"):
+        as_parquet(tmp_path / "a" / f"{name}.parquet", [0, 1], first=10 * int(name))
+    (tmp_path / "a" / "folds.csv").write_text("id,fold")
+    assert warned(read(tmp_path / "a"), "lack 0002.parquet") and warned(read(tmp_path / "a"), "not used: folds.csv")
+    assert warned(read(as_zip(tmp_path / "a.zip", filled("ash/batch_1", "ash/batch_3", "elm"))), "lack ash/batch_2")
+    assert warned(read(as_zip(tmp_path / "a.zip", FILES | {"elm/5.png.part": b""})), "downloads: elm/5.png.part")
+    assert warned(read(as_tar(tmp_path / "trees-1-of-4.tgz", FILES)), "one of 4 parts")
+    assert warned(read(as_parquet(tmp_path / "a-00000-of-00002.parquet", [0, 1] * 2)), "one of 2 parts")
+    assert not warned(read(as_zip(tmp_path / "a.zip", filled("a/1of2/ash", "b/2of2/elm"))), "incomplete")
 
 
 def test_the_columns_of_a_parquet_file(tmp_path):

@@ -232,7 +232,7 @@ def test_folder_zip_and_npz_give_one_stratified_dataset(counts, shape, size):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({"1.png": encoded(noise(0))}, "no pictures in class folders"),
+        ({"1.png": encoded(noise(0))}, "their folders name no classes"),
         ({"cat/1.txt": b"x"}, "cat/1.txt"),
         (filled("cat"), "two classes"),
         (filled("train/cat", "train/dog", "test/0", "test/1", count=1), "same name in every split"),

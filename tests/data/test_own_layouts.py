@@ -173,3 +173,12 @@ def test_a_refusal_points_to_the_other_levels(tmp_path):
     with pytest.raises(UserError, match="such as class/split/"):
         read(path)
     assert read(path, layout="class/split/*").dataset.classes == ("x", "y")
+
+
+@pytest.mark.parametrize("pattern", ["{split}_{tree}", "all/{tree}-{split}", "{split} {tree}/images"])
+def test_a_folder_may_name_a_split_and_a_class(tmp_path, pattern):
+    cells = [("train", "ash"), ("test", "ash"), ("Train", "red_oak 2"), ("test", "red_oak 2"), ("train", "yew")]
+    path = zipped(tmp_path, *(pattern.format(split=split, tree=tree) for split, tree in cells))
+    result = read(path)
+    assert (counts(result), sizes(result)) == ({"ash": 10, "red_oak 2": 10, "yew": 5}, (14, 0, 11))
+    assert read(path, layout=result.choices.layout).dataset.fingerprint == result.dataset.fingerprint

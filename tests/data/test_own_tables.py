@@ -1,3 +1,6 @@
+import json
+
+import pandas as pd
 import pytest
 
 from ccl import RunConfig, UserError
@@ -44,6 +47,8 @@ def labelled(result):
         rows("./IMAGES/{i:03}.JPG,{tree}", "file_name,label"),
         CLEAN.replace("é".encode(), "e\u0301".encode()).replace(b"009.png,ash", b"009.png,Ash "),
         CLEAN + b"\n,\n" + CLEAN,
+        rows('{file},"{tree}\n" ,"a ""tall""\n\none"', '"file\nname",label,notes', "\r\n"),
+        rows('{file};{tree};"tall, old\nwet, green"', "file;label;notes"),
     ],
 )
 def test_tables_as_people_save_them(with_table, table):
@@ -75,7 +80,9 @@ def test_split_and_domain_columns(with_table, column, values):
         (CLEAN.decode().encode("cp1252"), "Save it as 'CSV UTF-8'"),
         (CLEAN.decode().encode("utf-16"), "Save it as 'CSV UTF-8'"),
         (CLEAN.replace(b"003.png,ash", b"003.png,ash, tall"), "Line 5 of labels.csv has more cells"),
-        (CLEAN.replace(b"003.png,ash", b'003.png,"ash'), "line 5 of labels.csv, a value runs over"),
+        (CLEAN.replace(b"003.png,ash", b'003.png,"ash'), "Line 5 of labels.csv .* unclosed quote"),
+        (CLEAN.replace(b",ash", b',"ash'), "Line 2 of labels.csv .* unclosed quote"),
+        (rows("{file},{tree},", "file,label,notes").replace(b"oak,", b'oak,"tall', 1), "Line 4 .* unclosed quote"),
         (rows("{file},{tree},0", "file,label,split"), "line 2 of labels.csv, the split is '0'"),
         (rows("{file},{tree},x", "file,kind,site"), "label_column to one of: kind, site"),
         (rows("{file},{tree},x", "file,label,label"), "two columns called 'label'"),
@@ -154,7 +161,7 @@ def test_a_table_beside_a_plan_and_a_change_to_it(tmp_path):
 def test_an_upload_reaches_no_table_but_its_owners(tmp_path):
     (tmp_path / "secret.csv").write_bytes(CLEAN)
     dataset = uploads.keep("anna", "a.zip", as_zip(tmp_path / "a.zip", PICTURES).read_bytes())
-    assert RunConfig(dataset=dataset, labels=uploads.keep("anna", "t.csv", CLEAN)).tasks == 1
+    assert RunConfig(dataset=dataset, labels=uploads.keep("anna", "t.csv", CLEAN)).tasks == 2
     for labels in (str(tmp_path / "secret.csv"), "../../../secret.csv", uploads.keep("ben", "t.csv", CLEAN)):
         with pytest.raises(UserError, match=r"was not found|is not here"):
             RunConfig(dataset=dataset, labels=labels)
@@ -234,3 +241,104 @@ def test_a_column_for_each_class_with_remarks_a_total_and_a_slip(with_table):
     assert counts(with_table(table)) == {"ash": 6, "elm": 6}
     with pytest.raises(own.Unclear, match=r"line 5 of labels\.csv, 'x' stands where 1 or 0 should"):
         with_table(table.replace(b"003.png,1", b"003.png,x"))
+
+
+def test_a_label_may_hold_a_quoted_newline(with_table):
+    assert counts(with_table(CLEAN.replace(b"oak", b'"red\noak"'))) == {"ash": 4, "red oak": 4, "érable": 4}
+
+
+def metadata(suffix, objects):
+    if suffix == "jsonl":
+        return "\r\n".join(map(json.dumps, objects)).encode("utf-8-sig") + b"\n\n"
+    frame = pd.DataFrame(objects)
+    return frame.to_parquet() if suffix == "parquet" else frame.to_csv(index=False).encode()
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "parquet"])
+def test_hugging_faces_metadata_comes_before_folders_that_are_no_classes(tmp_path, suffix):
+    objects = [
+        {"mask_file_name": f"masks/{i}.png", "file_name": path, "boxes": {"x": [1]}, "label": TREES[i]}
+        for i, path in enumerate(PICTURES)
+    ]
+    files = PICTURES | filled("masks", count=12) | {f"metadata.{suffix}": metadata(suffix, objects)}
+    assert labelled(read(as_zip(tmp_path / "a.zip", files))) == dict(zip(PICTURES, TREES, strict=True))
+
+
+def test_json_lines_in_each_split(tmp_path):
+    objects = [{"file_name": f"{i}.png", "kind": [[0], 1, 0.0, 1, None][i], "box": {"x": 1}} for i in range(5)]
+    files = filled("train", "test") | {f"{s}/metadata.jsonl": metadata("jsonl", objects) for s in ("train", "test")}
+    result = read(as_zip(tmp_path / "a.zip", files))
+    assert (counts(result), sizes(result)) == ({"0": 4, "1": 4}, (4, 0, 4))
+    files["test/metadata.jsonl"] = files["test/metadata.jsonl"][:-20]
+    with pytest.raises(UserError, match=r"Line 5 of test/metadata\.jsonl is not one JSON object"):
+        read(as_zip(tmp_path / "a.zip", files), labels="metadata.jsonl")
+
+
+@pytest.mark.parametrize("folders", ["{}/{}.png", "all/{}.{}.png"])
+def test_captions_are_no_classes(tmp_path, folders):
+    files = {folders.format(tree, i): encoded(noise(i)) for i, tree in enumerate(TREES)}
+    objects = [{"file_name": path, "text": f"Tree number {i}"} for i, path in enumerate(files)]
+    result = read(as_zip(tmp_path / "a.zip", files | {"metadata.jsonl": metadata("jsonl", objects)}))
+    assert counts(result) == {"ash": 4, "oak": 4, "érable": 4} and warned(result, "not used: metadata.jsonl")
+
+
+def test_metadata_that_subdivides_the_class_folders_is_only_offered(tmp_path):
+    objects = [{"file_name": path, "label": path[:3] + str(int(path[4]) % 2)} for path in filled("ash", "elm")]
+    path = as_zip(tmp_path / "a.zip", filled("ash", "elm") | {"metadata.jsonl": metadata("jsonl", objects)})
+    assert counts(read(path)) == {"ash": 5, "elm": 5}
+    assert len(counts(read(path, labels=offers("labels", *read(path).warnings)[0]))) == 4
+
+
+def test_rows_of_zeros_get_a_remedy_that_works(with_table):
+    lines = [f"{i:03}.png,{float(i % 3 == 0)},{float(i % 3 == 1)}" for i in range(12)]
+    result = with_table("\n".join(["file,rust,scab", *lines]).encode())
+    assert warned(result, "Rows of labels.csv that are all zeros (4)") and warned(result, "add a column")
+    lines = [f"{line},{'1' * (i % 3 == 2)}" for i, line in enumerate(lines)]
+    result = with_table("\n".join(["file,rust,scab,healthy", *lines]).encode())
+    assert counts(result) == {"healthy": 4, "rust": 4, "scab": 4} and not warned(result, "zeros")
+
+
+UNUSED = {
+    "train_test_split.txt": "".join(f"{i + 1} {i % 2}\n" for i in range(12)).encode(),
+    "image_labels.txt": "".join(f"{i + 1} {i % 3}\n" for i in range(12)).encode(),
+    "test.txt": b"001.png\n002.png\n",
+    "meta/folds.json": b"{}",
+    "sites.csv": b"site,height\nnorth,3\n",
+    "trees.xlsx": b"PK",
+}
+
+
+@pytest.mark.parametrize("by_table", [False, True])
+def test_every_unused_table_is_named_and_its_remedy_works(tmp_path, by_table):
+    files = {f"{tree}/{i:03}.png": encoded(noise(i)) for i, tree in enumerate(TREES)}
+    files = (PICTURES | {"labels.csv": CLEAN} if by_table else files) | UNUSED | {"README.txt": b"Trees"}
+    result = read(as_zip(tmp_path / "a.zip", files))
+    assert counts(result) == {"ash": 4, "oak": 4, "érable": 4}
+    assert all(warned(result, name) for name in UNUSED) and warned(result, "the columns file, label and split")
+    assert not offers("labels", *result.warnings) and not warned(result, "README")
+    lines = [f"{i:03}.png,{tree},{['train', 'test'][i % 2]}" for i, tree in enumerate(TREES)]
+    files["mine.csv"] = "\n".join(["file,label,split", *lines]).encode()
+    assert sizes(read(as_zip(tmp_path / "a.zip", files), labels="mine.csv")) == (6, 0, 6)
+
+
+@pytest.mark.parametrize("how", [{}, {"labels": "train_test_split.txt"}])
+def test_a_list_of_splits_in_numbers_is_never_taken_for_classes(tmp_path, how):
+    table = "".join(f"{i:03}.png {i % 2}\n" for i in range(12)).encode()
+    with pytest.raises(UserError, match=r"train_test_split\.txt"):
+        read(as_zip(tmp_path / "a.zip", PICTURES | {"train_test_split.txt": table}), **how)
+
+
+def test_lists_of_splits_beside_a_label_table(tmp_path):
+    names = [f"{i:03}.png\n".encode() for i in range(12)]
+    tables = {"labels.csv": CLEAN, "train.txt": b"".join(names[:6]), "test.txt": b"".join(names[6:])}
+    path = as_zip(tmp_path / "a.zip", PICTURES | tables)
+    (labels,) = offers("labels", *read(path).warnings)
+    assert sorted(read(path, labels=labels).origins["test"]) == list(PICTURES)[6:]
+
+
+def test_a_table_in_each_folder_is_offered_as_one(tmp_path):
+    table = "".join(f"{site}/{i}.png,{TREES[i % 2]}\n" for site in ("north", "south") for i in range(5)).encode()
+    files = filled("a/north", "a/south", "b/north", "b/south") | {"a/trees.csv": table, "b/trees.csv": table}
+    path = as_zip(tmp_path / "a.zip", files)
+    (labels,) = offers("labels", *read(path).warnings)
+    assert counts(read(path, labels=labels)) == {"ash": 12, "érable": 8}

@@ -3,7 +3,7 @@
 Start at `reader.read`.
 """
 
-from ccl.data.own.containers.folders import signature
+from ccl.data.own.files import signature
 from ccl.data.own.pictures import decode_picture, read_input, to_input
 from ccl.data.own.reader import read
 from ccl.data.own.reading import GUESSED, READING_SETTINGS, Choices, Reading, Unclear

@@ -11,7 +11,7 @@ import numpy as np
 
 from ccl.data.dataset import Images, Indices, Recipe
 from ccl.data.own import depth, limits, pictures, splitting
-from ccl.data.own.containers.files import File
+from ccl.data.own.files import File
 from ccl.data.own.names import natural, some
 from ccl.data.own.pictures import Header, Size, Unreadable
 from ccl.data.own.reading import Notes, Place, Pool, Progress, Reading, Role, unclear

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 PICTURE_SUFFIX = re.compile(r"\.(jpe?g|jfif|png|webp|avif|gif|bmp|tiff?|p[bgpn]m|jp2|j2k|hei[cf])$", re.IGNORECASE)
 
@@ -30,3 +30,7 @@ def folder_of(path: str) -> str:
 def stem_of(path: str) -> str:
     """A picture's name without its folders and its suffix. The 1 of cat.1 is no suffix."""
     return PICTURE_SUFFIX.sub("", path.rpartition("/")[2])
+
+
+def with_parents(folders: Iterable[str]) -> set[str]:
+    return {"/".join(names[:end]) for f in set(folders) for names in [f.split("/")] for end in range(len(names) + 1)}

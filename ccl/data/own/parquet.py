@@ -3,27 +3,24 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from ccl.data.own import limits
-from ccl.data.own.containers.files import File, Spool, require_modest
-from ccl.data.own.labelling import columns, split_names
+from ccl.data.own import folders, limits, tables
+from ccl.data.own.files import File, Spool, open_parquet, require_modest
 from ccl.data.own.names import some
 from ccl.data.own.reading import Notes, Place, Reading, Role
-from ccl.errors import UserError
 
 BATCH_BYTES, BATCH_ROWS = 256_000_000, 256
 SHARD_NUMBER = re.compile(r"\d+(-of-\d+[^/]*)?(?=\.parquet$)", re.IGNORECASE)
 
 
 @dataclass
-class Rows:
+class ParquetRows:
     """Each row's picture, as if it were a file."""
 
     files: list[File] = field(default_factory=list)
@@ -32,17 +29,17 @@ class Rows:
 
 
 def holds_pictures(file: File) -> bool:
-    with _opened(file) as table:
+    with open_parquet(file) as (table, _):
         return bool(_picture_columns(table.schema_arrow))
 
 
-def unpack(shards: list[File], reading: Reading, spool: Spool, notes: Notes) -> Rows:
+def unpack(shards: list[File], reading: Reading, spool: Spool, notes: Notes) -> ParquetRows:
     _require_within_limits(shards, notes)
-    rows, unlabelled = Rows(), []
+    rows, unlabelled = ParquetRows(), []
     packed = sum(shard.size for shard in shards)
-    roles = {shard.path: split_names.role_in(shard.path) or Role.TRAIN for shard in shards}
+    roles = {shard.path: folders.role_in(shard.path) or Role.TRAIN for shard in shards}
     if Role.TRAIN not in roles.values() or len(shards) == 1:
-        if len(shards) == 1 and split_names.role_in(shards[0].path) is not None:
+        if len(shards) == 1 and folders.role_in(shards[0].path) is not None:
             notes.warn(f"{shards[0].path} is read by itself. To use your other splits too, give the folder of all.")
         roles = dict.fromkeys(roles, Role.TRAIN)
     _warn_of_merging([path for path, role in roles.items() if role is Role.TRAIN], notes)
@@ -56,7 +53,7 @@ def unpack(shards: list[File], reading: Reading, spool: Spool, notes: Notes) -> 
             else:
                 rows.files.append(File(path, len(content), partial(spool.open, spool.add(content), len(content))))
                 rows.places[path] = place
-                columns.note_groups(path, groups, notes)
+                tables.note_groups(path, groups, notes)
                 # A picture that many rows repeat is stored once, so the file's own figures do not show this.
                 require_modest(spool.size, shard.path, packed)
     notes.leave_out(unlabelled, "Rows without a label", "it has no label")
@@ -73,29 +70,16 @@ def _warn_of_merging(training: list[str], notes: Notes) -> None:
         )
 
 
-@contextmanager
-def _opened(file: File) -> Iterator[Any]:
-    with file.open() as stream:
-        try:
-            yield pq.ParquetFile(stream)
-        except (pa.ArrowException, OSError) as error:
-            raise UserError(f"'{file.path}' is not a Parquet file, or it is cut off. Download it again.") from error
-
-
 def _require_within_limits(shards: list[File], notes: Notes) -> None:
     count = unpacked = 0
     for shard in shards:
-        with _opened(shard) as table:
+        with open_parquet(shard) as (table, group_bytes):
             count += table.metadata.num_rows
-            size = sum(_group_bytes(table))
+            size = sum(group_bytes)
         require_modest(size, shard.path, shard.size)
         unpacked += size
     limits.require_within(count, limits.MAX_FILES, "rows")
     limits.require_within(unpacked, notes.limits.total_bytes, "bytes")
-
-
-def _group_bytes(table: Any) -> list[int]:
-    return [table.metadata.row_group(group).total_byte_size for group in range(table.num_row_groups)]
 
 
 def _picture_columns(schema: Any) -> list[str]:
@@ -107,7 +91,7 @@ def _picture_columns(schema: Any) -> list[str]:
             kind = kind.field("bytes").type
         if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
             found.append(str(column.name))
-    return list(dict.fromkeys([*columns.all_named(found, columns.FILE), *found]))
+    return list(dict.fromkeys([*tables.all_named(found, tables.FILE), *found]))
 
 
 def _class_names(schema: Any) -> dict[str, list[str]]:
@@ -119,31 +103,31 @@ def _class_names(schema: Any) -> dict[str, list[str]]:
 
 
 def _read(
-    shard: File, role: Role, reading: Reading, rows: Rows, notes: Notes
+    shard: File, role: Role, reading: Reading, rows: ParquetRows, notes: Notes
 ) -> Iterator[tuple[bytes | None, Place, dict[str, str]]]:
-    with _opened(shard) as table:
+    with open_parquet(shard) as (table, group_bytes):
         schema = table.schema_arrow
         (picture, *unused), names = _picture_columns(schema), _class_names(schema)
         if unused:
             notes.warn(f"The pictures are taken from the column '{picture}', not from {some(unused)}.")
         plain = [c.name for c in schema if c.name not in (picture, *unused) and not pa.types.is_nested(c.type)]
-        split, domain = columns.named(plain, columns.SPLIT), columns.named(plain, columns.DOMAIN)
-        label = columns.label_column(plain, {split, domain}, reading.label_column, shard.path, notes)
+        split, domain = tables.named(plain, tables.SPLIT), tables.named(plain, tables.DOMAIN)
+        label = tables.label_column(plain, {split, domain}, reading.label_column, shard.path, notes)
         notes.classes_from, notes.domains_from = f"the column '{label}'", f"the column '{domain}'"
         rows.class_order = names.get(label, rows.class_order)
 
         def text(row: dict[str, Any], column: str | None) -> str:
             value, known = row.get(column or ""), names.get(column or "", [])
             is_numbered = isinstance(value, int) and 0 <= value < len(known)
-            return known[value] if is_numbered else columns.tidy(str(value if value is not None else ""))  # type: ignore[index]
+            return known[value] if is_numbered else tables.tidy(str(value if value is not None else ""))  # type: ignore[index]
 
-        batch_rows = min(max(BATCH_BYTES // max([1, *_group_bytes(table)]), 1), BATCH_ROWS)
-        grouping = columns.group_columns([column for column in plain if column != label], reading.group, notes)
+        batch_rows = min(max(BATCH_BYTES // max([1, *group_bytes]), 1), BATCH_ROWS)
+        grouping = tables.group_columns([column for column in plain if column != label], reading.group, notes)
         wanted = list(dict.fromkeys(filter(None, (picture, label, split, domain, *grouping))))
         for batch in table.iter_batches(batch_rows, columns=wanted, use_threads=False):
             for row in batch.to_pylist():
                 content = row[picture]["bytes"] if isinstance(row[picture], dict) else row[picture]
-                own_role = split_names.role_of(text(row, split), f"In {shard.path}") if split else role
+                own_role = folders.role_of(text(row, split), f"In {shard.path}") if split else role
                 name = text(row, label)
                 place = Place(own_role, text(row, domain), "" if name == "-1" else name)
                 yield content, place, {column: text(row, column) for column in grouping}

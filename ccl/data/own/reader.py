@@ -1,18 +1,15 @@
 """From a path to a dataset: list the files, label the pictures, decode them, and split them."""
 
 import tempfile
-from collections.abc import Iterable, Mapping
-from functools import partial
+from collections.abc import Mapping
 from pathlib import Path
 
 from ccl.data.dataset import Dataset
-from ccl.data.own import containers, decoding, depth, splitting
-from ccl.data.own.containers.files import File, Listing, Spool, is_parquet
-from ccl.data.own.containers.folders import open_file
-from ccl.data.own.labelling import placing
+from ccl.data.own import decoding, depth, labels, splitting
+from ccl.data.own.arrays import is_npz, read_npz
+from ccl.data.own.files import SUFFIXES, File, Listing, Spool, is_parquet, listing, on_disk
 from ccl.data.own.limits import DEFAULT_LIMITS, IMAGE_SIZES, ReadLimits
-from ccl.data.own.names import folder_of, natural, some
-from ccl.data.own.npz import is_npz, read_npz
+from ccl.data.own.names import folder_of, natural, some, with_parents
 from ccl.data.own.reading import GUESSED, Notes, Pool, Progress, Reading, Role, Unclear, unclear
 from ccl.data.own.report import Import
 from ccl.errors import UserError
@@ -65,12 +62,12 @@ def _pool(path: Path, table: Path | None, reading: Reading, progress: Progress, 
         raise Unclear(f"'{path.name}' holds its own labels, so layout and labels do not apply. Leave them out.")
     if is_npz(path):
         return read_npz(path, reading, progress, notes)
-    outside = File(table.name, table.stat().st_size, partial(open_file, str(table))) if table else None
+    outside = on_disk(table) if table else None
     return _read_pictures(path, outside, reading, progress, notes)
 
 
 def _read_pictures(path: Path, table: File | None, reading: Reading, progress: Progress, notes: Notes) -> Pool:
-    with containers.listing(path, reading.encoding, notes) as listed:
+    with listing(path, reading.encoding, notes) as listed:
         if shards := [] if reading.layout or reading.labels else _shards(listed):
             return _read_shards(shards, listed, reading, progress, notes)
         found, others = decoding.with_headers(listed.files, notes)
@@ -79,7 +76,7 @@ def _read_pictures(path: Path, table: File | None, reading: Reading, progress: P
             _skip(others, notes)
             raise UserError(f"'{path.name}' has no pictures in class folders.{notes.first_skipped()}")
         with unclear(notes):
-            places, tables = placing.place(paths, list(others), table, reading, notes)
+            places, tables = labels.place(paths, list(others), table, reading, notes)
         _skip({file: reason for file, reason in others.items() if file.path not in tables}, notes)
         _warn_of_empty_folders(listed, [*paths, *tables], notes)
         return decoding.pool_of(found, places, reading, progress, notes)
@@ -100,6 +97,7 @@ def _read_shards(shards: list[File], listed: Listing, reading: Reading, progress
     from ccl.data.own import parquet
 
     _skip(dict.fromkeys(set(listed.files) - set(shards), "the Parquet files are read"), notes)
+    labels.name_unused((file.path for file in listed.files if file not in shards), notes, can_be_followed=False)
     with tempfile.TemporaryFile() as scratch:
         with unclear(notes):
             rows = parquet.unpack(shards, reading, Spool(scratch, notes.limits.total_bytes), notes)
@@ -110,21 +108,17 @@ def _read_shards(shards: list[File], listed: Listing, reading: Reading, progress
 
 def _skip(reasons: Mapping[File, str], notes: Notes) -> None:
     for file, reason in reasons.items():
-        is_archive = file.path.lower().endswith(containers.SUFFIXES)
+        is_archive = file.path.lower().endswith(SUFFIXES)
         notes.skip(file.path, "an archive inside the dataset; unpack it first" if is_archive else reason)
-    if archives := [file.path for file in reasons if file.path.lower().endswith(containers.SUFFIXES)]:
+    if archives := [file.path for file in reasons if file.path.lower().endswith(SUFFIXES)]:
         notes.warn(f"Archives inside the dataset are not opened: {some(archives, 3)}.")
 
 
 def _warn_of_empty_folders(listed: Listing, used: list[str], notes: Notes) -> None:
-    filled = _with_parents(map(folder_of, used))
-    every = _with_parents([*listed.folders, *(folder_of(file.path) for file in listed.files)])
+    filled = with_parents(map(folder_of, used))
+    every = with_parents([*listed.folders, *(folder_of(file.path) for file in listed.files)])
     if empty := sorted((folder for folder in every - filled if folder_of(folder) in filled), key=natural):
         notes.warn(f"Folders without one readable picture are left out: {some(empty)}.")
-
-
-def _with_parents(folders: Iterable[str]) -> set[str]:
-    return {"/".join(names[:end]) for f in set(folders) for names in [f.split("/")] for end in range(len(names) + 1)}
 
 
 def _sentence(data: Dataset, pool: Pool, notes: Notes) -> str:
