@@ -1,0 +1,1 @@
+from ccl.data.own.files import SUFFIXES as SUFFIXES
