@@ -11,13 +11,14 @@ from app.forms.fields import field
 from app.page_state import PageState
 from app.workspace import workspace
 from ccl.data import catalog
+from ccl.data.own import READING_SETTINGS
 from ccl.data.scenario import TITLES, Kind
 from ccl.errors import UserError, unknown
 from ccl.methods import METHODS
 from ccl.methods.params import declared
 from ccl.networks.catalog import PRETRAINED, is_pretrained
 from ccl.settings.config import RunConfig
-from ccl.settings.fields import Settings, as_text, from_text, with_role
+from ccl.settings.fields import ProtocolSettings, Settings, as_text, from_text, with_role
 from ccl.settings.protocol import SIZED
 from ccl.settings.resolve import reading_from
 from ccl.store.run import Run
@@ -28,10 +29,7 @@ MAX_METHODS = 6
 MAIN = ("dataset", "method", "scenario", "buffer_size", "params")
 SET_ON_DATA_PAGE = with_role("reading")
 ADVANCED = tuple(key for key in Settings.model_fields if key not in (*MAIN, *SET_ON_DATA_PAGE))
-PROTOCOL = (
-    *("task_classes", "order_seed", "disjoint_share", "blurry_share", "label_noise", "imbalance"),
-    *("eval_every", "eval_images", "steps_per_task", "flops_per_task"),
-)
+PROTOCOL = tuple(key for key in ADVANCED if key in ProtocolSettings.model_fields)
 # Choosing the first forgets the others, which would contradict it.
 AUGMENTATION = ("crop", "flip", "augment")
 CLEARS = {
@@ -111,9 +109,7 @@ def adopt(state: PageState, runs: Sequence[Run]) -> None:
         fixed = {"dataset": config.dataset, "scenario": config.scenario, "preset": config.preset}
         fixed |= {"backbone": config.backbone} if config.pretrained else {}
         if config.dataset not in catalog.SOURCES:
-            fixed |= {
-                key: value for key in ("image_size", *SET_ON_DATA_PAGE) if (value := getattr(config, key)) is not None
-            }
+            fixed |= config.model_dump(include=set(READING_SETTINGS), exclude_defaults=True)
         for key, value in fixed.items():
             state.set(key, value)
         with suppress(UserError):  # the form itself reports a dataset that has gone

@@ -109,7 +109,7 @@ def test_importing_unpickles_nothing_and_writes_no_name_from_the_file(exported, 
 def test_an_imported_run_cannot_point_at_a_file_here(exported, awkward_data):
     point = lambda document: document["manifest"]["config"].update(dataset=str(awkward_data))  # noqa: E731
     with pytest.raises(ccl.UserError, match="is not on this machine"):
-        final_snapshot(archive.import_run(rewritten(exported[1], point)))
+        final_snapshot(archive.import_run(rewritten(exported[1], point))).test_sets()
 
 
 @pytest.mark.parametrize(
