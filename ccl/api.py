@@ -1,15 +1,18 @@
 """Training from Python, in the caller's thread."""
 
 import time
+import warnings
 from collections.abc import Callable
 
 from ccl import store
+from ccl.data import catalog
 from ccl.data.dataset import Dataset
 from ccl.errors import UserError
 from ccl.events import Event
 from ccl.jobs.backend import claim
 from ccl.jobs.control import Control
 from ccl.jobs.threads import Threads
+from ccl.settings import tuned
 from ccl.settings.config import RunConfig
 from ccl.settings.experiment import Experiment, fetch_weights
 from ccl.store import damage
@@ -28,6 +31,8 @@ def train(config: RunConfig, *, again: bool = False, callback: Callback | None =
     """
     fetch_weights(config)
     experiment = Experiment(config)
+    for note in [] if config.dataset in catalog.SOURCES else tuned.passed_over([config]):
+        warnings.warn(note, stacklevel=2)
     return _finish(find_or_create(experiment, again)[0], callback, experiment.dataset)
 
 

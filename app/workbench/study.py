@@ -15,7 +15,6 @@ from app.page_state import PageState
 from app.text import counted, duration, notice, sentence, table
 from app.workbench import tuning
 from app.workspace import refusable, workspace
-from ccl import store
 from ccl.data import catalog
 from ccl.data.scenario import TITLES, Kind
 from ccl.jobs import estimate
@@ -84,8 +83,8 @@ def show(settings: dict[str, str], seeds: int, button_place: DeltaGenerator) -> 
     arms = study.plan(settings, seeds)
     if (transfer := arms[study.FULL][0].transfer) and not transfer.weights.is_ready():
         return backbones.offer_download(transfer.weights)
-    found = {name: list(map(store.find, configs)) for name, configs in arms.items()}
-    runs = [run for arm in found.values() for run in arm if run and workspace().owns(run)]
+    found = {name: list(map(workspace().find, configs)) for name, configs in arms.items()}
+    runs = [run for arm in found.values() for run in arm if run]
     configs = study.by_seed(arms)
     training = _follow(runs)
     finished = sum(run.status == "finished" for run in runs)

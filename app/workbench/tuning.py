@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
 import streamlit as st
@@ -10,10 +11,14 @@ from app.jobs import follow
 from app.text import duration, notice, sentence, table
 from app.workspace import refusable, workspace
 from ccl.hosting.limits import training_seconds
+from ccl.jobs.control import Progress
+from ccl.jobs.trial import trial
 from ccl.research import tuning
 from ccl.research.tuning import STUDIED, TRIALS, Tuner
 from ccl.settings import tuned
 from ccl.settings.config import RunConfig
+from ccl.settings.experiment import Experiment
+from ccl.store.run import Run
 
 
 def offer(settings: Mapping[str, Any], is_training: bool) -> bool:
@@ -45,5 +50,10 @@ def _button(label: str, key: str, tuners: list[Tuner], disabled: bool) -> None:
     if st.button(f"{label}: about {duration(seconds)}", key="tune", icon=":material/tune:", disabled=disabled):
         with refusable():
             cost = sum(tuner.runs * training_seconds(tuner.start) for tuner in tuners)
-            workspace().submit(key, lambda progress: tuning.tune_all(tuners, progress), cost)
+            user = workspace()
+
+            def train(experiment: Experiment, progress: Progress) -> AbstractContextManager[Run]:
+                return trial(experiment, user.queue.backend, progress)
+
+            user.submit(key, lambda progress: tuning.tune_all(tuners, progress, train), cost)
         st.rerun()

@@ -195,9 +195,9 @@ def _queue(ray: str | None, workers: int | None, gpu_share: float) -> Iterator["
 def _announce(run: "Run", done: int, total: int) -> None:
     from ccl.analysis.summary import headline
 
-    standing = run.read_status()
-    detail = f"{number(headline(run.metrics))}%" if standing.status == "finished" else standing.error
-    notify(f"[{done}/{total}] {run.id} {standing.status}{f': {detail}' if detail else ''}")
+    ending = run.read_status()
+    detail = f"{number(headline(run.metrics))}%" if ending.status == "finished" else ending.error
+    notify(f"[{done}/{total}] {run.id} {ending.status}{f': {detail}' if detail else ''}")
 
 
 def _print(table: "Table") -> None:

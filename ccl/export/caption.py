@@ -101,8 +101,8 @@ def _training(group: Group) -> str:
     if c.flops_per_task:
         return f"a budget of {c.flops_per_task:.3g} FLOPs per task"
     method = METHODS.get(c.method)
-    if not method or METHODS.revision(method) != group.facts["revision"]:  # the code that ran is not here to ask
-        return f"epochs set to {c.epochs}"
+    if not method or (c.method not in METHODS.built_in and METHODS.revision(method) != group.facts["revision"]):
+        return f"epochs set to {c.epochs}"  # the plug-in's code that ran is not here to ask
     params = method.parameters_type(**c.params)
     epochs = [sum(phase.epochs for phase in method.phases(task, c.epochs, params)) for task in range(c.tasks)]
     if group.is_bound:

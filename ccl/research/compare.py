@@ -24,7 +24,7 @@ from ccl.store.run import Run
 Facts = dict[str, Any]
 
 # These say only where the images are and how to read them. What was read has a fingerprint.
-WHEREABOUTS = {"dataset", *with_role("reading")}
+LOCATION = {"dataset", *with_role("reading")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +118,7 @@ class Group:
         return list(filter(None, self._final("reliability")))
 
     def takes(self, run: Run) -> bool:
-        return run in self.runs or _identity(_facts(run)) == self.identity("order_seed", "run_format")
+        return run in self.runs or _identity(_facts(run)) == self.identity("order_seed")
 
     def identity(self, *ignored: str) -> str:
         """Equal for groups that differ in nothing but the `ignored` settings."""
@@ -146,13 +146,9 @@ def pool(runs: Iterable[Run], orders_apart: bool = False) -> list[Group]:
     """The finished runs, grouped, in order of first appearance. Of a repeat that comes twice, the first counts."""
     pooled: dict[str, tuple[Facts, dict[Repeat, Run]]] = {}
     places: dict[str, Facts] = {}  # the same images go by one name, wherever each run found them
-    finished = [run for run in runs if run.status == "finished"]
-    # Format 1 dropped the short last batch. Where that cost it no step, it is as good as a run of today.
-    complete = {_steps(run) for run in finished}
-    for run in finished:
+    for run in (run for run in runs if run.status == "finished"):
         facts, repeat = _facts(run), repeat_of(run.config)
-        facts["run_format"] = 2 if _steps(run) in complete else 1
-        facts |= places.setdefault(facts["data"], {key: facts[key] for key in WHEREABOUTS})
+        facts |= places.setdefault(facts["data"], {key: facts[key] for key in LOCATION})
         facts |= {"order_seed": repeat[1]} if orders_apart else {}
         pooled.setdefault(_identity(facts), (facts, {}))[1].setdefault(repeat, run)
     everyone = [facts for facts, _ in pooled.values()]
@@ -188,24 +184,21 @@ def inputs_of(run: Run) -> tuple[str, int, str | None]:
     return about.fingerprint, about.revision, about.weights["sha256"] if about.weights else None
 
 
-def _steps(run: Run) -> Hashable:
-    c, about = run.config, run.manifest
-    return c.method, about.fingerprint, about.stream_bytes, c.epochs, c.batch_size, tuple(about.task_ends)
-
-
 def _facts(run: Run) -> Facts:
     return _facts_of(run.config, *inputs_of(run))
 
 
 def _facts_of(config: RunConfig, fingerprint: str, revision: int, weights: str | None) -> Facts:
-    settings = {key: value for key, value in config.flat().items() if key not in ("seed", "order_seed")}
+    settings = {key: value for key, value in config.flat().items() if key not in with_role("repeat")}
     declarations = declared(config.method_type.parameters_type).items()
     settings |= {key: about.default for key, about in declarations if about.recipe and key not in settings}
+    if config.split == "validation":  # which images are held out depends on the groups, and the fingerprint does not
+        settings["validation_group"] = config.group
     return settings | {"data": fingerprint, "revision": revision, "weights_sha256": weights and weights[:12]}
 
 
 def _identity(facts: Facts, ignored: Sequence[str] = ()) -> str:
-    return json.dumps({k: v for k, v in facts.items() if k not in ignored and k not in WHEREABOUTS}, sort_keys=True)
+    return json.dumps({k: v for k, v in facts.items() if k not in ignored and k not in LOCATION}, sort_keys=True)
 
 
 def _differences(everyone: Sequence[Facts], configs: Sequence[RunConfig]) -> list[Facts]:
@@ -239,9 +232,11 @@ def _rivals(key: str, facts: Mapping[str, Any]) -> Hashable:
     """Names the groups against which a difference in `key` is news, and does not follow from another."""
     if key == "data":
         return tuple(facts[setting] for setting in ("dataset", "tint_strength", "image_size", *with_role("reading")))
+    if key == "validation_group":
+        return facts["data"], facts["split"]
     if key == "weights_sha256":
         return facts["backbone"], facts["weights"]
-    if key == "tint_strength" or key in WHEREABOUTS - {"dataset"}:
+    if key == "tint_strength" or key in LOCATION - {"dataset"}:
         return str(facts["dataset"])
     if key in with_role("transfer"):
         return is_pretrained(facts["backbone"])

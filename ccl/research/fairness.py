@@ -3,15 +3,14 @@
 from collections.abc import Collection, Sequence
 
 from ccl.data import catalog
-from ccl.data.own import READING_SETTINGS
+from ccl.methods.params import Params, declared
 from ccl.research.compare import Group
 from ccl.research.layout import TableSpec
-from ccl.settings.fields import Settings, as_text
+from ccl.settings.fields import as_text, with_role
 
-RECIPE = ("momentum", "weight_decay", "optimiser", "schedule")  # a method's other parameters are its own to tune
-HARMLESS = {"method", "params", "seed", "order_seed", "threads", "capture", "own_stream", "compile"}
-HARMLESS |= set(READING_SETTINGS) - {"image_size"}
-WATCHED = (*(key for key in Settings.model_fields if key not in HARMLESS), *RECIPE)
+# A method's parameters are its own to tune, except for the recipe that all methods have.
+RECIPE = tuple(key for key, about in declared(Params).items() if about.recipe)
+WATCHED = ("buffer_size", *with_role("condition", "transfer", "watching", "rounding"), *RECIPE)
 FOLLOWERS = {"augment": ("crop", "flip"), "tasks": ("task_classes",), "task_classes": ("tasks",)}
 FLOPS_TOLERANCE = 1.1
 NAMED_METHODS = 4
@@ -50,8 +49,6 @@ def warnings(groups: Sequence[Group], layout: TableSpec) -> list[str]:
         found.append("Rows differ in their pretrained weights, though those have one name.")
     if changed := [group.title for group in groups if "revision" in group.differences]:
         found.append(f"Rows come from different versions of the code of {_some(changed)}.")
-    if old := [group.title for group in groups if group.differences.get("run_format") == 1]:
-        found.append(f"Some runs of {_some(old)} are of format 1, which drops the short last batch of an epoch.")
     if len({tuple(group.repeats) for group in groups}) > 1:
         found.append("Rows differ in their seeds or class orders. The tests use only those that two rows share.")
     for group in (group for group in groups if group.config.flops_per_task):

@@ -15,13 +15,13 @@ from ccl.methods.base import Method
 from ccl.paths import expanded
 from ccl.research.layout import PLAIN, TableSpec
 from ccl.settings.config import RunConfig
-from ccl.settings.fields import Settings, as_text, from_text
+from ccl.settings.fields import Settings, as_text, from_text, with_role
 from ccl.settings.resolve import DOTTED_THOUSANDS, method_named
 
 MAX_RUNS = 1000
 SETTINGS = [*(key for key in Settings.model_fields if key != "params"), "tuned"]
 SECTIONS = ("select", "plugins", "runs", "table")  # the keys that are no settings
-REPEATS = ("seed", "order_seed")
+REPEATS = with_role("repeat")
 BACKSLASHES = "Between double quotes a backslash is an escape: write paths with / or between single quotes."
 
 Axes = dict[str, list[Any]]

@@ -142,7 +142,7 @@ class Study:
 
     def caveats(self) -> list[str]:
         """What a reader must know to weigh the verdict."""
-        notes = []
+        notes = list(dict.fromkeys(leak for run in self.runs.get(FULL, ()) for leak in run.manifest.leaks))
         full, alone = (Spread.of(self.arms.get(name, ())).mean for name in (FULL, NO_SHAPE))
         if full is not None and alone is not None and alone > full:
             notes.append(f"CCL scored higher with no second network at all: {alone:.1f} against {full:.1f}.")

@@ -8,12 +8,12 @@ from ccl import store
 from ccl.analysis.summary import headline
 from ccl.errors import UserError
 from ccl.jobs.queue import JobQueue
-from ccl.methods import METHODS
 from ccl.research.compare import inputs_of, result_key
-from ccl.research.plans import REPEATS, Plan
+from ccl.research.plans import Plan
 from ccl.settings.config import RunConfig
 from ccl.settings.experiment import Experiment, fetch_weights
-from ccl.store.create import find_or_create
+from ccl.settings.fields import with_role
+from ccl.store.create import find, find_or_create
 from ccl.store.run import Run
 
 # Told of each run that has ended, how many have, and how many there are to train.
@@ -65,14 +65,14 @@ def collect(plan: Plan) -> Outcome:
     finished = (run for run in reversed(store.list_runs()) if run.status == "finished")
     stored = {result_key(run.config, *inputs_of(run)): run for run in finished}
 
-    def find(config: RunConfig) -> Run | None:
-        if (own := find(Experiment(config))) and own.status == "finished":
+    def look_up(config: RunConfig) -> Run | None:
+        experiment = Experiment(config)
+        if (own := find(experiment)) and own.status == "finished":
             return own
-        fingerprint, revision = Experiment(config).dataset.fingerprint, METHODS.revision(config.method_type)
         weights = config.transfer.weights.checksum() if config.transfer else None
-        return stored.get(result_key(config, fingerprint, revision, weights))
+        return stored.get(result_key(config, experiment.dataset.fingerprint, experiment.revision, weights))
 
-    return _carry_out(plan, lambda configs: list(map(find, configs)))
+    return _carry_out(plan, lambda configs: list(map(look_up, configs)))
 
 
 def first_round(plan: Plan) -> list[RunConfig]:
@@ -105,7 +105,7 @@ def _contests(plan: Plan, configs: Sequence[RunConfig]) -> list[list[list[RunCon
     """For each selection its candidates, and for each of those its repeats."""
     contests: dict[str, dict[str, list[RunConfig]]] = {}
     for config in configs:
-        flat = config.flat() | dict.fromkeys(REPEATS)
+        flat = config.flat() | dict.fromkeys(with_role("repeat"))
         contest = repr([flat.get(key) for key in plan.compared])
         contests.setdefault(contest, {}).setdefault(repr(flat), []).append(config)
     return [list(candidates.values()) for candidates in contests.values()]

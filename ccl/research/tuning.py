@@ -1,16 +1,21 @@
 """Tuning a method's values on the validation split, with one search and one budget for every method."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 from typing import Any
 
+from ccl.analysis.summary import headline
 from ccl.analysis.tables import Table
+from ccl.data.dataset import Dataset
 from ccl.errors import Diverged, UserError
 from ccl.jobs import estimate
+from ccl.jobs.control import Progress
+from ccl.jobs.threads import Threads
+from ccl.jobs.trial import trial
 from ccl.methods.params import Axes
-from ccl.methods.plugins import explaining_faults
 from ccl.research.search import Values, search
 from ccl.settings import tuned
 from ccl.settings.config import RunConfig
@@ -18,15 +23,19 @@ from ccl.settings.experiment import Experiment
 from ccl.settings.fields import as_text
 from ccl.settings.resolve import method_named
 from ccl.settings.tuned import Trial, Tuning
-from ccl.training import devices
-from ccl.training.loop import Trainer
+from ccl.store.run import Run
 
-Progress = Callable[[float, float], None]  # takes the work done and the work in all, and raises to stop it
+# Trains a throw-away run, wherever this user's runs are trained.
+RunTrial = Callable[[Experiment, Progress], AbstractContextManager[Run]]
 
 TRIALS, SEEDS = 10, 1
 FIRST_SEED = 100  # reported results use seeds from 0
 STUDIED = ("ccl", "er")
 OPTIMISM = "The best of several trials is partly luck, so expect a smaller gain on the test split."
+
+
+def in_this_process(experiment: Experiment, progress: Progress) -> AbstractContextManager[Run]:
+    return trial(experiment, Threads(experiment.dataset), progress)
 
 
 @dataclass(frozen=True)
@@ -60,6 +69,11 @@ class Tuner:
         return self._config({}, FIRST_SEED)
 
     @cached_property
+    def dataset(self) -> Dataset:
+        """Read once, so that all trials see the same images."""
+        return Experiment(self.start).dataset
+
+    @cached_property
     def axes(self) -> Axes:
         free = {name for name, value in self.start.params.items() if value and name not in self.settings}
         declared = self.start.method_type.parameters_type.search_axes()
@@ -72,13 +86,13 @@ class Tuner:
     def seconds(self) -> float:
         return self.runs * estimate.seconds(self.start)
 
-    def search(self, progress: Progress = lambda done, total: None) -> Tuning:
+    def search(self, progress: Progress = lambda done, total: None, train: RunTrial = in_this_process) -> Tuning:
         begun = 0
 
         def score(values: Values) -> float | None:
             nonlocal begun
             begun += 1
-            return self._score(values, lambda share: progress((begun - 1 + share) * self.seeds, self.runs))
+            return self._score(values, train, lambda share: progress((begun - 1 + share) * self.seeds, self.runs))
 
         first = {name: self.start.params[name] for axis in self.axes for name in axis}
         trials = search(first, self.axes, self.trials, score, self._fits)
@@ -93,12 +107,13 @@ class Tuner:
             held={name: value for name, value in self.start.params.items() if name in self.settings},
         )
 
-    def _score(self, values: Values, report: Callable[[float], None]) -> float | None:
+    def _score(self, values: Values, train: RunTrial, report: Callable[[float], None]) -> float | None:
         scores: list[float] = []
         try:
             for seed in range(FIRST_SEED, FIRST_SEED + self.seeds):
-                config = self._config(values, seed)
-                scores.append(_accuracy(config, lambda share: report((len(scores) + share) / self.seeds)))
+                experiment = Experiment(self._config(values, seed), self.dataset)
+                with train(experiment, lambda done, total: report((len(scores) + done / total) / self.seeds)) as run:
+                    scores.append(headline(run.metrics) or 0)
         except Diverged:
             return None
         return round(fmean(scores), 2)
@@ -119,7 +134,7 @@ def seconds_for(tuners: Sequence[Tuner]) -> float:
     return sum(tuner.seconds() for tuner in tuners) + max(estimate.feature_seconds(tuner.start) for tuner in tuners)
 
 
-def tune_all(tuners: Sequence[Tuner], progress: Progress) -> list[Tuning]:
+def tune_all(tuners: Sequence[Tuner], progress: Progress, train: RunTrial = in_this_process) -> list[Tuning]:
     """The results are kept only once all are there, so that a stop leaves no method with an advantage."""
     costs, found = [tuner.seconds() for tuner in tuners], list[Tuning]()
 
@@ -127,7 +142,7 @@ def tune_all(tuners: Sequence[Tuner], progress: Progress) -> list[Tuning]:
         progress(100 * (sum(costs[: len(found)]) + costs[len(found)] * done / total) / sum(costs), 100)
 
     for tuner in tuners:
-        found.append(tuner.search(report))
+        found.append(tuner.search(report, train))
     for tuner, tuning in zip(tuners, found, strict=True):
         if tuning.is_search:
             tuned.save(tuning, tuner.start)
@@ -140,15 +155,15 @@ def outcome(tuner: Tuner, tuning: Tuning) -> str:
     if not tuning.is_search:
         return f"{title} has no parameter left to search, so nothing is kept, and any earlier values still apply."
     runs = "with this scenario and network"
-    if tuning.held and tuned.find(config, Experiment(config).dataset)[0].held != tuning.held:
+    if tuning.held and tuned.find(config, tuner.dataset)[0].held != tuning.held:
         held = ", ".join(f"{name}={as_text(value)}" for name, value in tuning.held.items())
         runs += f" that set {held}; the others keep the values that were tuned before"
     return f"{title}'s values apply to runs on these images {runs}."
 
 
 def table(tunings: Sequence[Tuning]) -> Table:
-    def percent(trial: Trial) -> str:
-        return "diverged" if trial.accuracy is None else f"{trial.accuracy:.1f}%"
+    def percent(tried: Trial) -> str:
+        return "diverged" if tried.accuracy is None else f"{tried.accuracy:.1f}%"
 
     rows = [
         (method_named(t.method).title, len(t.trials), percent(t.trials[0]), percent(t.best), _changes(t))
@@ -165,19 +180,3 @@ def _changes(tuning: Tuning) -> str:
     held = "".join(f"; {name} held at {as_text(value)}" for name, value in tuning.held.items())
     unmoved = "none: the first values were the best" if tuning.is_search else "nothing to search"
     return (", ".join(moved) or unmoved) + held
-
-
-def _accuracy(config: RunConfig, report: Callable[[float], None]) -> float:
-    """A trial leaves no run behind: nobody would open it, and it would crowd the list."""
-    device = devices.pick(config.device, backbone=config.backbone)
-    with devices.using(device, config.threads or devices.default_threads(config.backbone)), explaining_faults():
-        scenario = Experiment(config).scenario
-        method = Experiment(config).method(device)
-        trainer = Trainer(method, scenario, config.capture, watched=False)
-        steps = sum(stage.steps for stage in trainer.stages)
-        for event in trainer.run():
-            with devices.giving_way():
-                report(trainer.clock.total_steps / steps)
-            if event and event["event"] == "task":
-                accuracy = event["networks"][method.predictor]["pooled_accuracy"]
-    return accuracy

@@ -206,7 +206,7 @@ def test_bundled_images_get_the_same_defaults_as_a_file(tmp_path, name):
     path = as_npz(tmp_path / "a.npz", x=train.images, y=train.labels, x_test=test.images, y_test=test.labels)
     for method in ("er", "ccl"):
         named, own = (RunConfig(dataset=dataset, method=method).flat() for dataset in (name, path))
-        assert {key for key in named if named[key] != own[key]} - {"tint_strength"} == {"dataset"}
+        assert {key for key in named if named[key] != own[key]} - {"tint_strength"} == {"dataset", "train_per_class"}
 
 
 def test_values_stored_in_format_1_are_found_for_their_images(home):
