@@ -41,6 +41,7 @@ class Session:
     values: dict[str, str] = field(default_factory=dict)
     widgets: dict[str, Widget] = field(default_factory=dict)
     uploads: dict[str, UploadedFile] = field(default_factory=dict)
+    notes: dict[str, Any] = field(default_factory=dict)  # on how the values came about; they go with them
     used: set[str] = field(default_factory=set)  # by the drawing under way
     from_link: dict[str, str] = field(default_factory=dict)  # until a whole drawing has shown which of them it uses
 
@@ -55,7 +56,7 @@ class PageState:
     def __init__(self, page: str) -> None:
         self.page = page
         self._session: Session = st.session_state.setdefault(f"state of {page}", Session())
-        self.values = self._session.values
+        self.values, self.notes = self._session.values, self._session.notes
 
     @contextmanager
     def drawing(self) -> Iterator[None]:
@@ -68,6 +69,7 @@ class PageState:
         link = st.query_params.to_dict()
         if went_back or (arrived and link):
             self.values.clear()
+            self.notes.clear()
             self.values.update(link)
             session.from_link = {} if went_back else link
         st.session_state[PAGE_ON_SHOW] = self.page

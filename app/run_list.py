@@ -1,5 +1,6 @@
 """One line for a run, with what can be done to it."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from html import escape
 
@@ -7,13 +8,16 @@ import streamlit as st
 
 from app import exports, navigation
 from app.text import sentence
-from app.workspace import refusable, workspace
+from app.workspace import refusable, was_refused, workspace
 from ccl.analysis.palette import method_colour
 from ccl.analysis.summary import METRICS
 from ccl.data import catalog
 from ccl.data.scenario import TITLES
 from ccl.settings.fields import as_text
+from ccl.store.restore import is_outdated
 from ccl.store.run import ACTIVE, Run
+
+KEPT = "Someone else asked for the same run, so it is kept for them, and links to it still work."
 
 
 def describe(run: Run) -> str:
@@ -29,32 +33,56 @@ def describe(run: Run) -> str:
 
 
 def show_row(run: Run) -> None:
-    standing = run.read_status()
+    stored = run.read_status()
     created = datetime.fromisoformat(run.manifest.created).astimezone()
-    outcome = METRICS["average_accuracy"].show(standing.average_accuracy) if standing.status == "finished" else ""
+    outcome = METRICS["average_accuracy"].show(stored.average_accuracy) if stored.status == "finished" else ""
     with st.container(horizontal=True, vertical_alignment="center", border=True, key=f"row-{run.id}"):
         st.html(
             f'<div class="runner" style="--method:{method_colour(run.config.method)}">'
             f'<span class="name">{escape(run.config.method_type.title)}</span>'
             f'<span class="state">{escape(describe(run))}<br><small>{run.id} · {created:%d %b %H:%M}</small></span>'
-            f'<span>{standing.status}</span><span class="score">{outcome}</span></div>'
+            f'<span>{stored.status}</span><span class="score">{outcome}</span></div>'
         )
         if st.button("Open", key=f"open-{run.id}"):
             navigation.go("train", run=run.id)
-        if standing.is_resumable and st.button("Resume", key=f"resume-{run.id}"):
-            with refusable():
-                workspace().resume([run])
-            navigation.go("train", run=run.id)
-        if standing.status == "finished" and st.button("Export", key=f"export-{run.id}"):
+        if going_on := offer_resume([run], run.id):
+            navigation.go("train", run=going_on[0].id)
+        if stored.status == "finished" and st.button("Export", key=f"export-{run.id}"):
             exports.of_run(run)
-        if st.button("Delete", key=f"delete-{run.id}", disabled=standing.status in ACTIVE):
+        if st.button("Delete", key=f"delete-{run.id}", disabled=stored.status in ACTIVE):
             _confirm_deletion(run)
+
+
+def offer_resume(runs: Sequence[Run], key: str, pace: float = 0) -> list[Run]:
+    """Buttons for those that have stopped short. Once one is pressed, gives the runs to watch in their place."""
+    user = workspace()
+    unfinished = [run for run in runs if run.read_status().is_resumable and user.owns(run)]
+    outdated = any(map(is_outdated, unfinished))
+    # A run may have failed for a reason that no resuming cures, such as images that have changed.
+    stuck = [run for run in unfinished if outdated or run.status == "failed"]
+    with refusable():
+        if unfinished and not outdated and st.button("Resume", key=f"resume-{key}"):
+            user.resume(unfinished, pace)
+            return list(runs)
+        why = "The method has changed since this run began, so it cannot be resumed." if outdated else None
+        if stuck and st.button("Train again", key=f"again-{key}", help=why):
+            new = dict(zip(stuck, user.start([run.config for run in stuck], again=True, pace=pace), strict=True))
+            return [new[run][0] if run in new else run for run in runs]
+    if was_refused():
+        st.rerun()  # the reason goes at the top
+    return []
 
 
 @st.dialog("Delete this run?")
 def _confirm_deletion(run: Run) -> None:
-    sentence(f"{run.id} ({describe(run)}) will be gone, with its weights.")
-    if st.button("Delete for good", type="primary"):
+    user, named = workspace(), f"{run.id} ({describe(run)})"
+    if shared := user.shares(run):
+        sentence(f"{named} will leave your list. {KEPT}")
+    else:
+        sentence(f"{named} will be gone, with its weights.")
+    if st.button("Remove it from my list" if shared else "Delete for good", key="delete", type="primary"):
         with refusable():
-            workspace().delete(run)
+            st.session_state["deleted"] = (
+                f"{run.id} is gone." if user.delete(run) else f"{run.id} has left your list. {KEPT}"
+            )
         st.rerun()

@@ -18,12 +18,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
-from ccl.hosting.janitor import open_to_visitors
 from PIL import Image
 
 import ccl
 from ccl.data import catalog, own
+from ccl.hosting.host import Host
+from ccl.hosting.limits import Limits
 from ccl.hosting.visitor import Visitor
+from ccl.jobs.queue import JobQueue
 from ccl.settings.experiment import Experiment
 from ccl.store import checkpoints
 from ccl.store.create import find_or_create
@@ -60,7 +62,7 @@ def refusals() -> None:
         for number in range(40):
             archive.writestr(f"{number % 2}/{number}.png", bytes(100_000_000))
     Image.new("1", (12_000, 12_000)).save(giant, "png")
-    visitor = Visitor("guest", open_to_visitors())
+    visitor = Visitor("guest", Host(Limits(), JobQueue()))
     cases: dict[str, Callable[[], object]] = {
         "a zip of 4 GB": lambda: catalog.imported(visitor.upload("bomb.zip", bomb.getvalue())),
         "a PNG of 144 megapixels": lambda: own.decode_picture(giant, 160),

@@ -4,6 +4,7 @@ from app import navigation
 from app.forms import datasets, findings, own_data, reading
 from app.page_state import PageState
 from app.text import notice, sentence
+from app.workspace import show_term
 from ccl.data import catalog, own, uploads
 from ccl.errors import UserError
 
@@ -26,7 +27,8 @@ if name not in catalog.SOURCES:
             found = own_data.read(state, name, reading.chosen(state))
     except UserError as error:
         found = error
-    datasets.share_reading(state, name)
+    if isinstance(found, own.Import) or not datasets.reading(state):
+        datasets.keep_reading(state, name)
 
 with heading:
     if name in catalog.SOURCES or isinstance(found, own.Import):
@@ -35,8 +37,10 @@ with heading:
         navigation.link("study", "Test whether shape helps on it", dataset=name, **settings)
     elif found:
         st.button("Read again", on_click=own_data.read_again)
-    if uploads.location(name):
-        st.button("Remove this upload", on_click=own_data.remove, args=[state, name])
+    if uploads.location(name) and st.button("Remove this upload", key="remove"):
+        own_data.confirm_removal(state, name)
+if uploads.location(name):
+    show_term()
 
 if isinstance(found, own.Import):
     sentence(f"Read as: {found.sentence}", strong=True)

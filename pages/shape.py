@@ -19,8 +19,6 @@ VIEWS = {
 }
 
 state = PageState("shape")
-if state.get("view") == "gains":  # links may name this part of a view
-    state.set("view", "disagreements")
 titles = {"filter": "The filter"} | {name: title for name, (title, _) in VIEWS.items()}
 heading, views = st.columns([1, 4], vertical_alignment="center")
 heading.title("Shape lab")

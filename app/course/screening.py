@@ -11,9 +11,7 @@ from app.course.slide import Slide
 from app.live import screen as live_screen
 from app.watch.moment import Moment
 from app.workspace import refusable, workspace
-from ccl.settings.experiment import Experiment
 from ccl.settings.fields import as_text
-from ccl.store.create import find
 from ccl.store.run import ACTIVE, Run
 from ccl.teaching import recordings
 from ccl.teaching.specs import RecordingSpec
@@ -37,7 +35,7 @@ def screen(
     live: bool = True,
     beneath: Callable[[Sequence[Run]], None] | None = None,
 ) -> None:
-    """Draw the `shown` takes under their labels, and answer the slide's question from its own specs.
+    """Draw the `shown` specs under their labels, and answer the slide's question from its own specs.
 
     `draw` makes a sheet, which has no widgets. `beneath` may add some, once the runs have finished.
     """
@@ -84,7 +82,7 @@ def screen(
 
 
 def _own_runs(specs: Sequence[RecordingSpec], seed: int) -> dict[RecordingSpec, Run] | None:
-    found = {spec: run for spec in specs if (run := find(Experiment(spec.config(seed=seed)))) and workspace().owns(run)}
+    found = {spec: run for spec in specs if (run := workspace().find(spec.config(seed=seed)))}
     return found if len(found) == len(specs) else None
 
 

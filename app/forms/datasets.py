@@ -13,6 +13,7 @@ from ccl.data.own import READING_SETTINGS
 from ccl.data.public import DOWNLOADS
 
 DEFAULT = "fashion"
+SAVED_READING = "saved reading"
 
 
 def pick(state: PageState, clears: Sequence[str] = (), default: str = DEFAULT) -> str:
@@ -37,21 +38,22 @@ def reading(state: PageState) -> dict[str, str]:
     return {key: text for key in READING_SETTINGS if (text := state.get(key))}
 
 
-def share_reading(state: PageState, name: str) -> None:
-    """Let every page read this dataset as this one does, even if the user does not get there by a link."""
-    shared = st.session_state.setdefault("readings", {})
-    if (word := reading(state)) or name in shared:
-        shared[name] = word
-        st.session_state[f"reading on {state.page}"] = name, word
+def keep_reading(state: PageState, name: str) -> None:
+    """Have every page read this dataset as this one does, also after a restart."""
+    if (settings := reading(state)) != workspace().reading(name):
+        workspace().keep_reading(name, settings)
+        state.notes[SAVED_READING] = name, settings
 
 
 def _take_over_reading(state: PageState, name: str) -> None:
-    word = st.session_state.get("readings", {}).get(name)
-    if word is not None and st.session_state.get(f"reading on {state.page}") != (name, word):
+    """The saved reading applies when the page comes to the dataset without one, and when Data has changed it since."""
+    saved = {} if name in catalog.SOURCES else workspace().reading(name)
+    name_before, saved_before = state.notes.get(SAVED_READING, (None, None))
+    if (saved != saved_before) if name == name_before else not reading(state):
         state.forget(READING_SETTINGS)
-        for key, text in word.items():
+        for key, text in saved.items():
             state.set(key, text)
-    st.session_state[f"reading on {state.page}"] = name, word
+    state.notes[SAVED_READING] = name, saved
 
 
 def offer_download(name: str) -> None:

@@ -14,10 +14,13 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from app.jobs import follow
 from app.page_state import PageState
+from app.text import counted, sentence
 from app.workspace import refusable, workspace
 from ccl.data import catalog, own
 from ccl.data.own.containers import SUFFIXES
+from ccl.data.own.names import some
 from ccl.errors import UserError
+from ccl.settings import tuned
 
 QUICK_SECONDS = 1.5  # a read that ends within this needs no progress bar
 LAYOUT = """my-images/            my-images/
@@ -83,7 +86,7 @@ def read(state: PageState, name: str, reading: own.Reading) -> own.Import | User
         return UserError("Reading was stopped.")
     if attempt.refusal and is_new and not isinstance(attempt.refusal, own.Unclear):  # no setting can help
         with refusable():
-            remove(state, name)
+            _remove(state, name)
             raise attempt.refusal
         st.rerun()
     return attempt.refusal or catalog.imported(name, reading)
@@ -93,9 +96,26 @@ def read_again() -> None:
     st.session_state.pop("attempt", None)
 
 
-def remove(state: PageState, name: str) -> None:
-    for upload in (name, state.get("labels")):
-        workspace().remove_upload(upload)
+@st.dialog("Remove this upload?")
+def confirm_removal(state: PageState, name: str) -> None:
+    sentence(f"{catalog.title(name)} will be deleted, with any label table that only it uses.")
+    if runs := workspace().runs_on(name):
+        sentence(
+            f"It was used for {counted(len(runs), 'run')}: {some([run.id for run in runs], 5)}. Their figures and "
+            "weights stay, but resuming them or seeing their images needs the same file to be uploaded again."
+        )
+    if methods := tuned.methods_on_upload(name):
+        sentence(f"The values that were tuned on it for {', '.join(methods)} will be lost.", strong=True)
+    if not runs and not methods:
+        sentence("No run or tuned value depends on it.")
+    if st.button("Remove it for good", key="confirm removal", type="primary"):
+        with refusable():
+            _remove(state, name)
+        st.rerun()
+
+
+def _remove(state: PageState, name: str) -> None:
+    workspace().remove_upload(name)
     state.forget(["dataset", *own.READING_SETTINGS])
     read_again()
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import streamlit as st
 
-from app import pictures
+from app import pictures, run_list
 from app.live import screen
 from app.live.feeds import Feed
 from app.page_state import PageState
@@ -30,7 +30,9 @@ def pace(state: PageState) -> float:
 def start(configs: Sequence[RunConfig], state: PageState, again: bool = False) -> None:
     """Train, or join or reuse the runs that have these settings, and show them."""
     with refusable():
-        found = workspace().start(configs, again, pace(state))
+        user = workspace()
+        # Whoever looks at another's run through a link gets one of their own, and so changes nothing in that one.
+        found = user.start(configs, again, pace(state), alone=not all(map(user.owns, remembered_runs(state, True))))
         state.forget(["task"])
         state.set("run", [run.id for run, _ in found])
         st.session_state["reused"] = {run.id for run, is_new in found if not is_new}
@@ -119,16 +121,15 @@ def _transport(runs: Sequence[Run], state: PageState) -> None:
     user = workspace()
     wanted = [run.id for run in runs if user.wants(run.id)]
     if not wanted:
-        unfinished = [run for run in runs if run.read_status().is_resumable and user.owns(run)]
-        if unfinished and st.button("Resume", icon=":material/play_arrow:", key="resume"):
-            with refusable():
-                user.resume(unfinished, pace(state))
+        if going_on := run_list.offer_resume(runs, "watched", pace(state)):
+            state.set("run", [run.id for run in going_on])
             st.rerun()
         return
 
     def stop() -> None:
-        for key in reversed(wanted):  # the waiting ones first, so that none of them starts
-            user.stop(key)
+        with refusable():
+            stopped = [user.stop_run(run) for run in reversed(runs)]  # the waiting ones first, so that none starts
+            state.set("run", [run.id for run in reversed(stopped)])
 
     if steered := [job for key in wanted if user.steers(key) and (job := user.status(key))]:
         state.switch("Slow motion", "slow", True, help="Gives each task at least 4 seconds. Results stay the same.")

@@ -52,9 +52,9 @@ def remarks(runs: Sequence[Run]) -> None:
     if reused:
         notice(f"{' and '.join(reused)}: a run with these very settings existed already, so it is the one shown.")
     if not all(map(workspace().owns, runs)):
-        notice("This is a shared link, so you can look at the run but not change it.")
-    elif workspace().hosted and any((job := workspace().status(run.id)) and job.shared for run in runs):
-        notice("Other visitors asked for the same training, so it goes on until the last of them stops it.")
+        notice("This is a shared link, so you can look at the run but not change it. Start trains one of your own.")
+    elif any(workspace().wants(run.id) and workspace().shares(run) for run in runs):
+        notice("Other visitors asked for the same training, so it cannot be paused. Stop gives you your own copy.")
     for run in runs:
         step = run.history().environment.get("step", "")
         if "because" in step:

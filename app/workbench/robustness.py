@@ -45,7 +45,7 @@ def accuracies(runs: Sequence[Run], labels: Sequence[str], state: PageState) -> 
             for key, run in missing.items():
                 scored = len(CORRUPTIONS) * len(SEVERITIES) * (images or len(experiment_of(run).scenario.test))
                 seconds = inference_seconds(run.config, scored) + scored * SECONDS_TO_CORRUPT
-                workspace().submit(key, partial(robustness.evaluate, run, images), seconds)
+                workspace().submit(key, partial(robustness.evaluate, run, images, threads=workspace().threads), seconds)
         st.rerun()
 
     known = [(run, label, result) for run, label, result in zip(runs, labels, results, strict=True) if result]

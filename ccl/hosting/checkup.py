@@ -1,11 +1,7 @@
 """Whether this machine is ready for a lecture: what it has, and a short real run."""
 
-import os
 import platform
 import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from importlib.metadata import version
 from typing import Any
@@ -14,10 +10,10 @@ from ccl import store
 from ccl.errors import UserError
 from ccl.inspection.snapshot import snapshot
 from ccl.jobs.queue import JobQueue
+from ccl.jobs.trial import scratch_run
 from ccl.paths import home
 from ccl.settings.config import RunConfig
 from ccl.settings.experiment import Experiment
-from ccl.store.create import find_or_create
 from ccl.training import devices
 from ccl.version import __version__
 
@@ -43,8 +39,7 @@ def folders() -> dict[str, Any]:
 
 def trial() -> dict[str, Any]:
     """Train the lecture's CCL run for a moment, as the app does, then stop it and question what it saved."""
-    with _scratch_home(), JobQueue() as queue:
-        run, _ = find_or_create(Experiment(RunConfig(dataset="fashion", method="ccl")))
+    with scratch_run(Experiment(RunConfig(dataset="fashion", method="ccl"))) as run, JobQueue() as queue:
         job = queue.train(run)
         while job and not job.done.wait(0.1):
             if run.history().seconds >= SECONDS and run.history().step:
@@ -59,16 +54,3 @@ def trial() -> dict[str, Any]:
             "accuracy": saved.accuracy(saved.test_sets(200), "working"),
             "lecture_seconds": round(history.seconds / history.step * run.manifest.steps),
         }
-
-
-@contextmanager
-def _scratch_home() -> Iterator[None]:
-    """Inside the real one, so that its disk is what is tried. The user's runs are left as they are."""
-    real = home()
-    real.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=real, ignore_cleanup_errors=True) as scratch:
-        os.environ["CCL_HOME"] = scratch
-        try:
-            yield
-        finally:
-            os.environ["CCL_HOME"] = str(real)

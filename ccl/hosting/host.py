@@ -4,6 +4,7 @@ import itertools
 import logging
 import threading
 import time
+from collections import Counter
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import lru_cache
@@ -38,6 +39,7 @@ class Host:
     def __init__(self, limits: Limits, queue: JobQueue) -> None:
         self.limits, self.queue = limits, queue
         self.lock = threading.RLock()  # so that two requests cannot both take the last place
+        self.trial_bytes = Counter[str]()  # set aside for each visitor's throw-away runs
         self._present = TTLCache[str, bool](maxsize=100_000, ttl=limits.abandon_seconds)
         self._noting = threading.Lock()
 
@@ -61,9 +63,8 @@ class Host:
         if _marker(owner).exists():
             _marker(owner).touch()
 
-    def admit(self, owner: str, keys: Collection[str] = (), own_bytes: int = 0, new_bytes: int = 0) -> int:
-        """Raise unless the visitor may have these jobs and `own_bytes` more, of which `new_bytes` are yet to be
-        written. Gives the bytes that are still to spare. Hold the lock until the jobs are in the queue."""
+    def admit(self, owner: str, keys: Collection[str] = ()) -> None:
+        """Raise unless the visitor may have these jobs. Hold the lock until they are in the queue."""
         _marker(owner).parent.mkdir(parents=True, exist_ok=True)
         _marker(owner).touch()
         self.note_visit(owner)
@@ -75,12 +76,14 @@ class Host:
             )
         if len({*keys, *(job.key for job in jobs)}) > max(limits.queue_jobs, len(jobs)):
             raise UserError(f"This server's queue is at its limit of {limits.queue_jobs} jobs. Try again shortly.")
-        if not own_bytes and not new_bytes:
-            return 0
-        left = round(1e6 * limits.visitor_disk_mb) - self._bytes_held(owner)
+
+    def require_disk(self, owner: str, own_bytes: int, new_bytes: int) -> int:
+        """Raise unless the visitor may hold `own_bytes` more, and the server `new_bytes`. Gives the bytes to spare."""
+        limits = self.limits
+        left = max(round(1e6 * limits.visitor_disk_mb) - self._bytes_held(owner), 0)
         if own_bytes > left:
             raise UserError(
-                f"This needs {own_bytes / 1e6:,.1f} MB, and you have {max(left, 0) / 1e6:,.1f} MB left of this "
+                f"This needs {own_bytes / 1e6:,.1f} MB, and you have {left / 1e6:,.1f} MB left of this "
                 f"server's limit on disk per visitor, {limits.visitor_disk_mb:g} MB. Delete some runs or uploads, "
                 "or use fewer tasks or a smaller network."
             )
@@ -147,7 +150,8 @@ class Host:
                 else:
                     held[folder.name] = _size_at(folder, folder.stat().st_mtime_ns)
         others = uploads.folders(owner) if owner else [home() / "uploads", feature_cache.folder()]
-        return sum(held.values()) + sum(map(size_on_disk, others))
+        trials = self.trial_bytes[owner] if owner else self.trial_bytes.total()
+        return trials + sum(held.values()) + sum(map(size_on_disk, others))
 
     def _free_up(self, wanted: int) -> int:
         """The server's free bytes. If they are too few, features go first, and then those who were here longest ago."""

@@ -2,32 +2,30 @@
 
 import hashlib
 import itertools
-import shutil
-from collections.abc import Sequence
-from contextlib import suppress
-from datetime import UTC, datetime
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import BinaryIO
-
-from filelock import FileLock
 
 from ccl import store
 from ccl.data import catalog, uploads
 from ccl.errors import UserError
 from ccl.hosting import rooms
 from ccl.hosting.host import OWNERS, THREADS, Host, owners_of, run_folders
-from ccl.hosting.limits import check_sizes, disk_bytes, feature_bytes, training_seconds
+from ccl.hosting.limits import SMALL_FILES_BYTES, check_sizes, disk_bytes, feature_bytes, training_seconds
 from ccl.hosting.workspace import Command, Work, Workspace
+from ccl.jobs.control import Progress
 from ccl.jobs.quota import Quota, size_on_disk
-from ccl.paths import drafting, write_whole
+from ccl.jobs.trial import trial
 from ccl.settings.config import RunConfig
 from ccl.settings.experiment import Experiment
 from ccl.store import damage
-from ccl.store.create import admit, find_all, find_or_create
-from ccl.store.run import ACTIVE, Run, RunStatus, runs_at
+from ccl.store.create import create_another, find_all, stopped_copy
+from ccl.store.run import ACTIVE, Run, runs_at
 
 HOST = "host"  # the owner of a run that was made with the `ccl` command
 ROOMS_EACH = 20
-HEADROOM = 3  # times a run's counted size, while there is disk to spare: a plug-in's state may grow
+HEADROOM = 2  # times a run's counted size is added, while there is disk to spare: a plug-in's state may grow
 
 
 class Visitor(Workspace):
@@ -60,7 +58,7 @@ class Visitor(Workspace):
         return bool(owners_of(run.path) - {self.owner})
 
     def find(self, config: RunConfig) -> Run | None:
-        return next(filter(self.owns, _find_all(config)), None)
+        return next(filter(self.owns, find_all(Experiment(config))), None)
 
     def datasets(self) -> list[str]:
         return [*filter(catalog.is_ready, catalog.SOURCES), *uploads.stored(self.owner)]
@@ -92,15 +90,18 @@ class Visitor(Workspace):
     ) -> list[tuple[Run, bool]]:
         for config in configs:
             self.check(config)
-            disk_bytes(Experiment(config))  # it builds the networks, which the lock should not wait for
+        experiments = list(map(Experiment, configs))
+        for experiment in experiments:
+            disk_bytes(experiment)  # it builds the networks, which the lock should not wait for
         with self.host.lock:
-            known = [self._reusable(config, again, alone) for config in configs]
+            known = [self._reusable(experiment, again, alone) for experiment in experiments]
             found = []
-            for config, run, quota in zip(configs, known, self._admit(configs, known), strict=True):
-                mine = run or _create(config)
-                owners = [self.owner, HOST] if run and not owners_of(run.path) else [self.owner]
-                self._own(mine, *owners)
-                self._train(mine, pace, quota)
+            for experiment, run, quota in zip(experiments, known, self._admit(experiments, known), strict=True):
+                mine = run or create_another(experiment)
+                if run and not owners_of(run.path):
+                    _own(run, HOST)
+                _own(mine, self.owner)
+                self.queue.train(mine, pace, self.owner, training_seconds(mine.config), quota=quota)
                 found.append((mine, run is None))
         return found
 
@@ -108,9 +109,24 @@ class Visitor(Workspace):
         for run in runs:
             self._require_own(run)
             self.check(run.config)
+        experiments = [Experiment(run.config) for run in runs]
         with self.host.lock:
-            for run, quota in zip(runs, self._admit([run.config for run in runs], runs), strict=True):
-                self._train(run, pace, quota)
+            for run, quota in zip(runs, self._admit(experiments, runs), strict=True):
+                self.queue.train(run, pace, self.owner, training_seconds(run.config), quota=quota)
+
+    @contextmanager
+    def trial(self, experiment: Experiment, progress: Progress) -> Iterator[Run]:
+        size = disk_bytes(experiment)
+        with self.host.lock:
+            spare = self.host.require_disk(self.owner, size, size + feature_bytes(experiment.config))
+            size += min(HEADROOM * size, spare // 4)
+            self.host.trial_bytes[self.owner] += size
+        try:
+            with trial(experiment, self.queue.backend, progress, Quota(THREADS, size)) as run:
+                yield run
+        finally:
+            with self.host.lock:
+                self.host.trial_bytes -= Counter({self.owner: size})
 
     def submit(self, key: str, work: Work, seconds: float = 0) -> None:
         self.limits.check_cost(seconds)
@@ -131,8 +147,8 @@ class Visitor(Workspace):
         with self.host.lock:
             if self.wants(run.id) and self.shares(run):
                 with suppress(UserError):  # with no disk for a copy, they can still leave the job
-                    self.host.admit(self.owner, new_bytes=size_on_disk(run.path))
-                    self._own(copy := _copy(run), self.owner)
+                    self.host.require_disk(self.owner, 0, size_on_disk(run.path))
+                    _own(copy := stopped_copy(run), self.owner)
                     self.host.disown(run.path, self.owner)
                     return copy
             return super().stop_run(run)
@@ -152,15 +168,16 @@ class Visitor(Workspace):
         if len(content) > self.limits.upload_mb * 2**20:
             raise UserError(f"The file is over this server's limit on uploads, {self.limits.upload_mb} MB.")
         with self.host.lock:
-            self.host.admit(self.owner, own_bytes=len(content), new_bytes=len(content))
+            self.host.admit(self.owner)
+            self.host.require_disk(self.owner, len(content), len(content))
             return super().upload(file_name, content)
 
     def import_run(self, file: BinaryIO) -> Run:
         raise UserError("A hosted app imports no runs, because its limits never applied to them.")
 
-    def _reusable(self, config: RunConfig, again: bool, alone: bool) -> Run | None:
+    def _reusable(self, experiment: Experiment, again: bool, alone: bool) -> Run | None:
         """This visitor's own run or else another's, if joining that changes nothing for its owner."""
-        alike = _find_all(config)
+        alike = find_all(experiment)
         own = next(filter(self.owns, alike), None)
         if own and (not again or own.status in ACTIVE):
             return own
@@ -171,62 +188,36 @@ class Visitor(Workspace):
                 return run
         return None
 
-    def _admit(self, configs: Sequence[RunConfig], runs: Sequence[Run | None]) -> list[Quota]:
+    def _admit(self, experiments: Sequence[Experiment], runs: Sequence[Run | None]) -> list[Quota]:
         """All of them or none. None stands for a run that is yet to be made."""
         keys, sizes, own_bytes, new_bytes = [], [], 0, 0
-        for number, (config, run) in enumerate(zip(configs, runs, strict=True)):
+        for number, (experiment, run) in enumerate(zip(experiments, runs, strict=True)):
             written, job = (size_on_disk(run.path), self.queue.job(run.id)) if run else (0, None)
-            if job and not job.control.stopping:
-                size = job.control.quota.disk_bytes or 0
-                own_bytes += 0 if self.owner in job.owners else size - written * bool(run and self.owns(run))
+            if run and run.read_status().is_final:
+                size = written
             else:
-                size = max(disk_bytes(Experiment(config)), _projected(run) if run and run.status == "failed" else 0)
-                size = written if run and run.read_status().is_final else max(size, written)
-                own_bytes += size - written * bool(run and self.owns(run))
-                new_bytes += size - written + (feature_bytes(config) if size > written else 0)
-            keys += [] if run and run.read_status().is_final else [run.id if run else f"new run {number}"]
+                keys.append(run.id if run else f"new run {number}")
+                if job and not job.control.stopping:
+                    size = job.control.quota.disk_bytes or written
+                else:
+                    size = max(disk_bytes(experiment), written + SMALL_FILES_BYTES)
+                    new_bytes += size - written + feature_bytes(experiment.config)
+            if not (run and self.wants(run.id)):
+                own_bytes += size - written if run and self.owns(run) else size
             sizes.append(size)
-        spare = self.host.admit(self.owner, keys, own_bytes, new_bytes)
-        growth = min(HEADROOM - 1, spare / 4 / max(sum(sizes), 1))
-        return [Quota(THREADS, int(size * (1 + growth))) for size in sizes]
-
-    def _own(self, run: Run, *owners: str) -> None:
-        (run.path / OWNERS).mkdir(exist_ok=True)
-        for owner in owners:
-            (run.path / OWNERS / owner).touch()
-
-    def _train(self, run: Run, pace: float, quota: Quota) -> None:
-        self.queue.train(run, pace, self.owner, training_seconds(run.config), quota=quota)
+        self.host.admit(self.owner, keys)
+        share = self.host.require_disk(self.owner, own_bytes, new_bytes) // (4 * max(len(keys), 1))
+        # A run that failed may have outgrown its count, so it gets its whole share of what is to spare.
+        return [
+            Quota(THREADS, size + (share if run and run.status == "failed" else min(share, HEADROOM * size)))
+            for run, size in zip(runs, sizes, strict=True)
+        ]
 
     def _require_own(self, run: Run) -> None:
         if not self.owns(run):
             raise UserError("This run was shared with you as a link, so you can only look at it.")
 
 
-def _projected(run: Run) -> int:
-    """A run that failed may have outgrown the count. This is its size if its states are twice the largest so far."""
-    largest = max(map(size_on_disk, run.checkpoints.newest_first()), default=0)
-    return size_on_disk(run.path) + 2 * largest * (len(run.manifest.tasks) - len(run.history().results) + 2)
-
-
-def _find_all(config: RunConfig) -> list[Run]:
-    return find_all(Experiment(config))
-
-
-def _create(config: RunConfig) -> Run:
-    run, is_new = find_or_create(Experiment(config), again=True)
-    return run if is_new else _copy(run, trained=False)
-
-
-def _copy(run: Run, trained: bool = True) -> Run:
-    with drafting(run.path) as draft:
-        draft.mkdir()
-        for path in [run.path / "run.json", *run.checkpoints.newest_first(), run.events_file] if trained else []:
-            with suppress(FileNotFoundError):
-                shutil.copyfile(path, draft / path.name)
-        if not trained:
-            manifest = run.manifest.model_copy(update={"created": datetime.now(UTC).isoformat()})
-            write_whole(draft / "run.json", manifest.model_dump_json(indent=1).encode())
-        Run(draft).write_status(RunStatus(status="stopped"))
-        with FileLock(store.folder() / ".lock"):
-            return admit(Run(draft))
+def _own(run: Run, owner: str) -> None:
+    (run.path / OWNERS).mkdir(exist_ok=True)
+    (run.path / OWNERS / owner).touch()

@@ -1,6 +1,7 @@
 """All that the app may do with runs, datasets and the queue, for a user on their own machine."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import BinaryIO, Literal
 
@@ -11,6 +12,7 @@ from ccl.export import archive
 from ccl.hosting import readings, rooms
 from ccl.jobs.control import Progress
 from ccl.jobs.queue import JobQueue
+from ccl.jobs.trial import trial
 from ccl.networks.catalog import NAMES
 from ccl.settings.config import RunConfig
 from ccl.settings.experiment import Experiment
@@ -101,6 +103,10 @@ class Workspace:
 
     def submit(self, key: str, work: Work, seconds: float = 0) -> None:
         self.queue.submit(key, lambda control: work(control.report), owner=self.owner, seconds=seconds)
+
+    def trial(self, experiment: Experiment, progress: Progress) -> AbstractContextManager[Run]:
+        """Within a job, train a run that is then thrown away."""
+        return trial(experiment, self.queue.backend, progress)
 
     def status(self, key: str) -> JobStatus | None:
         """None once the job has ended."""

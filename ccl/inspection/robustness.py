@@ -26,7 +26,9 @@ def kept(run: Run, images: int | None = None) -> dict[str, Any] | None:
     return None
 
 
-def evaluate(run: Run, images: int | None, progress: Callable[[int, int], None]) -> dict[str, Any]:
+def evaluate(
+    run: Run, images: int | None, progress: Callable[[int, int], None], threads: int | None = None
+) -> dict[str, Any]:
     """Score the predicting network on about `images` test images, or on all."""
     if result := kept(run, images):
         progress(1, 1)
@@ -35,7 +37,7 @@ def evaluate(run: Run, images: int | None, progress: Callable[[int, int], None])
     clean = final.test_sets(images)
     cases = list(itertools.product(CORRUPTIONS, SEVERITIES))
     scores: dict[str, list[float]] = {name: [] for name in CORRUPTIONS}
-    with devices.using(final.device, run.config.threads or devices.default_threads(run.config.backbone)):
+    with devices.using(final.device, run.config.threads or threads or devices.default_threads(run.config.backbone)):
         for done, (name, severity) in enumerate(cases, 1):
             scores[name].append(final.accuracy(corrupted(clean, name, severity), network))
             progress(done, len(cases))

@@ -15,7 +15,7 @@ ATTEMPTS = 3  # a run that takes its worker down this often is given up
 
 
 class WorkerDied(Exception):
-    """The sitting is lost, but the run can go on from its last saved state."""
+    """The run can go on from its last saved state."""
 
 
 class Backend(ABC):
@@ -46,8 +46,8 @@ class Backend(ABC):
         deaths = 0
         while not control.stopping:
             try:
-                if (standing := self.fit(run, control)).status != "stopped":
-                    return standing
+                if (status := self.fit(run, control)).status != "stopped":
+                    return status
             except WorkerDied:
                 if (deaths := deaths + 1) == ATTEMPTS:
                     return RunStatus(status="failed", error=f"Its worker died {deaths} times, perhaps short of memory.")

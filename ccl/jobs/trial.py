@@ -1,13 +1,14 @@
 """A run that is thrown away once it has been looked at, for tuning, contests and checks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
 from ccl import store
 from ccl.errors import Diverged, UserError
 from ccl.jobs.backend import Backend
-from ccl.jobs.control import Control
+from ccl.jobs.control import Control, Progress
+from ccl.jobs.quota import UNLIMITED, Quota
 from ccl.paths import drafting
 from ccl.settings.experiment import Experiment
 from ccl.store.create import create, manifest_of
@@ -24,10 +25,10 @@ def scratch_run(experiment: Experiment) -> Iterator[Run]:
 
 
 @contextmanager
-def trial(experiment: Experiment, backend: Backend, progress: Callable[[float, float], None]) -> Iterator[Run]:
+def trial(experiment: Experiment, backend: Backend, progress: Progress, quota: Quota = UNLIMITED) -> Iterator[Run]:
     """The finished run. `progress` is told the steps taken and the steps in all, and raises to stop it."""
     with scratch_run(experiment) as run:
-        control = Control()
+        control = Control(quota=quota)
         with ThreadPoolExecutor(1) as pool:
             training = pool.submit(backend.fit_to_end, run, control)
             try:

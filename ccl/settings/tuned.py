@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -165,6 +166,15 @@ def _changes_since_tuning(run: Settings) -> list[list[str]]:
 
 def _images(settings: Settings) -> Dataset:
     return catalog.load(settings.dataset, settings.reading, settings.tint_strength)
+
+
+def methods_on_upload(name: str) -> list[str]:
+    """The titles of the methods that have values beside this upload."""
+    upload = uploads.location(name)
+    methods = (
+        {re.sub(r"-[0-9a-f]{16}-.*", "", path.name) for path in upload.parent.glob(".tuned/*.json")} if upload else ()
+    )
+    return sorted(METHODS[method].title if method in METHODS else method for method in methods)
 
 
 def _folder(settings: Settings) -> Path:

@@ -3,6 +3,8 @@
 import itertools
 import os
 import re
+import shutil
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,7 +17,7 @@ from ccl.paths import drafting, patiently, write_whole
 from ccl.settings.config import RunConfig
 from ccl.settings.experiment import Experiment
 from ccl.store.manifest import Manifest, digests
-from ccl.store.run import ACTIVE, DatasetPath, Run, named_runs
+from ccl.store.run import ACTIVE, DatasetPath, Run, RunStatus, named_runs
 from ccl.training import devices
 
 
@@ -45,6 +47,26 @@ def find_or_create(experiment: Experiment, again: bool = False) -> tuple[Run, bo
             return known, False
         with drafting(store.folder() / "run") as draft:
             return admit(create(manifest, draft)), True
+
+
+def create_another(experiment: Experiment) -> Run:
+    """A new run, even if an equal one is training."""
+    devices.pick(experiment.config.device)
+    manifest = manifest_of(experiment)
+    with drafting(store.folder() / "run") as draft, FileLock(store.folder() / ".lock"):
+        return admit(create(manifest, draft))
+
+
+def stopped_copy(run: Run) -> Run:
+    """The run as it was last saved. It may be training meanwhile."""
+    with drafting(run.path) as draft:
+        copy = create(run.manifest, draft)
+        for path in [*run.checkpoints.newest_first(), run.events_file]:  # a state must never be ahead of the events
+            with suppress(FileNotFoundError):
+                shutil.copyfile(path, draft / path.name)
+        copy.write_status(RunStatus(status="stopped"))
+        with FileLock(store.folder() / ".lock"):
+            return admit(copy)
 
 
 def admit(draft: Run) -> Run:

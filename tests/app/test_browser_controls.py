@@ -64,7 +64,7 @@ def test_going_round_the_views_of_a_live_run_keeps_the_severity_and_the_view_but
         pick(page, title)
         expect(page.locator(f".st-key-view-{view}")).to_be_attached()
     page.locator(".st-key-stop button").click()
-    expect(page.locator(".st-key-resume")).to_be_visible()
+    expect(page.locator(".st-key-resume-watched")).to_be_visible()
     assert (page.get_by_role("slider", name="Severity").input_value(), choices(page)["severity"]) == ("4", "4")
     assert not page.evaluate("window.vanished")
 

@@ -1,4 +1,5 @@
 import ccl
+from app.page_state import PAGE_ON_SHOW
 from ccl.data import uploads
 from ccl.settings import tuned
 from tests.app.test_pages import html
@@ -68,3 +69,38 @@ def test_the_study_page_tunes_both_methods(visit, until, tmp_path, monkeypatch):
     app.button(key="tune").click()
     settled(app, until, "Validation, before")
     assert [tuned.in_use(ccl.RunConfig(dataset=name, method=m)).effort for m in ("ccl", "er")] == [(2, 1)] * 2
+
+
+def test_a_corrected_reading_outlasts_the_session_but_not_a_link_with_its_own(visit, until, tmp_path):
+    name = upload(tmp_path, filled(*SIGNS))
+    app = visit("data", dataset=name)
+    settled(app, until, "3 classes from folder level 2")
+    picker(app, "Folder level 1").select("class")
+    settled(app, until, "<td>Thai/c</td>")
+
+    assert "5 classes from folder levels 1 and 2" in html(visit("train", dataset=name, methods="sgd"))
+    assert "2 classes from folder level 1" in html(visit("train", dataset=name, methods="sgd", layout="class/*"))
+    app = visit("data", dataset=name)
+    settled(app, until, "<td>Thai/c</td>")
+    del app.session_state[PAGE_ON_SHOW]  # the same session follows a link that names no reading
+    app.query_params.pop("layout")
+    settled(app, until, "<td>Thai/c</td>")
+
+    next(button for button in app.button if button.label == "Guess again").click()
+    settled(app, until, "3 classes from folder level 2")
+    settled(visit("data", dataset=name), until, "3 classes from folder level 2")
+
+
+def test_removing_an_upload_first_names_what_depends_on_it(visit, until, tmp_path, tiny):
+    name = upload(tmp_path, filled("ash", "elm", "fir", "oak"))
+    run = ccl.train(tiny(dataset=name, tasks=2))
+    trials = [tuned.Trial(params={"lr": rate}, accuracy=50) for rate in (0.1, 0.2)]
+    tuned.save(tuned.Tuning(method="er", buffer_size=20, seeds=1, trials=trials, settings={}), run.config)
+    app = visit("data", dataset=name)
+    asked = html(app.button(key="remove").click().run())
+    assert f"1 run: {run.id}" in asked and "tuned on it for ER will be lost" in asked
+    assert uploads.stored(uploads.LOCAL) == [name]
+
+    app.button(key="remove").click()  # a dialog's button draws only the dialog again, which AppTest cannot do
+    app.button(key="confirm removal").click().run()
+    assert (uploads.stored(uploads.LOCAL), ccl.list_runs()) == ([], [run])

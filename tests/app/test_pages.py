@@ -1,4 +1,3 @@
-import itertools
 import json
 from html import escape
 
@@ -7,8 +6,11 @@ import pytest
 import ccl
 from app.course.syllabus import LESSONS
 from app.navigation import PAGES
+from app.page_state import PageState
 from ccl.inspection import robustness
 from ccl.methods import METHODS
+from ccl.settings.experiment import Experiment
+from ccl.store.create import find_or_create
 from ccl.teaching.claims import CLAIMS
 
 
@@ -102,21 +104,24 @@ def test_ewcs_failure_in_class_il_is_explained(visit, tiny):
     assert "is no bug" in html(visit("train", run=ccl.train(tiny("ewc", tasks=5, epochs=6)).id))
 
 
-def test_every_view_of_a_run_keeps_its_names_as_text(visit, tiny, awkward_data):
+@pytest.mark.parametrize("page", ["train", "shape", "robustness", "compare", "runs"])
+def test_every_view_of_a_run_keeps_its_names_as_text(visit, tiny, awkward_data, monkeypatch, page):
     run = ccl.train(tiny("ccl", dataset=str(awkward_data), tasks=2))
-    robustness.evaluate(run, 500, lambda done, total: None)
-    views = {
-        "train": ["curves", "heatmap", "shape", "recency", "corruption", "buffer", "losses", "metrics"],
-        "shape": ["saliency", "disagreements", "gains", "confusion", "conflict"],
-        "robustness": ["accuracy", "image"],
-        "compare": ["table", "heatmaps", "trade-off", "recency", "buffer", "compute"],
-        "runs": [""],
-    }
-    for page, view in itertools.chain(*(itertools.product([page], names) for page, names in views.items())):
+    if page == "robustness":
+        robustness.evaluate(run, 500, lambda done, total: None)
+    offered, segments = {}, PageState.segments
+
+    def noting(state, label, key, titles, *rest, **keywords):
+        offered.setdefault(key, list(titles))
+        return segments(state, label, key, titles, *rest, **keywords)
+
+    monkeypatch.setattr(PageState, "segments", noting)
+    visit(page, run=run.id)
+    for view in [""] if page == "runs" else offered["view"]:
         app = visit(page, run=run.id, view=view)
-        assert 'class="notice error"' not in html(app), (page, view)
-        assert "<b>bold" not in html(app) and "![x]" not in markdown(app), (page, view)
-    assert "&lt;b&gt;bold" in html(visit("train", run=run.id))
+        assert 'class="notice error"' not in html(app), view
+        assert "<b>bold" not in html(app) and "![x]" not in markdown(app), view
+    assert page != "train" or "&lt;b&gt;bold" in html(app)
 
 
 def test_start_shows_its_run_or_its_refusal_at_once(visit, small, until, monkeypatch):
@@ -129,11 +134,21 @@ def test_start_shows_its_run_or_its_refusal_at_once(visit, small, until, monkeyp
     app.button(key="start").click().run()
     assert app.query_params["run"] == ccl.list_runs()[0].id != ccl.list_runs()[1].id
 
-    def refuse(*arguments):
+    def refuse(*arguments, **keywords):
         raise ccl.UserError("No room today.")
 
     monkeypatch.setattr("ccl.hosting.workspace.Workspace.start", refuse)
     assert "No room today." in html(app.button(key="start").click().run())
+
+
+@pytest.mark.parametrize("page", ["runs", "train"])
+def test_a_run_stopped_under_an_earlier_rule_offers_to_train_again(visit, tiny, until, monkeypatch, page):
+    stopped, _ = find_or_create(Experiment(tiny()))
+    monkeypatch.setattr(METHODS["er"], "revision", METHODS["er"].revision + 1)
+    app = visit(page, run=stopped.id, slow="false")
+    assert "Resume" not in [button.label for button in app.button]
+    next(button for button in app.button if button.label == "Train again").click().run()
+    until(lambda: [run.status for run in ccl.list_runs()] == ["finished", "interrupted"])
 
 
 def test_a_study_goes_from_one_button_to_a_verdict(visit, awkward_data, until):

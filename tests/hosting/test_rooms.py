@@ -1,6 +1,8 @@
 import json
 import os
+import shlex
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +14,8 @@ from ccl.hosting.rooms import Room, contests, tables, trials
 from ccl.hosting.rooms.record import LECTURER, Choice
 from ccl.hosting.visitor import Visitor
 from ccl.hosting.workspace import Workspace
+from ccl.jobs.processes import Processes
+from ccl.jobs.queue import JobQueue
 
 
 @pytest.fixture
@@ -31,7 +35,7 @@ def trained(monkeypatch):
     """In place of training: more images score better on validation, and worse on test."""
     choices = []
 
-    def attempt(choice, between_steps):
+    def attempt(leader, choice, progress):
         choices.append(choice)
         if choice.lr_factor == 3:
             raise ccl.UserError("It diverged.")
@@ -141,8 +145,36 @@ def test_entries_that_a_restart_left_waiting_are_trained_before_the_reveal(leade
     assert (contests.current(again).stage, len(trained)) == ("revealed", 5)
 
 
-def test_an_entry_scores_as_an_ordinary_run_does_and_leaves_none():
-    scores = trials.attempt(choice(), lambda done, total: None)
+def test_an_entry_scores_as_an_ordinary_run_does_and_leaves_none(monkeypatch):
+    with monkeypatch.context() as server, JobQueue(Processes()) as queue:
+        server.setattr("ccl.jobs.runner.Trainer", lambda *_, **__: pytest.fail("it trained in the server"))
+        scores = trials.attempt(Visitor("ann", Host(Limits(), queue)), choice(), lambda done, total: None)
     assert not ccl.list_runs()
     assert ccl.train(trials.config_of(choice())).metrics["average_accuracy"] == pytest.approx(scores.validation)
     assert 0 < abs(scores.test - scores.validation) < 5
+
+
+def test_entries_are_held_to_the_limits_of_whoever_leads(queue, trained, until):
+    ann = Visitor("ann", Host(Limits(run_seconds=0.01), queue))
+    contests.begin(room := ann.open_room(), 50, 2)
+    with pytest.raises(ccl.UserError, match="limit on a job's cost"):
+        contests.enter(ann, room, 1, choice())
+
+    ann = Visitor("ann", Host(Limits(visitor_jobs=1), queue))
+    other_job = queue.submit("other", lambda control: control.sleep(60), ann.owner)
+    contests.enter(ann, room, 1, choice())
+    assert (queue.jobs(), trained) == ([other_job], [])
+    ann.stop("other")
+    until(lambda: contests.advance(ann, room) or settled(room)())
+    assert len(trained) == 1
+
+
+def test_a_stored_contest_goes_on_with_the_settings_that_it_began_with():
+    room = Room(Path(__file__).parents[1] / "samples" / "rooms-v1" / "PQ8UTM.json")
+    for entry in contests.current(room).entries:
+        words = shlex.split(entry.command)[2:]
+        pairs = (
+            b.split("=") if a == "--set" else (a[2:].replace("-", "_"), b)
+            for a, b in zip(words[::2], words[1::2], strict=True)
+        )
+        assert trials.config_of(entry.choice).flat() == ccl.RunConfig(**dict(pairs)).flat()

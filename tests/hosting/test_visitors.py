@@ -7,10 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import ccl
-from ccl.data import catalog
+from ccl.data import catalog, uploads
 from ccl.hosting.host import Host
-from ccl.hosting.limits import Limits
+from ccl.hosting.limits import Limits, disk_bytes
 from ccl.hosting.visitor import Visitor
+from ccl.jobs.processes import Processes
+from ccl.jobs.queue import JobQueue
+from ccl.jobs.quota import size_on_disk
+from ccl.jobs.threads import Threads
+from ccl.settings.experiment import Experiment
 
 SLOW = 1000  # seconds a task, which holds a run at its first steps
 
@@ -46,7 +51,7 @@ def test_a_link_is_read_only(host, visitor, tiny, until):
         bob.open(run.id[:4])
 
 
-def test_uploads_and_server_paths_are_out_of_reach(host, visitor, awkward_data):
+def test_uploads_and_server_paths_are_out_of_reach(visitor, awkward_data):
     ann, bob = visitor("ann"), visitor("bob")
     name = ann.upload("mine.npz", awkward_data.read_bytes())
     assert (ann.may_use(name), bob.may_use(name), name in bob.datasets()) == (True, False, False)
@@ -67,6 +72,97 @@ def test_thirty_identical_requests_share_one_training_until_the_last_stops(host,
     assert not job.control.stopping and hall[0].runs() == [run] and not hall[1].runs()
     hall[0].stop(run.id)
     until(lambda: run.status == "stopped")
+
+
+@pytest.mark.parametrize("backend", [Threads, Processes])
+def test_a_paused_run_stays_paused_while_another_visitor_has_its_worker(tiny, until, backend):
+    with JobQueue(backend(), workers=1) as queue:
+        host = Host(Limits(), queue)
+        ann, bob = Visitor("ann", host), Visitor("bob", host)
+        paused = started(ann, tiny(), SLOW)
+        ann.steer([paused.id], "pause")
+        until(lambda: paused.status == "paused")
+        step, bobs = paused.history().step, started(bob, tiny())
+        until(lambda: host.free_workers() or bobs.status == "finished")
+        assert bobs != paused and (paused.status, paused.history().step) == ("paused", step)
+        ann.steer([paused.id], "play")
+        until(lambda: host.free_workers() or paused.status == "finished")
+    assert paused.accuracy == bobs.accuracy
+
+
+def test_a_request_does_not_resume_the_run_that_another_stopped(visitor, tiny, until):
+    ann, bob = visitor("ann"), visitor("bob")
+    stopped = ann.stop_run(started(ann, tiny(), SLOW))
+    bobs = started(bob, tiny())
+    until(lambda: (stopped.status, bobs.status) == ("stopped", "finished"))
+    assert (ann.find(tiny()), bob.find(tiny()), started(ann, tiny())) == (stopped, bobs, stopped)
+
+
+def test_stopping_a_shared_run_leaves_a_copy_that_resumes_to_the_same_result(visitor, tiny, until):
+    ann, bob = visitor("ann"), visitor("bob")
+    run = started(ann, tiny(), SLOW)
+    assert started(bob, tiny()) == run and not ann.steers(run.id) and not bob.steers(run.id)
+    until(run.checkpoints.newest_first)
+    copy = ann.stop_run(run)
+    assert (copy.status, ann.runs(), bob.runs(), bob.steers(run.id)) == ("stopped", [copy], [run], True)
+    assert copy.checkpoints.newest_first()
+    bob.stop_run(run)
+    for who, own in ((ann, copy), (bob, run)):
+        who.resume([own])
+    until(lambda: (copy.status, run.status) == ("finished", "finished"))
+    assert copy.accuracy == run.accuracy
+
+
+@pytest.mark.parametrize("limit", ["visitor_disk_mb", "disk_mb"])
+def test_what_a_run_will_write_is_counted_before_it_starts(visitor, tiny, limit):
+    ann = visitor("ann", **{limit: 1.5 * disk_bytes(Experiment(tiny())) / 1e6})
+    with pytest.raises(ccl.UserError, match="limit on disk"):
+        ann.start([tiny(seed=0), tiny(seed=1)])
+    assert not ccl.list_runs()
+    started(ann, tiny(seed=0), SLOW)
+    with pytest.raises(ccl.UserError, match="limit on disk"):
+        started(ann, tiny(seed=1))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"method": "ewc"}, {"method": "pnn"}, {"method": "ccl"}, {"optimiser": "adam"}, {"eval_every": 1}],
+    ids=str,
+)
+def test_the_count_is_above_what_is_written_and_below_twice_that(tiny, settings):
+    run = ccl.train(tiny(**settings))
+    most = size_on_disk(run.path) + size_on_disk(run.checkpoints.newest_first()[0])
+    assert most <= disk_bytes(Experiment(run.config)) < 2 * most
+
+
+def test_a_full_disk_takes_only_from_whoever_has_been_away_longest(visitor, home):
+    away = {"a year": 365, "a term": 100, "two months": 60, "a week": 8}
+    for name, days in away.items():
+        (who := visitor(name)).upload("a.zip", bytes(10**6))
+        os.utime(home / "visitors" / who.owner, (0, time.time() - 86_400 * days))
+
+    def kept():
+        return [name for name in away if uploads.stored(visitor(name).owner)]
+
+    visitor("new").host.clear_old_data()
+    assert kept() == ["a term", "two months", "a week"]
+    visitor("new", disk_mb=3.5).upload("a.zip", bytes(10**6))
+    assert kept() == ["two months", "a week"]
+    with pytest.raises(ccl.UserError, match="server is at its limit on disk"):
+        visitor("new").upload("b.zip", bytes(2 * 10**6))
+    assert "a week" in kept()
+
+
+def test_a_reading_is_its_visitors_own_and_a_shared_table_outlasts_one_upload(visitor):
+    ann, bob = visitor("ann"), visitor("bob")
+    first, second, table = (ann.upload(name, name.encode()) for name in ("a.zip", "b.zip", "labels.csv"))
+    for name in (first, second):
+        ann.keep_reading(name, {"labels": table})
+    assert (visitor("ann").reading(first), bob.reading(first)) == ({"labels": table}, {})
+    ann.remove_upload(first)
+    assert set(uploads.stored(ann.owner)) == {second, table}
+    ann.remove_upload(second)
+    assert not uploads.stored(ann.owner)
 
 
 def test_visitors_take_turns(host, visitor, monkeypatch):
@@ -94,14 +190,14 @@ def test_visitors_take_turns(host, visitor, monkeypatch):
         ({"visitor_disk_mb": 1e-4}, {}, "limit on disk per visitor"),
     ],
 )
-def test_a_refusal_names_the_limit(host, visitor, tiny, limits, settings, message):
+def test_a_refusal_names_the_limit(visitor, tiny, limits, settings, message):
     started(visitor("ann"), tiny(seed=1), SLOW)
     with pytest.raises(ccl.UserError, match=message):
         started(visitor("ann", **limits), tiny(**settings))
     assert len(ccl.list_runs()) == 1
 
 
-def test_uploads_count_against_size_and_disk(host, visitor):
+def test_uploads_count_against_size_and_disk(visitor):
     with pytest.raises(ccl.UserError, match="limit on uploads, 1 MB"):
         visitor("ann", upload_mb=1).upload("big.zip", bytes(2**20 + 1))
     with pytest.raises(ccl.UserError, match="server is at its limit on disk"):

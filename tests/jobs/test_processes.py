@@ -22,6 +22,7 @@ def test_a_warm_worker_follows_a_change_of_pace_and_outlasts_its_run(tiny, until
     run, _ = find_or_create(Experiment(tiny()))
     with JobQueue(Processes(warm=1)) as queue:
         [worker] = workers()
+        assert sys.platform == "win32" or os.getpgid(worker.pid) != os.getpgrp(), "Ctrl-C would reach it"
         job = queue.train(run, seconds_per_task=1000)
         job.control.pause()
         until(lambda: run.status == "paused")

@@ -81,3 +81,19 @@ def test_several_gpus_take_a_run_each(monkeypatch, queue):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     jobs = [queue.submit(key, lambda control: control.sleep(60)) for key in "ab"]
     assert [job.control.gpu for job in jobs] == [0, 1]
+
+
+def test_a_job_submitted_while_its_twin_is_stopping_follows_it(queue):
+    cleared_up, order = threading.Event(), []
+
+    def slow_to_stop(control):
+        cleared_up.wait()
+        order.append("first")
+        raise ccl.UserError("It is of no interest now.")
+
+    queue.submit("twin", slow_to_stop)
+    queue.stop("twin")
+    second = queue.submit("twin", lambda control: order.append("second"))
+    cleared_up.set()
+    assert second.done.wait(60)
+    assert (order, queue.failure("twin")) == (["first", "second"], None)

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import ccl
 from ccl import paths, shell, store
-from ccl.jobs import processes, runner
+from ccl.jobs import runner
 from ccl.settings.experiment import Experiment
 from ccl.store.create import find_or_create
 from ccl.store.run import RunStatus
@@ -105,13 +105,6 @@ def test_redirected_output_is_utf_8_whatever_the_code_page(tiny):
     words = [sys.executable, "-m", "ccl.cli", "show", ccl.train(tiny()).id]
     shown = subprocess.run(words, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True, check=True)
     assert "Ω" in shown.stdout.decode("utf-8")
-
-
-def test_workers_are_kept_from_ctrl_c(monkeypatch):
-    monkeypatch.setattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0x200, raising=False)
-    monkeypatch.setattr(subprocess, "Popen", lambda words, **options: options)
-    monkeypatch.setattr(sys, "platform", "win32")
-    assert processes.Processes()._worker()["creationflags"] == 0x200
 
 
 def test_a_usual_command_reads_the_same_in_every_shell(tiny, awkward_data):

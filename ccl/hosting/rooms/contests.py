@@ -92,7 +92,7 @@ def _train(leader: Workspace, room: Room, choice: Choice, progress: Progress) ->
         return
     outcome: dict[str, Any]
     try:
-        outcome = vars(trials.attempt(choice, progress))
+        outcome = vars(trials.attempt(leader, choice, progress))
     except UserError as error:
         outcome = {"failed": str(error)}
     except Stopped:
