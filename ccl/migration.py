@@ -106,3 +106,36 @@ def _image_shape(run: Document, tensors: Mapping[str, Any], shape_of_images: Cal
 def _images_in_batches(run: Document) -> float:
     """The training images, if every batch was full."""
     return run["task_ends"][-1] * run["config"]["batch_size"] / run["config"]["epochs"]
+
+
+# What the built-in methods of format 2 kept in a description of their attributes, and now keep in their state_dict.
+_EXTRA_STATE = {
+    "ccl.methods.gem.GEM": (),
+    "ccl.methods.gdumb.GDumb": (),
+    "ccl.methods.pathnet.PathNet": ("paths", "population", "rivals", "totals"),
+    "ccl.methods.ncm.NCM": ("counts", "sums", "is_solved"),
+    "ccl.methods.slda.SLDA": ("counts", "sums", "is_solved", "products"),
+    "ccl.methods.ranpac.RanPAC": ("counts", "sums", "is_solved", "ridge"),
+}
+
+
+def state(stored: Document) -> Document:
+    """A saved state of any format, in today's."""
+    if "objects" not in stored:
+        return stored
+    described: dict[int, Document] = {}
+    method = json.loads(
+        stored["objects"], object_hook=lambda node: described.setdefault(node.get("number"), node) and node
+    )
+    if method["class"] not in _EXTRA_STATE:
+        return stored
+
+    def value(node: Any) -> Any:
+        node = described[node["as"]] if isinstance(node, dict) and node["kind"] == "same" else node
+        if not isinstance(node, dict):
+            return node
+        return stored["loose"][node["key"]] if node["kind"] == "tensor" else list(map(value, node["items"]))
+
+    extra = {name: value(node) for name, node in method["items"] if name in _EXTRA_STATE[method["class"]]}
+    kept = {key: item for key, item in stored.items() if key not in ("objects", "loose")}
+    return kept | {"method": stored["method"] | extra}

@@ -56,14 +56,14 @@ def methods(
 
 def _check(file: Path, as_json: bool) -> None:
     from ccl.methods import plugins
-    from ccl.research.method_check import Examination
+    from ccl.research.method_check import MethodCheck
 
     results = []
     for method in plugins.load(file):
-        for finding in Examination(method).findings():
-            results.append({"method": method.name, **vars(finding)})
+        for result in MethodCheck(method).results():
+            results.append({"method": method.name, **vars(result)})
             if not as_json:
-                say(f"{'ok  ' if finding.passed else 'FAIL'}  {method.name} {finding.check}: {finding.detail}.")
+                say(f"{'ok  ' if result.passed else 'FAIL'}  {method.name} {result.check}: {result.detail}.")
     if as_json:
         print_json(results)
     if not all(result["passed"] for result in results):

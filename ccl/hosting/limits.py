@@ -9,7 +9,7 @@ from pydantic_settings import BaseSettings
 
 from ccl.data.scenario import MAX_STEPS
 from ccl.errors import UserError
-from ccl.jobs.estimate import missing_features
+from ccl.jobs.estimate import extra_work, hook_seconds, missing_features
 from ccl.methods.params import declared
 from ccl.networks import catalog
 from ccl.networks.backbones import BACKBONES, ImageShape
@@ -108,9 +108,11 @@ def _count_seconds(experiment: Experiment) -> float:
         )
     if config.method_type.family == "structure":  # these grow with every task
         passes *= max(config.tasks // 2, 1)
-    return inference_seconds(config, passes, from_pixels=False) + NOMINAL_STEP_SECONDS * sum(
-        stage.steps for stage in stages
-    )
+    work = extra_work(experiment)
+    passes += round(work.images + 2 * 3 * work.gradients)  # a single image takes twice its share of a batch
+    calls = sum(stage.steps for stage in stages) + work.gradients + work.updates / 4
+    rest = work.flops / NOMINAL_FLOPS_PER_SECOND["cpu"] + hook_seconds(experiment)
+    return inference_seconds(config, passes, from_pixels=False) + NOMINAL_STEP_SECONDS * calls + rest
 
 
 @remembered

@@ -94,6 +94,9 @@ class Control:
     def report(self, done: float, total: float) -> None:
         """A progress callback that ends the work once it is asked to stop."""
         self.progress = min(done / max(total, 1), 1)
+        self.check_stop()
+
+    def check_stop(self) -> None:
         if self.stopping:
             raise Stopped
 

@@ -69,7 +69,8 @@ def _train(run: Run, control: Control, dataset: Dataset | None) -> RunStatus:
         experiment, (state, fault) = resumable(run, dataset), damage.survey(run)
         if fault:
             logging.getLogger("ccl").warning("%s Training goes back to before the damage.", fault)
-        trainer = Trainer(experiment.method(device), experiment.scenario, config.capture, compiled=config.compile)
+        method, scenario = experiment.method(device), experiment.scenario
+        trainer = Trainer(method, scenario, config.capture, compiled=config.compile, check_stop=control.check_stop)
         if state:
             trainer.load_state_dict(state)
         features = _compute_features(trainer, control)

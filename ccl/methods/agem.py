@@ -20,6 +20,7 @@ class Episodic(Learner):
     scenarios = CLEAR_TASKS
     limitation = NEEDS_BOUNDARIES
     buffer: Reservoir
+    not_data = ("angles",)
 
     def __init__(self, params: Params, setup: Setup) -> None:
         super().__init__(params, setup)

@@ -1,9 +1,9 @@
 """What every method is, and the two common kinds: one network, and one network with a reservoir."""
 
+import copy
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self, cast
 
@@ -22,7 +22,7 @@ from ccl.methods.parts.batch import Batch, Examples, SecondView
 from ccl.methods.parts.buffers import Buffer, Reservoir
 from ccl.methods.parts.dice import Dice
 from ccl.methods.parts.optimisers import Descent
-from ccl.methods.setup import Clock, Phase, Setup
+from ccl.methods.setup import Clock, Phase, Setup, Work
 from ccl.networks.transfer import Use
 from ccl.randomness import stream
 
@@ -53,7 +53,8 @@ class Method(nn.Module, ABC):
     revision: ClassVar[int] = 1
     # A promise that lets a GPU replay the step as a graph. `observe` reads no tensor on the host, makes no shape
     # that depends on the data, takes one path throughout a phase, and gets all host values through `self.dice`.
-    # All that the method learns is in its `state_dict`, in shapes that never change. It is not inherited.
+    # All that the method learns is in its `state_dict`, in shapes that never change. It is not inherited, and it
+    # changes nothing but speed.
     capturable: ClassVar[bool] = False
     scenarios: ClassVar[tuple[Kind, ...]] = ALL_SCENARIOS
     limitation: ClassVar[str] = ""  # why it cannot serve the other scenarios
@@ -71,6 +72,8 @@ class Method(nn.Module, ABC):
     own_protocol: ClassVar[Mapping[str, str]] = {}
 
     unsaved: ClassVar[tuple[str, ...]] = ("params", "setup", "clock", "dice")
+    extra_state: ClassVar[tuple[str, ...]] = ()  # plain attributes that belong in the `state_dict`
+    not_data: ClassVar[tuple[str, ...]] = ("task_masks", "rate_share")  # left out of the stored bytes; these add up
 
     networks: tuple[str, ...] = ("working",)
     predictor: str = "working"
@@ -119,6 +122,11 @@ class Method(nn.Module, ABC):
         """The title under which a paper would list it with these parameters, and the switches that make it so."""
         return cls.title, {}
 
+    @classmethod
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+        """What the three hooks below do in a task, for the time estimate. A plug-in's hooks are timed instead."""
+        return Work()
+
     def begin_task(self, data: Examples) -> None:
         """Called before a task's first step, with its training images."""
 
@@ -156,19 +164,22 @@ class Method(nn.Module, ABC):
         share = None if p.schedule == "constant" else self.rate_share
         return Descent(weights, p.lr, p.momentum, p.weight_decay, p.optimiser, share)
 
-    def randomness(self, purpose: str) -> AbstractContextManager[None]:
-        """Seeds the global generators for a user's plain PyTorch. Other methods draw from their dice alone."""
-        if self.capturable or type(self).__module__.startswith("ccl.methods."):
-            return nullcontext()
-        rng = stream(self.setup.seed, f"global {purpose}", self.clock.task, self.clock.task_steps)
-        return global_generators.seeded(rng, self.setup.device)
+    def not_begun(self) -> list[nn.Module]:
+        """The parts that wait for later tasks. They are as they were built, so they are neither counted nor saved."""
+        return []
 
     def parameters_in_use(self) -> int:
-        return sum(weight.numel() for weight in self.parameters())
+        waiting = sum(weight.numel() for part in self.not_begun() for weight in part.parameters())
+        return sum(weight.numel() for weight in self.parameters()) - waiting
 
-    def summary_bytes(self) -> int:
-        """The size of what it keeps of the data outside a buffer, such as class means."""
-        return 0
+    def _save_to_state_dict(self, state: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(state, prefix, keep_vars)
+        state |= {prefix + name: getattr(self, name) for name in self.extra_state}
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *arguments: Any) -> None:
+        saved = [name for name in self.extra_state if prefix + name in state]
+        vars(self).update({name: copy.deepcopy(state.pop(prefix + name)) for name in saved})
+        super()._load_from_state_dict(state, prefix, *arguments)
 
     def seen_mask(self, tasks: int) -> Tensor:
         """Rules out the outputs that the first `tasks` tasks do not have."""

@@ -68,6 +68,7 @@ class BIR(Learner):
     params: BIRParams
     mode_of: Tensor  # by task and output
     task_of: Tensor  # by mode
+    not_data = ("modes", "mode_of", "task_of", "decoder", "old_decoder")
 
     def __init__(self, params: BIRParams, setup: Setup) -> None:
         super().__init__(params, setup)

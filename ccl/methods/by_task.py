@@ -17,7 +17,7 @@ class ByTask(Method):
 
 
 class NetworkPerTask(ByTask):
-    """All the networks are built at the start, so that the state keeps one shape. Only those begun count."""
+    """All the networks are built at the start, since forward transfer scores a task before it begins."""
 
     compass = {"multiple_models": 1}
 
@@ -31,5 +31,5 @@ class NetworkPerTask(ByTask):
         self.optimisers[self.clock.task].minimise(loss)
         return {"new images": loss.detach()}
 
-    def parameters_in_use(self) -> int:
-        return sum(weight.numel() for weight in self.working[: self.clock.task + 1].parameters())
+    def not_begun(self) -> list[nn.Module]:
+        return [*self.working[self.clock.task + 1 :], *self.optimisers[self.clock.task + 1 :]]

@@ -31,6 +31,7 @@ class ClosedForm(Method):
     family = "statistics"
     transfers = ("linear",)
     transfer_limitation = "its sums hold only while the features stay as they are"
+    extra_state: ClassVar[tuple[str, ...]] = ("counts", "sums", "is_solved")
     parameters_type: ClassVar[type[Params]] = ClosedFormParams
     own_protocol = {"network": "{} with its random first weights", "augmentation": "no augmentation"}
     solves_any_time: ClassVar[bool] = True  # or only at the end of a task
@@ -88,6 +89,3 @@ class ClosedForm(Method):
         # Half the mask, so that in Task-IL a class without images still beats those of other tasks.
         self.scores.bias.copy_(biases.masked_fill(self.counts == 0, MASKED / 2).float())
         self.is_solved = True
-
-    def summary_bytes(self) -> int:
-        return self.counts.nbytes + self.sums.nbytes

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -11,7 +12,7 @@ from ccl.methods.params import Params, Schedule, param, recipe, weight
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.buffers import BalancedBuffer
 from ccl.methods.parts.probe import features_of, fit_head
-from ccl.methods.setup import Phase, Setup
+from ccl.methods.setup import Phase, Setup, Work
 from ccl.networks.network import Network
 from ccl.vision.augment import as_inputs
 from ccl.vision.contrastive import distort, draw_colours, draw_crops
@@ -136,6 +137,13 @@ class Co2L(Learner):
         step, length = self.clock.task_steps, self.clock.task_length
         warm_up = self.params.warm_up * length / (1 if self.clock.task else self.params.first_task_factor)
         return min((step + 1) / max(warm_up, 1), 1)
+
+    @classmethod
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+        assert isinstance(params, Co2LParams)
+        size = setup.task_sizes[task] + min(setup.buffer_size, sum(setup.task_sizes[:task]))
+        flops = 4 * params.probe_epochs * size * setup.architecture.features * setup.outputs
+        return Work(images=size, updates=params.probe_epochs * math.ceil(size / PROBE_BATCH), flops=flops)
 
     def end_task(self, data: Examples) -> None:
         known = Examples.join([data, self.buffer.contents])

@@ -16,7 +16,7 @@ from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.optimisers import flat, unflat
 from ccl.methods.parts.probe import CHUNK
 from ccl.methods.parts.units import FREE, between, plastic
-from ccl.methods.setup import Phase, Setup
+from ccl.methods.setup import Phase, Setup, Work
 
 
 class DENParams(Params):
@@ -68,6 +68,7 @@ class DEN(ByTask, Learner):
     params: DENParams
     born: Tensor  # the task that added each unit
     moving: Tensor  # 1 for each weight that this phase trains
+    not_data = ("born",)
 
     def __init__(self, params: DENParams, setup: Setup) -> None:
         super().__init__(params, setup)
@@ -83,6 +84,10 @@ class DEN(ByTask, Learner):
             return [Phase("train", epochs)]
         shares = {"select": 0.25, "retrain": 1, "expand": 0.5, "split": 0.5}
         return [Phase(name, math.ceil(share * epochs)) for name, share in shares.items()]
+
+    @classmethod
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+        return Work(images=setup.task_sizes[task] if task else 0)
 
     @property
     def incoming(self) -> list[Tensor]:

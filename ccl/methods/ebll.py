@@ -7,11 +7,11 @@ from torch.nn import functional as F
 from ccl.methods.base import Losses
 from ccl.methods.lwf import LwF, LwFParams
 from ccl.methods.paper import Published
-from ccl.methods.params import param, weight
+from ccl.methods.params import Params, param, weight
 from ccl.methods.parts.batch import Examples
 from ccl.methods.parts.optimisers import Descent
 from ccl.methods.parts.probe import features_of
-from ccl.methods.setup import Setup
+from ccl.methods.setup import Setup, Work
 
 AUTOENCODER_LR = 0.01
 
@@ -62,6 +62,12 @@ class EBLL(LwF):
         drifts = [F.mse_loss(encode(features).sigmoid(), encode(old_features).sigmoid()) for encode in encoders]
         return {"old codes": self.params.code_weight * torch.stack(drifts).sum()}
 
+    @classmethod
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+        size = setup.task_sizes[task] if task < len(setup.task_sizes) - 1 else 0
+        updates = 3 * setup.epochs * size / setup.batch_size  # three layers, where a head has one
+        return super().extra_work(task, params, setup) + Work(images=size, updates=updates)
+
     def end_task(self, data: Examples) -> None:
         p, task = self.params, self.clock.task
         if task == len(self.encoders):  # no task follows
@@ -76,6 +82,5 @@ class EBLL(LwF):
                 optimiser.minimise(task_loss + p.reconstruction * F.mse_loss(rebuilt, features[rows]))
         encoder.requires_grad_(False)
 
-    def parameters_in_use(self) -> int:
-        unused = self.encoders[self.clock.task + 1 :].parameters()
-        return super().parameters_in_use() - sum(weight.numel() for weight in unused)
+    def not_begun(self) -> list[nn.Module]:
+        return list(self.encoders[self.clock.task + 1 :])

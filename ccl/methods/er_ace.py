@@ -33,6 +33,7 @@ class ERACE(ReplayLearner):
     )
     capturable = True
     seen: Tensor
+    not_data = ("seen",)
 
     def __init__(self, params: ReplayParams, setup: Setup) -> None:
         super().__init__(params, setup)

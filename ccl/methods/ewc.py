@@ -8,9 +8,9 @@ from ccl.methods.paper import Published
 from ccl.methods.params import Params, param, weight
 from ccl.methods.parts.anchor import Anchor
 from ccl.methods.parts.batch import Examples
-from ccl.methods.parts.importance import fisher
+from ccl.methods.parts.importance import fisher, fisher_work
 from ccl.methods.parts.optimisers import flat, learning
-from ccl.methods.setup import Setup
+from ccl.methods.setup import Setup, Work
 
 
 class EWCParams(Params):
@@ -49,6 +49,11 @@ class EWC(Anchored):
     def __init__(self, params: EWCParams, setup: Setup) -> None:
         super().__init__(params, setup)
         self.anchor = Anchor(self.working, self.penalty_factor * params.strength, params)
+
+    @classmethod
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+        assert isinstance(params, EWCParams)
+        return fisher_work(task, params.fisher_samples, setup)
 
     def end_task(self, data: Examples) -> None:
         fisher, weights = self.fisher(data), flat(learning(self.working)).detach()

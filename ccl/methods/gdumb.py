@@ -7,7 +7,7 @@ from ccl.methods.paper import Published
 from ccl.methods.params import Params, Schedule, param, recipe
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.buffers import Buffer
-from ccl.methods.setup import Phase, Setup
+from ccl.methods.setup import Phase, Setup, Work
 
 
 class GDumbParams(Params):
@@ -69,6 +69,10 @@ class GDumb(Learner):
     def phases(cls, task: int, epochs: int, params: Params) -> Sequence[Phase]:
         assert isinstance(params, GDumbParams)
         return [Phase("collect", 0), Phase("train", params.effort * epochs)]
+
+    @classmethod
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+        return Work(updates=setup.task_sizes[task] / 10)  # the buffer takes images one by one
 
     def begin_phase(self, name: str, data: Examples) -> None:
         if name == "collect":

@@ -62,6 +62,7 @@ class GenerativeClassifier(Method):
     own_protocol = {"network": "a dense VAE for each class"}
     parameters_type = GenerativeClassifierParams
     scoring_noise: Tensor
+    not_data = ("scoring_noise",)
 
     def __init__(self, params: GenerativeClassifierParams, setup: Setup) -> None:
         super().__init__(params, setup)
@@ -98,8 +99,9 @@ class GenerativeClassifier(Method):
     def classes_begun(self) -> list[int]:
         return [label for labels in self.setup.task_outputs[: self.clock.task + 1] for label in labels]
 
-    def parameters_in_use(self) -> int:
-        return sum(weight.numel() for label in self.classes_begun() for weight in self.models[label].parameters())
+    def not_begun(self) -> list[nn.Module]:
+        begun = set(self.classes_begun())
+        return [model for label, model in enumerate(self.models) if label not in begun]
 
     def mechanism(self) -> Report | None:
         if self.setup.reads_features or not self.clock.task_is_over:

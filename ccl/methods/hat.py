@@ -50,6 +50,7 @@ class HAT(ByTask, Learner):
     parameters_type = HATParams
     params: HATParams
     taken: Tensor
+    not_data = ("taken",)
 
     def __init__(self, params: HATParams, setup: Setup) -> None:
         super().__init__(params, setup)

@@ -8,7 +8,7 @@ from ccl.methods.params import Params
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.buffers import BalancedBuffer
 from ccl.methods.parts.probe import features_of
-from ccl.methods.setup import Setup
+from ccl.methods.setup import Setup, Work
 
 
 class ICaRL(Learner):
@@ -43,6 +43,7 @@ class ICaRL(Learner):
     buffer: BalancedBuffer
     means: Tensor
     has_mean: Tensor
+    not_data = ("means", "has_mean")  # they follow from the buffer
 
     def __init__(self, params: Params, setup: Setup) -> None:
         super().__init__(params, setup)
@@ -50,6 +51,13 @@ class ICaRL(Learner):
         self.teacher = setup.network().requires_grad_(False)
         self.register_buffer("means", torch.zeros_like(self.working.head.weight))
         self.register_buffer("has_mean", torch.zeros(setup.outputs, dtype=torch.bool, device=setup.device))
+
+    @classmethod
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+        size, classes = setup.task_sizes[task], len(setup.task_outputs[task])
+        herded = min(size, classes * setup.buffer_size)  # each looks through its class
+        flops = 2 * herded * setup.architecture.features * size / classes
+        return Work(images=size + min(setup.buffer_size, sum(setup.task_sizes)), updates=herded / 4, flops=flops)
 
     def begin_task(self, data: Examples) -> None:
         self.teacher.load_state_dict(self.working.state_dict())

@@ -2,11 +2,12 @@ from torch import Tensor
 
 from ccl.mechanisms import Report
 from ccl.methods.imm_mean import IMMParams, MeanIMM
-from ccl.methods.params import param
+from ccl.methods.params import Params, param
 from ccl.methods.parts import reports
 from ccl.methods.parts.batch import Examples
-from ccl.methods.parts.importance import fisher
+from ccl.methods.parts.importance import fisher, fisher_work
 from ccl.methods.parts.optimisers import flat, learning
+from ccl.methods.setup import Setup, Work
 
 EPSILON = 1e-8  # a weight that no task needs gets the plain mean
 
@@ -33,6 +34,11 @@ class ModeIMM(MeanIMM):
     capturable = True
     parameters_type = ModeIMMParams
     params: ModeIMMParams
+
+    @classmethod
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+        assert isinstance(params, ModeIMMParams)
+        return fisher_work(task, params.fisher_samples, setup)
 
     def precision(self, data: Examples) -> Tensor:
         return fisher(self, data, self.params.fisher_samples) + EPSILON

@@ -5,7 +5,7 @@ from ccl.methods.paper import Published
 from ccl.methods.params import Params, param, weight
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.probe import features_of, fit_head
-from ccl.methods.setup import Setup
+from ccl.methods.setup import Setup, Work
 
 
 class LwFParams(Params):
@@ -39,6 +39,11 @@ class LwF(Learner):
     def __init__(self, params: LwFParams, setup: Setup) -> None:
         super().__init__(params, setup)
         self.teacher = setup.network().requires_grad_(False)
+
+    @classmethod
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+        size = setup.task_sizes[task] if task and setup.scenario != "domain" else 0
+        return Work(images=size, updates=setup.epochs * size / setup.batch_size)
 
     def begin_task(self, data: Examples) -> None:
         self.teacher.load_state_dict(self.working.state_dict())

@@ -6,7 +6,7 @@ from ccl.methods.parts.anchor import Anchor
 from ccl.methods.parts.batch import Examples
 from ccl.methods.parts.importance import open_outputs, single_answers, slope
 from ccl.methods.parts.optimisers import flat, learning
-from ccl.methods.setup import Setup
+from ccl.methods.setup import Setup, Work
 
 
 class MASParams(Params):
@@ -42,6 +42,11 @@ class MAS(Anchored):
     def __init__(self, params: MASParams, setup: Setup) -> None:
         super().__init__(params, setup)
         self.anchor = Anchor(self.working, params.strength, params)
+
+    @classmethod
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+        assert isinstance(params, MASParams)
+        return Work(gradients=min(params.importance_samples, setup.task_sizes[task]))
 
     def end_task(self, data: Examples) -> None:
         count, is_open = min(self.params.importance_samples, len(data)), open_outputs(self) == 0

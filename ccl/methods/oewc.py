@@ -2,10 +2,11 @@ from torch import Tensor
 
 from ccl.methods.ewc import EWC, EWCParams
 from ccl.methods.paper import MNIST, Published
-from ccl.methods.params import param
+from ccl.methods.params import Params, param
 from ccl.methods.parts.batch import Examples
 from ccl.methods.parts.importance import fisher
 from ccl.methods.parts.optimisers import flat, learning
+from ccl.methods.setup import Setup, Work
 
 
 class OnlineEWCParams(EWCParams):
@@ -32,6 +33,11 @@ class OnlineEWC(EWC):
     parameters_type = OnlineEWCParams
     penalty_factor = 1.0
     params: OnlineEWCParams
+
+    @classmethod
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+        assert isinstance(params, OnlineEWCParams)
+        return Work(gradients=min(params.fisher_samples, setup.task_sizes[task]))
 
     def end_task(self, data: Examples) -> None:
         self.anchor.importance.mul_(self.params.gamma).add_(self.fisher(data))

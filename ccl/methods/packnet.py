@@ -15,8 +15,9 @@ from ccl.methods.parts import reports
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.optimisers import learning, unflat
 from ccl.methods.parts.units import FREE, plastic
-from ccl.methods.setup import Phase, Setup
+from ccl.methods.setup import Phase, Setup, Work
 
+SORTING_GRADIENTS = 20  # sorting the weights takes about as long as so many gradients
 _swapping = threading.Lock()  # functional_call swaps weights into a network that other viewers may be asking too
 
 
@@ -55,6 +56,7 @@ class PackNet(ByTask, Learner):
     parameters_type = PackNetParams
     params: PackNetParams
     owner: Tensor
+    not_data = ("owner",)
 
     def __init__(self, params: PackNetParams, setup: Setup) -> None:
         super().__init__(params, setup)
@@ -69,6 +71,10 @@ class PackNet(ByTask, Learner):
     def phases(cls, task: int, epochs: int, params: Params) -> Sequence[Phase]:
         assert isinstance(params, PackNetParams)
         return [Phase("train", epochs), Phase("prune", 0), Phase("retrain", math.ceil(params.retraining * epochs))]
+
+    @classmethod
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+        return Work(gradients=SORTING_GRADIENTS)
 
     def owners(self) -> dict[str, Tensor]:
         """For each layer, the task that each weight belongs to."""

@@ -54,8 +54,10 @@ class PathNet(ByTask):
     )
     limitation = "it must be told an image's task to pick the path"
     transfer_limitation = "its modules are narrow stages, for which there are no pretrained weights"
+    extra_state = ("paths", "population", "rivals", "totals")
     parameters_type = PathNetParams
     params: PathNetParams
+    not_data = ("paths", "population")
 
     def __init__(self, params: PathNetParams, setup: Setup) -> None:
         super().__init__(params, setup)

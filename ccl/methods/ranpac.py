@@ -5,9 +5,9 @@ from torch.nn import functional as F
 
 from ccl.methods.closed_form import ClosedForm, ClosedFormParams
 from ccl.methods.paper import Published
-from ccl.methods.params import param
+from ccl.methods.params import Params, param
 from ccl.methods.parts.batch import Examples
-from ccl.methods.setup import Setup
+from ccl.methods.setup import Setup, Work
 from ccl.randomness import stream
 
 RIDGES = 10.0 ** torch.arange(-3, 2.1, 0.5, dtype=torch.float64)  # as multiples of the mean of G's diagonal
@@ -41,10 +41,12 @@ class RanPAC(ClosedForm):
     )
     paper = (Published({"columns": 10_000}),)
     solves_any_time = False
+    extra_state = (*ClosedForm.extra_state, "ridge")
     parameters_type = RanPACParams
     params: RanPACParams
     gram: Tensor
     targets: Tensor
+    not_data = ("counts", "sums")  # they serve the chart of its loss
 
     def __init__(self, params: RanPACParams, setup: Setup) -> None:
         super().__init__(params, setup)
@@ -66,6 +68,12 @@ class RanPAC(ClosedForm):
         self.gram.addmm_(wide.T, wide)
         self.targets.addmm_(wide.T, wanted)
 
+    @classmethod
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+        assert isinstance(params, RanPACParams)
+        images = 0 if params.ridge else min(CHOOSING_IMAGES, setup.task_sizes[task])
+        return Work(images=images, flops=2 * params.columns**3 + 4 * images**2 * (params.columns + 5 * images))
+
     def end_task(self, data: Examples) -> None:
         self.ridge = self.params.ridge or self.chosen_ridge(data)
         self.set_head()
@@ -86,6 +94,3 @@ class RanPAC(ClosedForm):
         ridges = RIDGES.flip(0) * strengths.sum().clamp_min(1e-12) / self.params.columns  # a tie goes to the safest
         errors = [(reach / (strengths + ridge) @ goal - wanted[fitted:]).square().sum() for ridge in ridges]
         return float(ridges[torch.stack(errors).argmin()])
-
-    def summary_bytes(self) -> int:
-        return self.gram.nbytes + self.targets.nbytes

@@ -55,9 +55,8 @@ class Registry(Mapping[str, type[Method]]):
 
     def can_open(self, method: type[Method], revision: int) -> bool:
         """Whether `method` can answer with the weights of a run of that revision."""
-        if self.is_built_in(method):
-            return revision <= method.revision
-        return Revision.of(revision).code == self._code(method)
+        # A built-in method's revisions train differently, but answer alike. An edited plug-in may not.
+        return self.is_built_in(method) or Revision.of(revision).code == self._code(method)
 
     def can_resume(self, method: type[Method], revision: int) -> bool:
         """Whether `method` would train a run of that revision on as it began."""

@@ -43,6 +43,7 @@ class SeparateNetworks(NetworkPerTask):
     transfer_limitation = "its networks are narrowed, and there are no pretrained weights for those"
     parameters_type = SeparateParams
     outputs: Tensor
+    not_data = ("outputs",)
 
     def __init__(self, params: SeparateParams, setup: Setup) -> None:
         super().__init__(params, setup)

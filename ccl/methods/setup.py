@@ -1,7 +1,7 @@
 """What a method is told about its run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import torch
 
@@ -105,3 +105,16 @@ class Clock:
     @property
     def task_is_over(self) -> bool:
         return self.task_steps == self.task_length
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a method does besides its steps, in units whose time can be judged before it runs."""
+
+    images: float = 0  # passed through the network in batches, without gradients
+    gradients: float = 0  # of the whole network, each for a single image
+    updates: float = 0  # small steps, such as those of a linear head
+    flops: float = 0  # of other arithmetic
+
+    def __add__(self, other: "Work") -> "Work":
+        return Work(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))

@@ -3,8 +3,8 @@ from torch import Tensor
 
 from ccl.errors import UserError
 from ccl.methods.closed_form import ClosedForm, ClosedFormParams
-from ccl.methods.params import param
-from ccl.methods.setup import Setup
+from ccl.methods.params import Params, param
+from ccl.methods.setup import Setup, Work
 
 MAX_FEATURES = 4096  # their covariance takes 134 MB
 
@@ -30,6 +30,7 @@ class SLDA(ClosedForm):
         r"w_k = (\Sigma + \varepsilon \bar\sigma^2 I)^{-1} \mu_k",
         r"\hat y = \arg\max_k\, w_k \cdot \varphi(x) - \tfrac12 w_k \cdot \mu_k",
     )
+    extra_state = (*ClosedForm.extra_state, "products")
     parameters_type = SLDAParams
     params: SLDAParams
 
@@ -46,6 +47,10 @@ class SLDA(ClosedForm):
         exact = features.cpu().double()
         self.products.addmm_(exact.T, exact)
 
+    @classmethod
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+        return Work(flops=setup.architecture.features**3)
+
     def solve(self) -> tuple[Tensor, Tensor]:
         means = self.means
         covariance = (self.products - means.T @ self.sums) / self.counts.sum()
@@ -54,6 +59,3 @@ class SLDA(ClosedForm):
         covariance.diagonal().add_(self.params.shrinkage * variance)
         weights = torch.cholesky_solve(means.T, torch.linalg.cholesky(covariance)).T
         return weights, -(weights * means).sum(1) / 2
-
-    def summary_bytes(self) -> int:
-        return super().summary_bytes() + self.products.nbytes

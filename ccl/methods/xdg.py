@@ -50,6 +50,7 @@ class XdG(ByTask, Learner):
     transfer_limitation = "it gates hidden layers, and cannot reach inside a pretrained network"
     parameters_type = XdGParams
     gates: Tensor
+    not_data = ("gates",)
 
     def __init__(self, params: XdGParams, setup: Setup) -> None:
         super().__init__(params, setup)

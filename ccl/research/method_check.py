@@ -1,9 +1,9 @@
-"""What every method must do, tried on a small dataset: learn, repeat and resume. The built-in ones pass it too."""
+"""What every method must do, tried on a small dataset: learn, keep to its buffer, repeat and resume."""
 
-import io
+import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from statistics import fmean
 from typing import Any
 
@@ -12,22 +12,28 @@ import torch
 
 from ccl.data.dataset import Dataset, Split
 from ccl.data.scenario import TITLES, Kind
-from ccl.events import Result
+from ccl.errors import UserError
+from ccl.events import Event, Result
+from ccl.jobs.control import Control
+from ccl.jobs.runner import fit
+from ccl.jobs.trial import scratch_run
 from ccl.methods.base import Method
 from ccl.methods.plugins import describe_fault
 from ccl.settings.config import RunConfig
 from ccl.settings.experiment import Experiment
-from ccl.training import devices
-from ccl.training.loop import Trainer
+from ccl.store.restore import final_state, restore
+from ccl.store.run import Run
+from ccl.training.storage import stored_images
 
-CLASSES, PER_CLASS, SIDE = 6, 20, 12
-SETTINGS = {"tasks": 3, "batch_size": 12, "buffer_size": 24, "crop": 0, "flip": False, "device": "cpu"}
+CLASSES, PER_CLASS, SIDE, BATCH, BUFFER = 6, 20, 12, 12, 24
+SETTINGS = {"tasks": 3, "batch_size": BATCH, "buffer_size": BUFFER, "crop": 0, "flip": False, "device": "cpu"}
 LEARNING_EPOCHS, RESUMING_EPOCHS = 15, 2
 LEARNED = 80  # percent, where guessing between a task's two classes gives 50
+LOG_BYTES = BUFFER * SIDE * SIDE * 3 // 2  # what a longer run may add, such as a list of its losses
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     check: str
     passed: bool
     detail: str
@@ -46,77 +52,100 @@ def patterns() -> Dataset:
     return Dataset(tuple("abcdef"), train, test)
 
 
-class Examination:
+class MethodCheck:
     def __init__(self, method: type[Method], **settings: Any) -> None:
         self.method, self.settings = method, settings
 
-    def findings(self) -> Iterator[Finding]:
-        with devices.using(torch.device("cpu"), threads=1):
-            for scenario in self.method.scenarios:
-                yield self.learns(scenario)
-            yield _finding("repeats", self._repeats)
-            yield _finding("resumes", self._resumes)
+    def results(self) -> Iterator[CheckResult]:
+        checks = {f"learns in {TITLES[kind]}": partial(self._learns, kind) for kind in self.method.scenarios}
+        replays = self.method.buffer_use or self.method.family == "replay"
+        for name, check in {
+            **checks,
+            **({"keeps to its buffer": self._keeps_to_buffer} if replays else {}),
+            "repeats": self._repeats,
+            "resumes": self._resumes,
+        }.items():
+            try:
+                yield CheckResult(name, *check())
+            except Exception as error:  # the author's code can fail in any way
+                cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+                yield CheckResult(name, False, (describe_fault(error) or cause).rstrip("."))
 
-    def learns(self, scenario: Kind) -> Finding:
-        def attempt() -> tuple[bool, str]:
-            trainer = self._trainer(scenario, LEARNING_EPOCHS)
-            first = next(trainer.results())
-            accuracy = fmean(first["networks"][trainer.method.predictor]["accuracy"])
-            _finish(self._trainer(scenario, 1))  # the later tasks must run too
-            return accuracy >= LEARNED, f"{accuracy:.0f}% on an easy first task, where {LEARNED}% is asked for"
+    def experiment(self, **settings: Any) -> Experiment:
+        usual = {"method": self.method.name, "scenario": self.method.scenarios[0], "epochs": RESUMING_EPOCHS}
+        return Experiment(RunConfig(**SETTINGS | usual | settings | self.settings), patterns())
 
-        return _finding(f"learns in {TITLES[scenario]}", attempt)
+    def _learns(self, scenario: Kind) -> tuple[bool, str]:
+        with scratch_run(self.experiment(scenario=scenario, epochs=LEARNING_EPOCHS)) as run:
+            _train(run, lambda event: event["event"] == "task")
+            first, *_ = run.history().results.values()
+            accuracy = fmean(first["networks"][run.manifest.predictor]["accuracy"])
+        self._finish(scenario=scenario, epochs=1)  # the later tasks must run too
+        return accuracy >= LEARNED, f"{accuracy:.0f}% on an easy first task, where {LEARNED}% is asked for"
+
+    def _keeps_to_buffer(self) -> tuple[bool, str]:
+        (method, result), (_, with_half) = self._unbroken, self._finish(train_per_class=PER_CLASS // 2)
+        stored, images = result["stored_bytes"], stored_images(method)
+        if not stored:
+            generates = result["parameters"] > sum(weight.numel() for weight in method.setup.network().parameters())
+            if generates and not method.buffer_use:
+                return True, "It stores no data"
+            return False, "It is a replay method, but stores nothing. Call self.remember(batch) in observe"
+        if method.buffer_use and images > BUFFER + BATCH:  # the last batch may linger in an attribute
+            return False, f"It keeps {images:,} images with a buffer of {BUFFER}"
+        if stored > with_half["stored_bytes"] + LOG_BYTES:
+            return False, f"It keeps {stored:,} bytes, and {with_half['stored_bytes']:,} of half as many images"
+        return True, f"It keeps {stored:,} bytes, and no more when there are more images"
 
     def _repeats(self) -> tuple[bool, str]:
-        return self._ends_as_unbroken(self._trainer(watched=True), "A second run")
+        return self._is_as_unbroken(*self._finish(), "A second run")
 
     def _resumes(self) -> tuple[bool, str]:
-        for step, saved in self._unbroken[2].items():
-            trainer = self._trainer()
-            trainer.load_state_dict(torch.load(io.BytesIO(saved), weights_only=True))
-            is_same, detail = self._ends_as_unbroken(trainer, f"Resumed at step {step}, it")
-            if not is_same:
-                return False, f"{detail}. Keep all that it learns in attributes of the method, not in globals or files"
-        return True, f"Resumed at {len(self._unbroken[2])} moments, it ends with the same weights"
+        experiment = self.experiment()
+        ends = [0, *filter(None, experiment.task_ends)]
+        moments = sorted({step for end in ends for step in (end - 1, end, end + 3) if 0 < step < ends[-1]})
+        with scratch_run(experiment) as run:
+            copies = [_stopped_copy(run, step) for step in moments]
+            _train(run)  # what it keeps outside itself now differs from any of those moments
+            for copy in copies:
+                step = copy.history().step
+                is_same, detail = self._is_as_unbroken(*_ending(copy), f"Resumed at step {step}, it")
+                if not is_same:
+                    return False, f"{detail}. Keep all that it learns in its attributes, not in globals or files"
+        return True, f"Resumed at {len(moments)} moments, it ends with the same weights"
 
-    def _ends_as_unbroken(self, trainer: Trainer, subject: str) -> tuple[bool, str]:
-        (expected, result, _), ending = self._unbroken, _finish(trainer)
-        actual = trainer.method.state_dict()
+    def _is_as_unbroken(self, method: Method, result: Result, subject: str) -> tuple[bool, str]:
+        expected, actual = self._unbroken[0].state_dict(), method.state_dict()
         for name in sorted(expected.keys() | actual.keys()):
             first, second = expected.get(name), actual.get(name)
             are_tensors = isinstance(first, torch.Tensor) and isinstance(second, torch.Tensor)
             if not (np.array_equal(first, second, equal_nan=True) if are_tensors else first == second):  # type: ignore[arg-type]
                 return False, f"{subject} ends with another '{name}'"
-        if ending["networks"] != result["networks"]:
+        if result["networks"] != self._unbroken[1]["networks"]:
             return False, f"{subject} ends with another accuracy"
         return True, f"{subject} ends with the same weights"
 
     @cached_property
-    def _unbroken(self) -> tuple[dict[str, Any], Result, dict[int, bytes]]:
-        """A run's last weights and result, and its states at the start, in the middle and at the end of tasks."""
-        trainer, saved, results = self._trainer(), {}, []
-        for event in trainer.run():
-            clock = trainer.clock
-            if event and event["event"] == "task":
-                results.append(event)
-            elif event is None and clock.task_steps in (0, 3, clock.task_length - 1):
-                torch.save(trainer.state_dict(), file := io.BytesIO())
-                saved[clock.total_steps] = file.getvalue()
-        return trainer.method.state_dict(), results[-1], saved
+    def _unbroken(self) -> tuple[Method, Result]:
+        return self._finish()
 
-    def _trainer(self, scenario: Kind | None = None, epochs: int = RESUMING_EPOCHS, watched: bool = False) -> Trainer:
-        asked = {"method": self.method.name, "scenario": scenario or self.method.scenarios[0], "epochs": epochs}
-        config = RunConfig(**SETTINGS | asked | self.settings)
-        tasks = Experiment(config, patterns()).scenario
-        return Trainer(Experiment(config).method(torch.device("cpu")), tasks, watched=watched)
+    def _finish(self, **settings: Any) -> tuple[Method, Result]:
+        with scratch_run(self.experiment(**settings)) as run:
+            return _ending(run)
 
 
-def _finish(trainer: Trainer) -> Result:
-    return list(trainer.results())[-1]
+def _train(run: Run, until: Callable[[Event], bool] = lambda event: False) -> None:
+    control: Control = Control(listener=lambda event: control.stop() if until(event) else None)
+    if error := fit(run, control, patterns()).error:
+        raise UserError(error)
 
 
-def _finding(check: str, attempt: Callable[[], tuple[bool, str]]) -> Finding:
-    try:
-        return Finding(check, *attempt())
-    except Exception as error:  # the author's code can fail in any way
-        return Finding(check, False, describe_fault(error) or f"{type(error).__name__}: {error}")
+def _stopped_copy(run: Run, step: int) -> Run:
+    _train(run, lambda event: event["step"] >= step)
+    return Run(shutil.copytree(run.path, run.path / f"at-{step}", ignore=shutil.ignore_patterns("at-*")))
+
+
+def _ending(run: Run) -> tuple[Method, Result]:
+    _train(run)
+    *_, last = run.history().results.values()
+    return restore(run, final_state(run)), last

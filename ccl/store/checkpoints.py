@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ccl import migration
 from ccl.errors import Damaged
 from ccl.paths import patiently, write_whole
 
@@ -50,7 +51,7 @@ def load(path: Path) -> dict[str, Any]:
     with suppress(Exception):  # damaged bytes can fail in any layer
         if _checks_out(content):  # torch.load does not check the sums
             content.seek(0)
-            return torch.load(content, map_location="cpu", weights_only=True)
+            return migration.state(torch.load(content, map_location="cpu", weights_only=True))
     run = path.parent.name
     raise Damaged(f"The saved state {path.name} of run {run} is damaged. `ccl resume {run}` repairs it.")
 

@@ -97,15 +97,14 @@ def resumable(run: StoredRun, dataset: Dataset | None = None) -> Experiment:
 
 def is_outdated(run: StoredRun) -> bool:
     kind = METHODS.get(run.config.method)
-    return kind is not None and METHODS.revision(kind) != run.manifest.revision
+    return kind is not None and not METHODS.can_resume(kind, run.manifest.revision)
 
 
 def _check_code_and_weights(run: StoredRun) -> None:
     config = run.config
     if config.method not in METHODS:
         raise UserError(f"The method '{config.method}' of run {run.id} is not loaded. Give its file with --plugin.")
-    # A built-in method's revisions train differently, but answer alike. An edited plug-in may not.
-    if config.method not in METHODS.built_in and is_outdated(run):
+    if not METHODS.can_open(config.method_type, run.manifest.revision):
         raise UserError(f"{config.method_type.title} has changed since run {run.id} began. Start a new run.")
     if config.transfer and config.transfer.weights.checksum() != (run.manifest.weights or {}).get("sha256"):
         raise UserError(

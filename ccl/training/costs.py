@@ -1,4 +1,4 @@
-"""What learning costs, in arithmetic and in storage."""
+"""What learning costs in arithmetic."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 from torch.utils.hooks import RemovableHandle
-
-from ccl.methods.base import Method
 
 
 @dataclass
@@ -40,12 +38,3 @@ def counting_flops(module: nn.Module) -> Iterator[Tally]:
     finally:
         while hooks:
             hooks.pop().remove()
-
-
-def stored_bytes(method: Method) -> int:
-    """What is kept of the data. Shape views can be recomputed, and thumbnails are for show: neither counts."""
-    if not method.buffer_use:
-        return method.summary_bytes()
-    stored = method.buffer.contents
-    columns = (stored.images if stored.features is None else stored.features, stored.shape_features, stored.logits)
-    return method.summary_bytes() + sum(column.nbytes for column in columns if column is not None)

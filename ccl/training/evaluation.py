@@ -1,7 +1,7 @@
 """Scoring a method's networks on the test images of its tasks."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 import torch
@@ -13,12 +13,23 @@ from ccl.data.dataset import Indices
 from ccl.data.scenario import Scenario
 from ccl.errors import Diverged
 from ccl.events import Score
+from ccl.methods import METHODS
 from ccl.methods.base import MASKED, Method
+from ccl.methods.parts import global_generators
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.setup import Setup
+from ccl.randomness import stream
 
 CPU_CHUNK, GPU_CHUNK = 128, 1024  # a small chunk stays in the processor's cache
 CHUNK_SIDE = 64  # of larger images, fewer go in a chunk
+
+
+def seeded(method: Method, purpose: str) -> AbstractContextManager[None]:
+    """Seeds the global generators for a user's method. A built-in one draws from `method.dice` alone."""
+    if METHODS.is_built_in(type(method)):
+        return nullcontext()
+    rng = stream(method.setup.seed, f"global {purpose}", method.clock.task, method.clock.task_steps)
+    return global_generators.seeded(rng, method.setup.device)
 
 
 @contextmanager
@@ -27,7 +38,7 @@ def evaluating(method: Method) -> Iterator[None]:
     modes = [(module, module.training) for module in method.modules()]
     method.eval()
     try:
-        with torch.no_grad(), method.randomness("scoring"):
+        with torch.no_grad(), seeded(method, "scoring"):
             yield
     finally:
         for module, mode in modes:

@@ -1,7 +1,7 @@
 """The one training loop. It yields events, and knows nothing of where they go."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cache
 
@@ -18,10 +18,12 @@ from ccl.randomness import step_streams, stream
 from ccl.training import states
 from ccl.training.capture import Stepper
 from ccl.training.compiling import Compiler
-from ccl.training.costs import Tally, counting_flops, stored_bytes
-from ccl.training.evaluation import evaluating, evaluation_rows, score, spread_rows
+from ccl.training.costs import Tally, counting_flops
+from ccl.training.evaluation import evaluating, evaluation_rows, score, seeded, spread_rows
 from ccl.training.feeding import Feed
+from ccl.training.interrupts import Interruptible
 from ccl.training.schedule import Stage, batches, plan, rate_share
+from ccl.training.storage import memory_bytes, stored_bytes
 
 LOSS_POINTS, PROBES = 25, 8  # in each task
 FEW_PROBES = 2  # where every probed image goes through a pretrained backbone
@@ -30,8 +32,16 @@ PROBE_IMAGES, PROBE_IMAGES_PER_TASK = 400, 80
 
 class Trainer:
     def __init__(
-        self, method: Method, scenario: Scenario, capture: bool = True, watched: bool = True, compiled: bool = False
+        self,
+        method: Method,
+        scenario: Scenario,
+        capture: bool = True,
+        watched: bool = True,
+        compiled: bool = False,
+        check_stop: Callable[[], object] = lambda: None,
     ) -> None:
+        """`check_stop` is called during long work between steps, and may raise. The trainer is then of no more use."""
+        self.check_stop = check_stop
         self.method, self.scenario, self.setup, self.clock = method, scenario, method.setup, method.clock
         self.stages = plan(type(method), method.params, method.setup)
         self.stepper, self.compiler = Stepper(method, capture), Compiler(method, compiled)
@@ -82,7 +92,7 @@ class Trainer:
             if self.watched and clock.task_steps in probes:
                 yield from self._mechanism()
             if clock.task_steps == stage.steps:
-                with self._acting("end", counted=1):
+                with self._acting("end", counted=1), Interruptible(self.check_stop):
                     method.end_task(data)
             if clock.task_steps == stage.steps or clock.task_steps % math.ceil(stage.steps / LOSS_POINTS) == 0:
                 yield self._loss()
@@ -91,28 +101,28 @@ class Trainer:
             if self.scenario.eval_every and clock.total_steps % self.scenario.eval_every == 0:
                 yield self._evaluation(stage.task)
 
-        result = self._result(stage, data)
+        with Interruptible(self.check_stop):
+            result = self._result(stage, data)
         self.finished_stages, self.stage_flops, clock.task_steps = self.finished_stages + 1, 0, 0
         yield result
 
     def _begin(self, stage: Stage, data: Examples) -> Iterator[Event]:
-        """A method that may grow is probed after `begin_task`, which may build what the task needs."""
-        if self.watched and self.method.capturable:
-            yield self._probe(stage.task)
-        with self._acting("begin", counted=1):
+        """The first probe comes after `begin_task`, which may build what the task needs."""
+        with self._acting("begin", counted=1), Interruptible(self.check_stop):
             self.method.begin_task(data)
-        if self.watched and not self.method.capturable:
+        if self.watched:
             yield self._probe(stage.task)
         if not self.clock.total_steps and not self.method.pools_tasks and not self.scenario.nested_tests:
-            tasks = range(len(self.scenario.tasks))
-            yield {"event": "untrained", **self.position(), "accuracy": list(map(self._accuracy_ahead, tasks))}
+            with Interruptible(self.check_stop):
+                accuracy = list(map(self._accuracy_ahead, range(len(self.scenario.tasks))))
+            yield {"event": "untrained", **self.position(), "accuracy": accuracy}
 
     def _begin_phases(self, phases: Sequence[tuple[int, Phase]], data: Examples) -> None:
         for start, phase in phases:
             if start == self.clock.task_steps:
                 self.clock.phase = phase.name
                 self.stepper.reset()
-                with self._acting(f"phase {phase.name}", counted=1):
+                with self._acting(f"phase {phase.name}", counted=1), Interruptible(self.check_stop):
                     self.method.begin_phase(phase.name, data)
 
     def _step(self, batch: Batch, stage: Stage, counted: int, rng: np.random.Generator) -> None:
@@ -140,7 +150,7 @@ class Trainer:
     def _acting(self, purpose: str, counted: int, rng: np.random.Generator | None = None) -> Iterator[None]:
         """For the method's own code: gives it this moment's random numbers, and adds its cost `counted` times."""
         self.method.dice.rng = rng or stream(self.setup.seed, purpose, self.clock.task, self.clock.task_steps)
-        with self.method.randomness(purpose), counting_flops(self.method) if counted else nullcontext(Tally()) as tally:
+        with seeded(self.method, purpose), counting_flops(self.method) if counted else nullcontext(Tally()) as tally:
             yield
         self.stage_flops += counted * tally.flops
 
@@ -182,7 +192,7 @@ class Trainer:
             "single_pass_flops": 3 * one_image.flops * len(data),
             "parameters": method.parameters_in_use(),
             "stored_bytes": stored_bytes(method),
-            "memory_bytes": sum(tensor.nbytes for tensor in (*method.parameters(), *method.buffers())),
+            "memory_bytes": memory_bytes(method),
         }
 
     def _accuracy_ahead(self, task: int) -> float | None:

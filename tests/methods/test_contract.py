@@ -2,6 +2,7 @@
 
 import io
 import math
+from statistics import fmean
 
 import pytest
 import torch
@@ -9,8 +10,9 @@ import torch
 from ccl import methods
 from ccl.methods.params import declared
 from ccl.methods.parts.batch import Batch
-from ccl.research.method_check import Examination
+from ccl.research.method_check import LEARNED, LEARNING_EPOCHS, MethodCheck
 from ccl.training.evaluation import evaluating
+from ccl.training.loop import Trainer
 from ccl.vision.augment import Augmentation
 from tests.methods.bench import QUICK, advance, batch_of, finish, learner, trainer_of
 from tests.methods.by_hand import differences, vector
@@ -116,8 +118,13 @@ def test_any_buffer_size_trains_on_every_batch_and_gives_its_own_result(name):
 
 @pytest.mark.parametrize(("name", "scenario"), [(n, s) for n, method in METHODS.items() for s in method.scenarios])
 def test_every_declared_scenario_learns_something(name, scenario):
-    finding = Examination(METHODS[name], **quick(name)).learns(scenario)
-    assert finding.passed, finding.detail
+    def trainer(epochs):
+        experiment = MethodCheck(METHODS[name], **quick(name)).experiment(scenario=scenario, epochs=epochs)
+        return Trainer(experiment.method(), experiment.scenario, watched=False)
+
+    learning = trainer(LEARNING_EPOCHS)
+    assert fmean(next(learning.results())["networks"][learning.method.predictor]["accuracy"]) >= LEARNED
+    finish(trainer(1))  # the later tasks must run too
 
 
 @pytest.mark.parametrize("name", [name for name in METHODS if name != "joint"])

@@ -135,8 +135,9 @@ def test_an_authors_mistake_is_named(file, tiny, old, new, message):
 
 def test_the_example_passes_the_check_command(file, command):
     found = command("methods", "check", str(file), "--json")
-    assert [one["check"] for one in found if one["passed"]][-3:] == [
+    assert [one["check"] for one in found if one["passed"]][-4:] == [
         "learns in Si-Blurry",
+        "keeps to its buffer",
         "repeats",
         "resumes",
     ]

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 import ccl
 from ccl.export import archive
-from ccl.research.method_check import Examination
+from ccl.research.method_check import MethodCheck
 from ccl.settings.experiment import Experiment
 from ccl.store import checkpoints
 from ccl.store.create import find_or_create
@@ -166,20 +166,71 @@ class Entropic(Plain):
         return super().loss(batch) * (1 + np.random.default_rng().random())
 
 
+class Forgets(ccl.ReplayLearner):
+    name = "forgets"
+    scenarios = ("class",)
+
+    def observe(self, batch):
+        both = batch + self.recall()
+        self.keep(batch)
+        return self.descend({"loss": self.cross_entropy(self.working(both.inputs), both)})
+
+    def keep(self, batch):
+        pass
+
+
+class Doubles(Forgets):
+    name = "doubles"
+
+    def keep(self, batch):
+        self.remember(batch)
+        self.recent = [*getattr(self, "recent", ()), *batch.inputs][-24:]
+
+
+class Hoards(Forgets):
+    name = "hoards"
+
+    def keep(self, batch):
+        self.remember(batch)
+        self.features = [*getattr(self, "features", ()), self.working.features(batch.inputs).detach()]
+
+
+class Fast(Gambles):
+    """On a CPU the flag must change nothing, even where its promise is broken."""
+
+    name = "fast"
+    capturable = True
+
+
 def failures(method):
-    return {found.check: found.detail for found in Examination(ccl.register(method)).findings() if not found.passed}
+    return {found.check: found.detail for found in MethodCheck(ccl.register(method)).results() if not found.passed}
 
 
-@pytest.mark.parametrize("method", [Gambles, Distils, Grows, Accumulates, Prunes])
+@pytest.mark.parametrize("method", [Gambles, Distils, Grows, Accumulates, Prunes, Fast])
 def test_it_learns_repeats_and_resumes(method):
     assert failures(method) == {}
 
 
 @pytest.mark.parametrize(
-    ("method", "failed"), [(Climbs, ["learns in Class-IL"]), (Hides, ["resumes"]), (Entropic, ["repeats", "resumes"])]
+    ("method", "failed"),
+    [
+        (Climbs, ["learns in Class-IL"]),
+        (Hides, ["resumes"]),
+        (Entropic, ["repeats", "resumes"]),
+        *((method, ["keeps to its buffer"]) for method in (Forgets, Doubles, Hoards)),
+    ],
 )
 def test_the_check_can_fail(method, failed):
     assert list(failures(method)) == failed
+
+
+def test_capturable_changes_neither_events_nor_state(tiny):
+    def ending(method):
+        run = ccl.train(tiny(ccl.register(method).name))
+        state = checkpoints.load(run.checkpoints.after(2))
+        return [probe["accuracy"] for probe in run.history().probes], state["method"], state["loose"]
+
+    torch.testing.assert_close(ending(Fast), ending(Gambles), rtol=0, atol=0)
 
 
 def test_phases_come_in_order_and_lengthen_the_task(tiny):

@@ -10,7 +10,7 @@ import ccl
 from ccl.inspection.snapshot import final_snapshot
 from ccl.methods.gdumb import GreedyBuffer
 from ccl.methods.parts.batch import Batch, Examples
-from ccl.training.costs import stored_bytes
+from ccl.training.storage import stored_bytes
 from tests.methods.bench import advance, data_of, finish, learner, trainer_of
 from tests.methods.by_hand import vector
 

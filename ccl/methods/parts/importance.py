@@ -8,6 +8,7 @@ from torch import Tensor
 from ccl.methods.base import Learner
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.optimisers import flat, learning
+from ccl.methods.setup import Setup, Work
 
 
 def single_answers(method: Learner, data: Examples, count: int) -> Iterator[tuple[Tensor, int]]:
@@ -39,3 +40,9 @@ def fisher(method: Learner, data: Examples, count: int, true_label: bool = False
         for output in [label] if true_label else active:
             total += log_p[output].detach().exp() * slope(log_p[output], method).square()
     return total / min(count, len(data))
+
+
+def fisher_work(task: int, count: int, setup: Setup) -> Work:
+    """`fisher` takes a gradient for each image and each open output."""
+    tasks = setup.task_outputs[task if setup.scenario == "task" else 0 : task + 1]
+    return Work(gradients=min(count, setup.task_sizes[task]) * len(set().union(*tasks)))
