@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     import pandas
     import torch
 
+    from ccl.data.own.inputs import Source
+
 REFERENCE, DATASET_PATH = "reference.json", "whereabouts.json"
 Status = Literal["queued", "running", "paused", "stopped", "interrupted", "failed", "finished"]
 ACTIVE: tuple[Status, ...] = ("queued", "running", "paused")
@@ -67,7 +69,8 @@ class DatasetPath(BaseModel):
 class Run:
     """One training run.
 
-    Its public face is `id`, `path`, `config`, `status`, `accuracy`, `metrics`, `as_json`, `frame` and `network`.
+    Its public face is `id`, `path`, `config`, `status`, `accuracy`, `metrics`, `as_json`, `frame`, `network`
+    and `predict`.
     """
 
     def __init__(self, path: Path) -> None:
@@ -157,6 +160,17 @@ class Run:
         from ccl.store.restore import restore_classifier  # here, since listing runs needs no PyTorch
 
         return restore_classifier(self, name)
+
+    def predict(
+        self, pictures: "Source | Iterable[Source]", *, network: str | None = None, task: int | None = None
+    ) -> "pandas.DataFrame":
+        """Label files, folders, archives, Pillow images and arrays: a row of path, label and probability for each.
+
+        An unreadable picture keeps its row, without a label, and is named in a warning. `task` counts from 1.
+        """
+        from ccl.store.labeller import Labeller
+
+        return Labeller.of(self).frame(pictures, network, task)
 
     def _repr_html_(self) -> str:
         """What a notebook shows."""

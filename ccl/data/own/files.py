@@ -29,6 +29,7 @@ from ccl.errors import UserError
 TAR_SUFFIXES = (".tar", ".gz", ".tgz", ".bz2", ".tbz2", ".xz", ".txz")
 SUFFIXES = (".zip", ".npz", ".parquet", *TAR_SUFFIXES)
 LITTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"}
+HIDDEN = "hidden or system file"
 UNFINISHED = (".part", ".partial", ".crdownload", ".download", ".incomplete", ".aria2")
 ONE_OF = re.compile(r"(?<!\d)(\d{1,9})([ _-]?of[ _-]?(\d{1,9}))(?!\d)", re.IGNORECASE)
 NUMBERED = re.compile(r"(?:(?:part|batch|chunk|shard)[ _.-]?|(?<!\d)(?=\d+\.parquet$))(\d{1,6})[^\d/]*$", re.IGNORECASE)
@@ -211,7 +212,7 @@ def _walk(root: Path, spelling: Spelling, notes: Notes) -> Iterator[tuple[str, s
                 limits.require_within(seen, limits.MAX_FILES, "or more files and folders")
                 name = prefix + composed(spelling.decode(os.fsencode(entry.name)))
                 if _is_litter(entry.name):
-                    notes.skip(name, "hidden or system file")
+                    notes.skip(name, HIDDEN)
                     continue
                 try:
                     status = entry.stat()
@@ -246,7 +247,7 @@ def _entries(members: Iterable[tuple[str, Member]], notes: Notes) -> Iterator[En
         elif 0 < len(parts) <= limits.MAX_DEPTH:
             yield "/".join(parts)
     for name in litter:
-        notes.skip(name, "hidden or system file")
+        notes.skip(name, HIDDEN)
 
 
 def _zip_members(archive: zipfile.ZipFile, spelling: Spelling) -> Iterator[tuple[str, Member]]:
