@@ -20,7 +20,7 @@ import pytest
 from filelock import FileLock
 from torchvision import datasets
 
-from ccl.data.public import DOWNLOADS, SOURCES, classics, dn4il, transfer
+from ccl.data.public import DOWNLOADS, SOURCES, classics, dn4il, remote
 from ccl.data.public.dn4il_files import DOMAINS, Domain
 from ccl.errors import UserError
 from tests.data.own_samples import as_folder, as_zip, encoded, noise
@@ -253,7 +253,7 @@ def test_a_python_without_root_certificates_still_has_some_to_trust(mnist, serve
         raise ConnectionRefusedError
 
     roots = []
-    transfer._trusted_roots.cache_clear()
+    remote._trusted_roots.cache_clear()
     for variable in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
         monkeypatch.setenv(variable, str(tmp_path / "absent"))
     monkeypatch.setattr(HTTPSConnection, "connect", connect)

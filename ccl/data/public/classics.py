@@ -10,7 +10,7 @@ import numpy as np
 
 from ccl.data.dataset import Dataset, Split
 from ccl.data.public.download import Download, Part
-from ccl.data.public.transfer import Remote
+from ccl.data.public.remote import Remote
 
 # PaddlePaddle's copies of the original archives. They come first, because Toronto's server can take 40 minutes.
 CIFAR_MIRROR = "https://dataset.bj.bcebos.com/cifar/"

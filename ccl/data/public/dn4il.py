@@ -14,7 +14,7 @@ from PIL import Image
 from ccl.data.dataset import Dataset, Images, Split
 from ccl.data.public.dn4il_files import ARCHIVES_URL, DOMAINS, LISTS_URL, Domain
 from ccl.data.public.download import Download, Part
-from ccl.data.public.transfer import Remote
+from ccl.data.public.remote import Remote
 from ccl.errors import UserError
 
 SIDE = 64

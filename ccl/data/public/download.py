@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from ccl.data.dataset import Dataset
 from ccl.data.public import cache
-from ccl.data.public.transfer import Remote, TransferFailed, transfer
+from ccl.data.public.remote import Remote, TransferFailed, transfer
 from ccl.errors import UserError
 from ccl.paths import home
 
