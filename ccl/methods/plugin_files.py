@@ -36,7 +36,8 @@ class Plugin:
 
     def surroundings(self) -> tuple[str, str]:
         """Its inputs and its scratch. An input that was edited after the loading counts as neither old nor new."""
-        edited = [path for path, was in self.inputs.items() if Path(path).is_file() and file_digest(Path(path)) != was]
+        now = _digests({Path(path) for path in self.inputs if Path(path).is_file()})
+        edited = [digest for path, digest in now.items() if digest != self.inputs[path]]
         inputs, scratch = (
             sorted(f"{Path(path).name} {digest}" for path, digest in files.items())
             for files in (self.inputs, self.scratch)

@@ -180,6 +180,12 @@ def test_a_plug_in_follows_the_files_beside_it(tmp_path, unload, before, value, 
     assert load("moved", files) == (first, 7)
 
 
+def test_each_edit_to_a_data_file_counts_even_before_the_plug_in_is_loaded_again(tmp_path):
+    (method,) = plugins.load(write(tmp_path, {"mine.py": source("int(open('w.txt').read())"), "w.txt": "1"}))
+    found = [write(tmp_path, {"w.txt": text}) and METHODS.revision(method) for text in "1231"]
+    assert found[0] == found[3] and len(set(found)) == 3
+
+
 def test_a_worker_trains_a_plug_in_with_a_package_unless_that_was_edited_meanwhile(tmp_path, tiny):
     plugins.load(write(tmp_path, {"mine.py": source("W", "from kit import W"), "kit/__init__.py": "W = 1"}))
     first, second = (store.find_or_create(tiny("mine", seed=seed))[0] for seed in (0, 1))
