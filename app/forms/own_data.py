@@ -17,7 +17,7 @@ from app.page_state import PageState
 from app.text import counted, sentence
 from app.workspace import refusable, workspace
 from ccl.data import catalog, own
-from ccl.data.own.containers import SUFFIXES
+from ccl.data.own.files import SUFFIXES
 from ccl.data.own.names import some
 from ccl.errors import UserError
 from ccl.settings import tuned

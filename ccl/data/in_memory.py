@@ -21,7 +21,7 @@ USAGE = "Call ccl.dataset(x_train, y_train, x_test, y_test), or ccl.dataset(trai
 COMPARED = 8  # images that are fetched twice, to notice a random transform
 
 
-class Sample(NamedTuple):
+class LabelledImage(NamedTuple):
     source: Any  # the innermost dataset
     image: NDArray[Any]
     label: Any  # as the dataset gives it, after any target_transform
@@ -90,7 +90,7 @@ def _innermost(source: Any, row: int) -> tuple[Any, int]:
     return source, row
 
 
-def _samples(part: Any) -> Iterator[Sample]:
+def _samples(part: Any) -> Iterator[LabelledImage]:
     for row in range(len(part)):
         image, label, *_ = part[row]
         source, inner = _innermost(part, row)
@@ -99,10 +99,10 @@ def _samples(part: Any) -> Iterator[Sample]:
             own = _array(_untransformed(source)[inner][1] if _has_target_transform(source) else label)
             if own.size == 1 and own.dtype.kind in "iuf" and own.item() in range(len(names)):
                 name = str(names[int(own.item())])
-        yield Sample(source, _array(image), _plain(_array(label)), name)
+        yield LabelledImage(source, _array(image), _plain(_array(label)), name)
 
 
-def _sources(samples: list[Sample]) -> list[Any]:
+def _sources(samples: list[LabelledImage]) -> list[Any]:
     return list({id(sample.source): sample.source for sample in samples}.values())
 
 
@@ -123,7 +123,7 @@ def _untransformed(source: Any) -> Any:
     return source
 
 
-def _labels(samples: list[Sample], classes: list[str] | None) -> tuple[list[Any], list[str] | None]:
+def _labels(samples: list[LabelledImage], classes: list[str] | None) -> tuple[list[Any], list[str] | None]:
     """Each dataset numbers its classes from 0, so names join them, unless a target_transform says otherwise."""
     labels, names = [sample.label for sample in samples], [sample.name for sample in samples]
     sources = _sources(samples)

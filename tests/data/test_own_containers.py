@@ -186,6 +186,7 @@ def test_what_only_may_be_incomplete_is_named(tmp_path):
     assert warned(read(as_zip(tmp_path / "a.zip", FILES | {"elm/5.png.part": b""})), "downloads: elm/5.png.part")
     assert warned(read(as_tar(tmp_path / "trees-1-of-4.tgz", FILES)), "one of 4 parts")
     assert warned(read(as_parquet(tmp_path / "a-00000-of-00002.parquet", [0, 1] * 2)), "one of 2 parts")
+    assert warned(read(as_zip(tmp_path / "a.zip", filled("1 of 3", "3 of 3"))), "lack 2 of 3")
     assert not warned(read(as_zip(tmp_path / "a.zip", filled("a/1of2/ash", "b/2of2/elm"))), "incomplete")
 
 
@@ -253,3 +254,10 @@ def test_threads_and_processes_give_what_one_core_gives(tmp_path, monkeypatch, s
         monkeypatch.setattr(decoding, name, value)
     assert (read(path).dataset.fingerprint, alone.skipped[0].path) == (alone.dataset.fingerprint, "ash/cut.png")
     assert used[0] == (2, pool)
+
+
+def test_a_jpeg_whose_second_half_is_zeros_is_named_and_a_padded_one_is_read(tmp_path):
+    jpeg = encoded(noise(77, (64, 64, 3)), "JPEG")
+    more = {"ash/padded.jpg": jpeg + bytes(2000), "elm/half.jpg": jpeg[: len(jpeg) // 2].ljust(len(jpeg), b"\0")}
+    result = read(as_tar(tmp_path / "a.tar", FILES | more, "w"))
+    assert counts(result) == {"ash": 6, "elm": 5} and warned(result, "elm/half.jpg")

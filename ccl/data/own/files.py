@@ -32,6 +32,7 @@ LITTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "des
 HIDDEN = "hidden or system file"
 UNFINISHED = (".part", ".partial", ".crdownload", ".download", ".incomplete", ".aria2")
 ONE_OF = re.compile(r"(?<!\d)(\d{1,9})([ _-]?of[ _-]?(\d{1,9}))(?!\d)", re.IGNORECASE)
+PART_OF = re.compile(r"(part|batch|chunk|shard)[ _.-]?\d+[ _-]?of[^/]*$", re.IGNORECASE)  # '3 of 5' may be a class
 NUMBERED = re.compile(r"(?:(?:part|batch|chunk|shard)[ _.-]?|(?<!\d)(?=\d+\.parquet$))(\d{1,6})[^\d/]*$", re.IGNORECASE)
 # What Windows uses in China, Japan, Taiwan, Korea, Russia, and western and central Europe.
 OFFERED_ENCODINGS = ("gbk", "cp932", "big5", "cp949", "cp866", "cp850", "cp852")
@@ -47,9 +48,6 @@ class File:
     path: str  # relative, with forward slashes
     size: int
     open: Opener
-
-
-Entry = File | str  # a folder is only its path
 
 
 @dataclass(frozen=True)
@@ -99,7 +97,7 @@ def listing(path: Path, encoding: str | None, notes: Notes) -> Iterator[Listing]
     spelling = Spelling(encoding)
     with ExitStack() as stack:
         if path.is_dir():
-            entries: list[Entry] = [
+            entries: list[File | str] = [
                 name if stat.S_ISDIR(status.st_mode) else File(name, status.st_size, partial(_open, where))
                 for name, where, status in _walk(path, spelling, notes)
             ]
@@ -235,7 +233,8 @@ def _walk(root: Path, spelling: Spelling, notes: Notes) -> Iterator[tuple[str, s
 # Archives
 
 
-def _entries(members: Iterable[tuple[str, Member]], notes: Notes) -> Iterator[Entry]:
+def _entries(members: Iterable[tuple[str, Member]], notes: Notes) -> Iterator[File | str]:
+    """An archive's files, and the paths of its folders."""
     litter = set()
     for name, (size, opener) in members:
         parts = [p for p in composed(name if "/" in name else name.replace("\\", "/")).split("/") if p not in ("", ".")]
@@ -259,7 +258,8 @@ def _zip_members(archive: zipfile.ZipFile, spelling: Spelling) -> Iterator[tuple
         yield names.get(m, m.filename), (m.file_size, None if m.filename.endswith("/") else partial(_unzip, archive, m))
 
 
-def open_zip(path: Path) -> zipfile.ZipFile:
+@contextmanager
+def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
     """Open a zip or an .npz, unless unpacking it would be impossible or unreasonable."""
     try:
         archive = zipfile.ZipFile(path)
@@ -268,12 +268,9 @@ def open_zip(path: Path) -> zipfile.ZipFile:
             f"'{path.name}' is not a zip or .npz file, or it is cut off. Give a folder of pictures, a zip or tar "
             "archive of one, a Parquet file, or a file written by numpy.savez."
         ) from error
-    try:
+    with archive:
         _require_unpackable(archive.infolist(), path)
-    except UserError:
-        archive.close()
-        raise
-    return archive
+        yield archive
 
 
 def _require_unpackable(listed: list[zipfile.ZipInfo], path: Path) -> None:
@@ -390,15 +387,16 @@ def open_parquet(file: File) -> Iterator[tuple[Any, list[int]]]:
 
 def _require_complete(paths: list[str], notes: Notes) -> None:
     """Names such as train-00002-of-00004.parquet tell what is missing. A gap in other numbers only suggests it."""
-    shards = [path for path in paths if path.lower().endswith(".parquet")] + sorted(with_parents(map(folder_of, paths)))
+    folders = sorted(with_parents(map(folder_of, paths)))
+    shards = [path for path in paths if path.lower().endswith(".parquet")] + list(filter(PART_OF.search, folders))
     tables = [path for path in paths if path.lower().endswith((".csv", ".tsv", ".jsonl"))]
     if missing := _missing_shards(shards):
         raise UserError(
             f"The data is incomplete. Missing: {some(missing)}. Download the rest or, to use only the parts that "
             "are here, take the 'of' and the total out of their names."
         )
-    missing, series = _missing_shards(tables), defaultdict(list)
-    for path in shards + tables:
+    missing, series = _missing_shards(tables + folders), defaultdict(list)
+    for path in dict.fromkeys(shards + tables + folders):
         if not ONE_OF.search(path) and (match := NUMBERED.search(path)):
             series[path[: match.start(1)], path[match.end(1) :]].append(match[1])
     for (before, after), numbers in series.items():

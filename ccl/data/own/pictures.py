@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageOps, JpegImagePlugin, TiffImagePlugin, UnidentifiedImageError
 
 from ccl.data.dataset import Fit, Images, Recipe
 from ccl.data.own import depth
@@ -123,6 +123,8 @@ def inspect(file: BinaryIO, pixels_at_once: int = MAX_PICTURE_PIXELS) -> Header:
 def decode(file: BinaryIO, needed_side: int) -> Image.Image:
     """The picture, upright. A large JPEG is decoded at a fraction of its size, which is much faster."""
     image = _open(file)
+    if isinstance(image, JpegImagePlugin.JpegImageFile) and _is_unfinished(file):
+        raise Unreadable("damaged: it ends in zeros, like an unfinished download")
     image.draft(None, (2 * needed_side, 2 * needed_side))
     if math.prod(image.size) > HUGE_PIXELS:  # each later step would make a copy
         factor = math.sqrt(math.prod(image.size) / SHRUNK_PIXELS)
@@ -213,6 +215,16 @@ def _formats() -> list[str]:
     # Pillow's own limit lies below a phone's largest photos, and can only be set for the whole process.
     Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PICTURE_PIXELS)
     return [name for name in FORMATS if name in Image.OPEN]
+
+
+def _is_unfinished(jpeg: BinaryIO) -> bool:
+    """Zeros are valid JPEG data, so the decoder does not notice that the last scan never ends."""
+    jpeg.seek(max(jpeg.seek(0, io.SEEK_END) - 512, 0))
+    if any(jpeg.read()):
+        return False
+    jpeg.seek(0)
+    content = jpeg.read()
+    return content.rfind(b"\xff\xda") > content.rfind(b"\xff\xd9")
 
 
 def _upright(image: Image.Image) -> Image.Image:

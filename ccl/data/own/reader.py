@@ -1,5 +1,6 @@
 """From a path to a dataset: list the files, label the pictures, decode them, and split them."""
 
+import re
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,10 +10,12 @@ from ccl.data.own import decoding, depth, labels, splitting
 from ccl.data.own.arrays import is_npz, read_npz
 from ccl.data.own.files import SUFFIXES, File, Listing, Spool, is_parquet, listing, on_disk
 from ccl.data.own.limits import DEFAULT_LIMITS, IMAGE_SIZES, ReadLimits
-from ccl.data.own.names import folder_of, natural, some, with_parents
+from ccl.data.own.names import PICTURE_SUFFIX, folder_of, natural, some, with_parents
 from ccl.data.own.reading import GUESSED, Notes, Pool, Progress, Reading, Role, Unclear, unclear
 from ccl.data.own.report import Import
 from ccl.errors import UserError
+
+UNREADABLE = re.compile("damaged|not a picture|cannot be opened|limit")  # among the reasons for skipping a file
 
 
 def read(
@@ -34,6 +37,9 @@ def read(
         raise UserError(f"'{path}' cannot be read ({error.strerror}). Check its name and permissions.") from error
     if reading.pixel_range and not notes.choices.pixel_range:
         notes.warn("pixel_range has no effect, because the pictures have 8 bits.")
+    lost = [s.path for s in notes.skipped if UNREADABLE.search(s.reason) and PICTURE_SUFFIX.search(s.path)]
+    if lost:
+        notes.warn(f"Pictures that cannot be read ({len(lost):,}) are left out: {some(sorted(lost, key=natural), 3)}.")
     with unclear(notes):
         dataset, origins, copies = splitting.split(pool, reading, notes)
     skipped = tuple(sorted(notes.skipped, key=lambda skipped: natural(skipped.path)))

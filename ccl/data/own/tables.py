@@ -47,7 +47,7 @@ YES, NO = {"1", "true", "yes"}, {"0", "false", "no", ""}
 
 DELIMITERS = "\t;,|"
 NOT_READ = (".xlsx", ".xls", ".ods", ".numbers", ".json", ".xml", ".mat")
-METADATA = re.compile(r"(^|/)metadata\.(csv|jsonl|parquet)$")
+METADATA = re.compile(r"(^|/)metadata\.(csv|jsonl|parquet)$", re.IGNORECASE)
 SPLIT_TABLE = re.compile(r"train.*(test|val).*split|^(data_?)?splits?\.|partition", re.IGNORECASE)
 REWRITE = "rewrite it as a CSV with the columns file, label and split (train or test), and choose that as labels."
 SAMPLE_ROWS, DELIMITER_ROWS, TITLE_ROWS = 2000, 200, 20

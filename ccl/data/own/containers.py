@@ -1,1 +1,0 @@
-from ccl.data.own.files import SUFFIXES as SUFFIXES
