@@ -46,6 +46,11 @@ def settings(stored: Document) -> Document:
     return kept | {"fit": "stretch", "group": "none"} | first_reader
 
 
+def tuning(stored: Document) -> Document:
+    """A file of tuned values, in today's format."""
+    return stored | {"format": 2, "settings": settings(stored["settings"])} if stored["format"] == 1 else stored
+
+
 def _run_from_1(run: Document) -> Document:
     """Format 1 dropped the short last batch of an epoch. CLS-ER's revision 1 differed from 2 in Task-IL alone."""
     config, revision = run["config"], run["revision"]

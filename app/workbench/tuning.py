@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
 from typing import Any
 
 import streamlit as st
@@ -11,14 +10,10 @@ from app.jobs import follow
 from app.text import duration, notice, sentence, table
 from app.workspace import refusable, workspace
 from ccl.hosting.limits import training_seconds
-from ccl.jobs.control import Progress
-from ccl.jobs.trial import trial
 from ccl.research import tuning
 from ccl.research.tuning import STUDIED, TRIALS, Tuner
 from ccl.settings import tuned
 from ccl.settings.config import RunConfig
-from ccl.settings.experiment import Experiment
-from ccl.store.run import Run
 
 
 def offer(settings: Mapping[str, Any], is_training: bool) -> bool:
@@ -41,7 +36,7 @@ def offer(settings: Mapping[str, Any], is_training: bool) -> bool:
         notice(note, "warning")
     with st.container(horizontal=True, vertical_alignment="center"):
         _button("Tune CCL and ER first", key, tuners, is_training)
-        st.markdown(f"Their values were tuned on other images. Each gets {TRIALS} trials on the validation split.")
+        st.markdown(f"The preset was tuned on other images. Each method gets {TRIALS} validation trials.")
     return False
 
 
@@ -51,9 +46,5 @@ def _button(label: str, key: str, tuners: list[Tuner], disabled: bool) -> None:
         with refusable():
             cost = sum(tuner.runs * training_seconds(tuner.start) for tuner in tuners)
             user = workspace()
-
-            def train(experiment: Experiment, progress: Progress) -> AbstractContextManager[Run]:
-                return trial(experiment, user.queue.backend, progress)
-
-            user.submit(key, lambda progress: tuning.tune_all(tuners, progress, train), cost)
+            user.submit(key, lambda progress: tuning.tune_all(tuners, progress, user.trial), cost)
         st.rerun()

@@ -8,18 +8,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
+from ccl import migration
 from ccl.data import catalog, uploads
 from ccl.data.dataset import Dataset
-from ccl.data.own.reading import READING_SETTINGS
 from ccl.data.source import Source
 from ccl.errors import UserError
 from ccl.methods import METHODS
 from ccl.paths import home, write_whole
-from ccl.settings.fields import Settings
+from ccl.settings.fields import Settings, as_text, with_role
 
-# Values that were tuned under one of these are of no use under another.
+# Values that were tuned under one of these are of no use under another. They are part of a file's name.
 BINDING = ("scenario", "preset", "backbone", "frozen")
 BINDING_PARAMS = ("optimiser", "momentum")
 
@@ -30,7 +30,7 @@ class Trial(BaseModel):
 
 
 class Tuning(BaseModel):
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     method: str
     buffer_size: int
     seeds: int
@@ -89,14 +89,14 @@ def find(settings: Settings, data: Dataset, asked: Collection[str] = ()) -> list
 
 def load(path: Path) -> Tuning:
     try:
-        return Tuning.model_validate_json(path.read_bytes())
-    except ValidationError:
+        return Tuning.model_validate(migration.tuning(json.loads(path.read_bytes())))
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise UserError(
             f"The tuned values in {path} are damaged or from a later version. Delete the file, or set tuned=false."
         ) from None
 
 
-def values(wish: Any, settings: Settings, source: Source, asked: Collection[str] = ()) -> Mapping[str, int | float]:
+def values(wish: Any, settings: Settings, source: Source, asked: Collection[str]) -> Mapping[str, int | float]:
     """The parameters for a run. `wish` is its `tuned` keyword: unless that says no, own images get what there is."""
     answer = str(wish).lower()
     if answer not in ("none", "true", "false"):
@@ -139,8 +139,9 @@ def notes(runs: Sequence[Settings]) -> list[str]:
 def passed_over(runs: Sequence[Settings]) -> list[str]:
     """Why values that were tuned on a run's dataset do not apply to it, and how to have them back."""
     titles: dict[str, list[str]] = {}
-    for run in (run for run in runs if not find(run, _images(run))):
-        if (changes := min(_changes_since_tuning(run), key=len, default=None)) is not None:
+    for run in runs:
+        changes = min(_changes_since_tuning(run), key=len, default=None)
+        if changes is not None and not find(run, _images(run)):
             reason = "the images have changed since. Run `ccl tune` again"
             if changes:
                 reason = f"they were tuned with {', '.join(changes)}. Give those settings, or run `ccl tune` again"
@@ -158,8 +159,8 @@ def _changes_since_tuning(run: Settings) -> list[list[str]]:
         with suppress(UserError):  # a damaged file stops only the runs that it is for
             if (tuning := load(path)).is_search and tuning.method == run.method:
                 then = tuning.settings | tuning.settings.get("params", {})
-                keys = [key for key in (*BINDING, *BINDING_PARAMS, *READING_SETTINGS) if key in then]
-                changes = [f"{key}={then[key]}" for key in keys if then[key] != now.get(key)]
+                keys = [key for key in (*BINDING, *BINDING_PARAMS, "image_size", *with_role("reading")) if key in then]
+                changes = [f"{key}={as_text(then[key])}" for key in keys if then[key] != now.get(key)]
                 found += [changes] if then.get("dataset") == run.dataset else []
     return found
 

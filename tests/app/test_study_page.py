@@ -1,4 +1,7 @@
+import json
 import shutil
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -70,3 +73,13 @@ def test_an_unfinished_study_has_no_verdict_until_it_is_resumed(visit, settings,
     app.button(key="resume").click().run()
     until(lambda: all(run.status == "finished" for run in runs))
     assert study.conclude(past.arms).sentence() in html(app.run())
+
+
+def test_a_stored_study_names_its_runs(home):
+    """Never remake the sample: add one for a new format."""
+    shutil.copytree(Path(__file__).parents[1] / "samples" / "studies-v1", home / "studies" / "local")
+    [text] = (path.read_text() for path in (home / "studies" / "local").iterdir())
+    names = json.loads(text)["arms"]
+    runs = [Mock(id=name, **{"manifest.created": "2026-01-01T00:00Z"}) for arm in names.values() for name in arm]
+    [past] = past_studies.gather("local", runs)
+    assert {arm: [run.id for run in own] for arm, own in past.arms.items()} == names and len(past.runs) == 12

@@ -1,12 +1,16 @@
+import json
+import shutil
 from statistics import fmean
 
 import pytest
 
 import ccl
 from ccl.analysis.statistics import Paired
+from ccl.export import paper
 from ccl.research import study
 from ccl.research.compare import pool
-from ccl.research.sweep import train_all
+from ccl.research.plans import Plan
+from ccl.research.sweep import collect, train_all
 
 
 def test_the_verdict_pairs_ccl_with_its_control_by_seed(small, here):
@@ -63,3 +67,35 @@ def test_runs_pool_only_over_seeds_and_other_differences_are_named(tiny):
         ("ER (batch_size=8)", [2]),
         ("SGD (batch_size=16)", [0]),
     ]
+
+
+def altered(run, name, seed, **changes):
+    """A copy of a finished run, as if it had been trained with another seed and these inputs."""
+    path = shutil.copytree(run.path, run.path.with_name(name))
+    stored = json.loads((path / "run.json").read_text())
+    (path / "run.json").write_text(json.dumps(stored | changes | {"config": stored["config"] | {"seed": seed}}))
+    return ccl.open_run(name)
+
+
+@pytest.mark.parametrize(
+    ("changes", "warning"),
+    [
+        ({"revision": 77}, "different versions of the code"),
+        ({"fingerprint": "0" * 16}, "their images or labels"),
+        ({"weights": {"sha256": "ab" * 32}}, "their pretrained weights"),
+    ],
+)
+def test_runs_of_other_code_images_or_weights_are_neither_pooled_nor_reused(tiny, changes, warning):
+    first = ccl.train(tiny(seed=0))
+    same, other = altered(first, "imported-a", 1), altered(first, "imported-b", 2, **changes)
+    groups = pool([first, same, other])
+    assert [group.seeds for group in groups] == [[0, 1], [2]] and groups[0].label != groups[1].label
+    assert warning in " ".join(paper.table(groups).warnings)
+    found = collect(Plan([tiny(seed=seed) for seed in range(3)]))
+    assert (found.runs, found.missing) == ([first, same], 1)
+
+
+def test_a_leak_in_the_users_split_is_a_caveat_of_the_study(small, here):
+    arms = study.by_arm(train_all(study.by_seed(study.plan(small, 2)), here))
+    arms["ccl"][0] = altered(arms["ccl"][0], "imported-a", 0, leaks=["3 test images are copies."])
+    assert "3 test images are copies." in study.conclude(arms).caveats()

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import ccl
-from ccl import RunConfig, UserError
+from ccl import RunConfig, UserError, store
 from ccl.data import catalog, uploads
 from ccl.export import paper
 from ccl.jobs.control import Stopped
@@ -18,7 +18,7 @@ from ccl.research import plans, study
 from ccl.research.compare import pool
 from ccl.research.search import search
 from ccl.research.sweep import sweep, train_all
-from ccl.research.tuning import Tuner, tune_all
+from ccl.research.tuning import Tuner, in_this_process, tune_all
 from ccl.settings import tuned
 from tests.data.own_samples import as_npz, noise
 
@@ -100,12 +100,13 @@ def test_holding_a_parameter_loses_no_earlier_value(command, data):
         return config.params
 
     keep(data, "er", 0.011, **QUICK)
-    keep(data, "der", 0.012, **QUICK)
+    keep(data, "der", 0.012, **QUICK, alpha=0.77)
     options = [word for key, value in (QUICK | {"lr": 0.05}).items() for word in ("--set", f"{key}={value}")]
     said = command("tune", "--dataset", data, "--method", "er,der,derpp", "--trials", "2", *options).out
     assert "ER has no parameter left to search" in said and "that set lr=0.05; the others keep" in said
     assert [params(method)["lr"] for method in ("er", "der", "derpp")] == [0.011, 0.012, 0.05]
-    assert params("der", lr=0.05)["lr"] == 0.05
+    assert params("der")["alpha"] == 0.77 != params("der", lr=0.05)["alpha"]
+    assert tuned.in_use(RunConfig(dataset=data, method="der", lr=0.05, **QUICK)).held == {"lr": 0.05}
     assert tuned.notes([RunConfig(dataset=data, method="er", lr=0.05, **QUICK)]) == []
 
 
@@ -134,17 +135,36 @@ def test_tuning_sweeps_tables_and_the_study_go_by_one_metric(small, here, protoc
         assert study.conclude(arms).arms["er"] == [run.metrics["pooled_accuracy"] for run in arms["er"]]
 
 
-def test_values_that_no_longer_apply_are_named_with_the_way_back(tmp_path):
+def test_values_of_an_earlier_reading_still_apply_under_it_and_are_named_elsewhere(command, tmp_path):
     for number in range(12):
         (folder := tmp_path / "wide" / f"c{number % 2}").mkdir(parents=True, exist_ok=True)
         Image.fromarray(noise(number, (20 + number, 90, 3))).save(folder / f"{number}.png")
-    wide = str(tmp_path / "wide")
-    keep(wide, "er", 0.011, image_size=16)
-    assert RunConfig(dataset=wide, method="er", image_size=16).params["lr"] == 0.011
-    [note] = tuned.notes([RunConfig(dataset=wide, method="er")])
-    assert "tuned for ER on this dataset are not used: they were tuned with image_size=16." in note
-    with pytest.raises(UserError, match="image_size=16"):
-        RunConfig(dataset=wide, method="er", tuned=True)
+    wide = {"dataset": str(tmp_path / "wide"), "method": "er", "backbone": "mlp", "epochs": 1}
+    path = keep(**wide, lr=0.011, fit="stretch", group="none")
+    stored = json.loads(path.read_text())
+    settings = {key: value for key, value in stored["settings"].items() if key not in ("fit", "group")}
+    path.write_text(json.dumps(stored | {"format": 1, "settings": settings | {"reader": 2}}))
+
+    words = "tuned for ER on this dataset are not used: they were tuned with fit=stretch, group=none."
+    options = [word for key, value in wide.items() for word in (f"--{key}", str(value))]
+    assert words in command("train", *options).err
+    with pytest.warns(UserWarning, match=words):
+        assert ccl.train(RunConfig(**wide)).config.params["lr"] != 0.011
+    with pytest.raises(UserError, match=words):
+        RunConfig(**wide, tuned=True)
+    assert "were tuned on these" in command("train", *options, "--set", "fit=stretch", "--set", "group=none").err
+    assert ccl.list_runs()[0].config.params["lr"] == 0.011
+
+
+def test_a_trial_is_trained_by_whoever_is_given(data):
+    trained = []
+
+    def train(experiment, progress):
+        trained.append(experiment.config.params["lr"])
+        return in_this_process(experiment, progress)
+
+    [found] = tune_all([Tuner({"dataset": data, "method": "er", **QUICK}, trials=2)], lambda *_: None, train)
+    assert trained == [trial.params["lr"] for trial in found.trials] and not list(store.folder().glob("*/run.json"))
 
 
 def test_a_stop_keeps_nothing(data, home):
@@ -192,7 +212,7 @@ def test_an_uploads_values_are_its_owners_and_go_with_it(data, tmp_path):
     assert not path.exists()
 
 
-@pytest.mark.parametrize("damage", [lambda text: text[:50], lambda text: json.dumps(json.loads(text) | {"format": 2})])
+@pytest.mark.parametrize("damage", [lambda text: text[:50], lambda text: json.dumps(json.loads(text) | {"format": 99})])
 def test_a_file_that_cannot_be_read_is_named(data, damage):
     path = keep(data, "er", 0.011)
     path.write_text(damage(path.read_text()))
@@ -209,10 +229,11 @@ def test_bundled_images_get_the_same_defaults_as_a_file(tmp_path, name):
         assert {key for key in named if named[key] != own[key]} - {"tint_strength"} == {"dataset", "train_per_class"}
 
 
-def test_values_stored_in_format_1_are_found_for_their_images(home):
+@pytest.mark.parametrize("version", ["tuned-v1", "tuned-v2"])
+def test_stored_values_are_found_for_their_images(home, version):
     """Never remake the sample: add one for a new format."""
     samples = Path(__file__).parents[1] / "samples"
-    shutil.copytree(samples / "tuned-v1", home / "tuned")
+    shutil.copytree(samples / version, home / "tuned")
     (images,) = samples.glob("v1/home/uploads/*/stripes.npz")
     config = RunConfig(dataset=images, method="er", backbone="mlp", tuned=True)
     assert [trial.params["lr"] for trial in tuned.in_use(config).trials] == [0.042, 0.084, 0.17, 0.021]
