@@ -27,7 +27,7 @@ from ccl.research.tuning import FIRST_SEED
 from ccl.settings.experiment import Experiment
 from ccl.training import devices
 from ccl.training.evaluation import score
-from ccl.training.feeding import Feed
+from ccl.training.feeding import TaskLoader
 from ccl.training.loop import Trainer
 
 FRESH_SEED = 20  # no tuning and no other table has used these
@@ -65,7 +65,7 @@ def measure(config: ccl.RunConfig, networks: tuple[str, ...]) -> dict[str, float
     with devices.using(device, threads=1):
         method = Experiment(config, dataset).method(device)
         found = {"flops": float(sum(result["flops"] for result in Trainer(method, brief, watched=False).results()))}
-        tests = [Feed(method, whole).test(task) for task in range(len(whole.tasks))]
+        tests = [TaskLoader(method, whole).test(task) for task in range(len(whole.tasks))]
         names = dict.fromkeys([*networks, method.predictor, *method.voters(method.predictor)[:1]])
         found |= {name: fmean(score(method, name, whole, tests)["accuracy"]) for name in names}
     return found | {"predictor": found[method.predictor]}

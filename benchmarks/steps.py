@@ -19,7 +19,7 @@ from ccl.settings.experiment import Experiment
 from ccl.training import devices
 from ccl.training.costs import counting_flops
 from ccl.training.evaluation import evaluating, logits_of
-from ccl.training.feeding import Feed
+from ccl.training.feeding import TaskLoader
 from ccl.training.schedule import batches, plan
 
 KERNELS = {
@@ -34,7 +34,7 @@ SCORED_IMAGES = 128
 def row(config: ccl.RunConfig, steps: int) -> str:
     scenario = Experiment(config).scenario
     method = Experiment(config).method(torch.device("cpu"))
-    stages, data = plan(type(method), method.params, method.setup), Feed(method, scenario).training(0)
+    stages, data = plan(type(method), method.params, method.setup), TaskLoader(method, scenario).training(0)
     stream = batches(data, stages[0], method.setup, 0)
     first, second, *timed = itertools.islice(stream, 2 + steps)
     method.observe(first)  # it fills a replay batch

@@ -25,7 +25,7 @@ def _frame(across: Sequence[float], up: Sequence[float], ticks: bool = False, he
     return {"height": height, "showlegend": False, **axes}
 
 
-def boundary(result: plane.Experiment, network: plane.Network, taught: Sequence[int]) -> Figure:
+def boundary(result: plane.Simulation, network: plane.Network, taught: Sequence[int]) -> Figure:
     x, y = np.linspace(-3, 3, 37), np.linspace(-1.8, 1.8, 23)
     field = {"type": "contour", "x": x.round(3).tolist(), "y": y.round(3).tolist(), "hoverinfo": "skip"}
     field |= {"z": network(np.stack(np.meshgrid(x, y), -1)).round(3).tolist(), "zmin": 0, "zmax": 1}
@@ -39,7 +39,7 @@ def boundary(result: plane.Experiment, network: plane.Network, taught: Sequence[
     return {"data": traces, "layout": _frame((-3, 3), (-1.8, 1.8))}
 
 
-def line(result: regression.Experiment, weights: plane.Floats, taught: Sequence[int]) -> Figure:
+def line(result: regression.Simulation, weights: plane.Floats, taught: Sequence[int]) -> Figure:
     ends = [-1.5, 1.5]
     fitted = {
         "x": ends,
@@ -51,7 +51,7 @@ def line(result: regression.Experiment, weights: plane.Floats, taught: Sequence[
     return {"data": [fitted, *points], "layout": _frame(ends, (-2, 3), ticks=True)}
 
 
-def valleys(result: landscape.Experiment, steps: int) -> Figure:
+def valleys(result: landscape.Simulation, steps: int) -> Figure:
     x, y = np.linspace(-2.5, 2.5, 41), np.linspace(-3, 3.5, 41)
     grid = np.stack(np.meshgrid(x, y), -1)
     traces: list[dict[str, Any]] = [

@@ -39,7 +39,8 @@ def show_dataset(config: RunConfig) -> None:
 
 def show_plan(configs: Sequence[RunConfig], seconds_per_task: float) -> None:
     show_dataset(configs[0])
-    times = [estimate.seconds(config) for config in configs]
+    timed = list(map(workspace().as_trained, configs))
+    times = list(map(estimate.seconds, timed))
     rows = [
         [method.title, f"about {duration(seconds)}", f"{method.summary} ({method.citation})"]
         for method, seconds in zip((METHODS[config.method] for config in configs), times, strict=True)
@@ -49,7 +50,7 @@ def show_plan(configs: Sequence[RunConfig], seconds_per_task: float) -> None:
     device = devices.describe(devices.pick(configs[0].device, backbone=configs[0].backbone))
     total = max(*slowed, sum(slowed) / workspace().workers)
     manner = "" if slowed == times else ", in slow motion"
-    features = max(map(estimate.feature_seconds, configs))  # the methods share them
+    features = max(map(estimate.feature_seconds, timed))  # the methods share them
     manner += f". About {duration(features)} of that is for features, which are then kept" if features else ""
     st.markdown(f"**Estimated time: about {duration(total + features)}** on {device}{manner}.")
     for note in dict.fromkeys(config.transfer.note for config in configs if config.transfer):

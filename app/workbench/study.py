@@ -101,9 +101,12 @@ def show(settings: dict[str, str], seeds: int, button_place: DeltaGenerator) -> 
         return _command(configs[0], seeds)
     preview.show_dataset(configs[0])
     if not training and not is_tuning:
-        seconds = sum(estimate.seconds(arm[0]) * len(arm) for arm in arms.values()) * (1 - finished / len(configs))
+        timed = workspace().as_trained
+        seconds = sum(estimate.seconds(timed(arm[0])) * len(arm) for arm in arms.values()) * (
+            1 - finished / len(configs)
+        )
         left = len(configs) - finished
-        seconds = seconds / workspace().workers + estimate.feature_seconds(configs[0])  # full CCL needs both views
+        seconds = seconds / workspace().workers + estimate.feature_seconds(timed(configs[0]))  # CCL has both views
         st.markdown(f"**{left} runs to train, in about {duration(seconds)}.** Finished runs are kept.")
 
 

@@ -139,13 +139,13 @@ def inference_seconds(config: RunConfig, images: int, from_pixels: bool = True) 
 
 def _flops(config: RunConfig, from_pixels: bool) -> float:
     if (transfer := config.transfer) is None:
-        return _flops_per_image(config.backbone, Experiment(config).dataset.train.images.shape[1:])
+        return flops_per_image(config.backbone, Experiment(config).dataset.train.images.shape[1:])
     head = 2 * HIDDEN_UNITS * (transfer.about.features + HIDDEN_UNITS)
     return head + (transfer.flops if from_pixels or not transfer.gives_features else 0)
 
 
 @lru_cache(maxsize=32)
-def _flops_per_image(backbone: str, shape: ImageShape) -> int:
+def flops_per_image(backbone: str, shape: ImageShape) -> int:
     network = Network(BACKBONES[backbone](shape), outputs=10).eval()
     with torch.no_grad(), counting_flops(network) as tally:
         network(torch.zeros(1, shape[2], *shape[:2]))

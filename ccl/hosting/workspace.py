@@ -86,6 +86,10 @@ class Workspace:
     def check(self, config: RunConfig) -> None:
         """Raise if this run may not be started."""
 
+    def as_trained(self, config: RunConfig) -> RunConfig:
+        """With the threads that its job would get, for timing it."""
+        return config.model_copy(update={"threads": config.threads or self.threads})
+
     def start(
         self, configs: Sequence[RunConfig], again: bool = False, pace: float = 0, alone: bool = False
     ) -> list[tuple[Run, bool]]:

@@ -30,7 +30,7 @@ from ccl.training import devices
 
 Files = dict[str, bytes]
 
-COPY_SECONDS = 120.0  # a run comes home this often, which bounds what a dead worker or Ctrl-C can lose
+COPY_SECONDS = 120.0  # a run is copied back this often, which bounds what a dead worker or Ctrl-C can lose
 MOST_IN_FLIGHT = 128  # each holds an open lock file here
 QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
 
@@ -103,7 +103,7 @@ def _require_answer(address: str) -> None:
 
 
 class Cluster(Backend):
-    """For use while `connected`. A pause takes effect when the run next comes home."""
+    """For use while `connected`. A pause takes effect when the run is next copied back."""
 
     def __init__(self, gpu_share: float = GPU_SHARE, copy_seconds: float = COPY_SECONDS) -> None:
         self.gpu_share, self.copy_seconds = gpu_share, copy_seconds

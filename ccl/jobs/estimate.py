@@ -25,7 +25,7 @@ from ccl.settings.config import RunConfig
 from ccl.settings.experiment import CPU, Experiment, params_of, remembered, setup_of
 from ccl.training import devices
 from ccl.training.evaluation import evaluating, logits_of, seeded, spread_rows
-from ccl.training.feeding import Feed
+from ccl.training.feeding import TaskLoader
 from ccl.training.interrupts import Interruptible
 
 TIMING_SECONDS, TIMED_IMAGES = 0.08, 64
@@ -132,7 +132,7 @@ def missing_features(config: RunConfig) -> int:
     if not config.head:
         return 0
     experiment = Experiment(config)
-    return Feed(
+    return TaskLoader(
         experiment.method(devices.pick(config.device, backbone=config.backbone)), experiment.scenario
     ).missing_features()
 

@@ -36,7 +36,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Experiment:
+class Simulation:
     first: Task
     second: Task
     path: Floats  # the weights at each step on the second task, from the first task's best
@@ -47,7 +47,7 @@ class Experiment:
 
 
 @lru_cache(maxsize=64)
-def experiment(seed: int = 0, strength: float = 1.0) -> Experiment:
+def experiment(seed: int = 0, strength: float = 1.0) -> Simulation:
     rng = stream(seed, "landscape")
 
     def task(weights: list[float], mixing: list[list[float]]) -> Task:
@@ -61,4 +61,4 @@ def experiment(seed: int = 0, strength: float = 1.0) -> Experiment:
     for _ in range(STEPS):
         weights = path[-1]
         path.append(weights - LEARNING_RATE * (second.gradient(weights) + stiffness * (weights - anchor)))
-    return Experiment(first, second, np.array(path))
+    return Simulation(first, second, np.array(path))

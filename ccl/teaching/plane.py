@@ -39,7 +39,7 @@ class Network:
 
 
 @dataclass(frozen=True)
-class Experiment:
+class Simulation:
     points: Floats  # (task, point, 2)
     labels: Floats  # (task, point)
     sequential: list[Network]  # one for each frame
@@ -50,7 +50,7 @@ class Experiment:
 
 
 @lru_cache(maxsize=32)
-def experiment(seed: int = 0, units: int = 16) -> Experiment:
+def experiment(seed: int = 0, units: int = 16) -> Simulation:
     """Two networks with the same first weights and as many steps. Only the order of their data differs."""
     rng, tasks = stream(seed, "plane"), len(CENTRES)
     points = rng.normal(CENTRES.repeat(POINTS_PER_CLASS, axis=1), SPREAD)
@@ -67,4 +67,4 @@ def experiment(seed: int = 0, units: int = 16) -> Experiment:
             frames.append(network)
         return frames
 
-    return Experiment(points, labels, train(False), train(True))
+    return Simulation(points, labels, train(False), train(True))

@@ -14,7 +14,7 @@ FRAMES_PER_TASK, STEPS_PER_FRAME, LEARNING_RATE = 15, 4, 0.15
 
 
 @dataclass(frozen=True)
-class Experiment:
+class Simulation:
     x: Floats  # (task, point)
     y: Floats
     sequential: list[Floats]  # slope and intercept, for each frame
@@ -26,7 +26,7 @@ class Experiment:
 
 
 @lru_cache(maxsize=32)
-def experiment(seed: int = 0, second_centre: float = 0.0) -> Experiment:
+def experiment(seed: int = 0, second_centre: float = 0.0) -> Simulation:
     rng = stream(seed, "regression")
     x = rng.normal([[FIRST_CENTRE], [second_centre]], SPREAD, (2, POINTS))
     y = rng.normal(np.array(HEIGHTS)[:, None], SPREAD, (2, POINTS))
@@ -42,4 +42,4 @@ def experiment(seed: int = 0, second_centre: float = 0.0) -> Experiment:
                 frames.append(line)
         return frames
 
-    return Experiment(x, y, train([[0], [1]]), train([[0, 1], [0, 1]]))
+    return Simulation(x, y, train([[0], [1]]), train([[0, 1], [0, 1]]))

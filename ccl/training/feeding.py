@@ -50,7 +50,7 @@ def _thumbnails(images: Images, setup: Setup) -> Images:
 
 
 @dataclass(frozen=True)
-class Feed:
+class TaskLoader:
     method: Method
     scenario: Scenario
 

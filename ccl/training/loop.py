@@ -20,7 +20,7 @@ from ccl.training.capture import Stepper
 from ccl.training.compiling import Compiler
 from ccl.training.costs import Tally, counting_flops
 from ccl.training.evaluation import evaluating, evaluation_rows, score, seeded, spread_rows
-from ccl.training.feeding import Feed
+from ccl.training.feeding import TaskLoader
 from ccl.training.interrupts import Interruptible
 from ccl.training.schedule import Stage, batches, plan, rate_share
 from ccl.training.storage import memory_bytes, stored_bytes
@@ -45,7 +45,7 @@ class Trainer:
         self.method, self.scenario, self.setup, self.clock = method, scenario, method.setup, method.clock
         self.stages = plan(type(method), method.params, method.setup)
         self.stepper, self.compiler = Stepper(method, capture), Compiler(method, compiled)
-        self.feed, self.watched = Feed(method, scenario), watched
+        self.feed, self.watched = TaskLoader(method, scenario), watched
         self.finished_stages = 0
         self.stage_flops = 0
         self.losses: Losses = {}

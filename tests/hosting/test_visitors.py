@@ -1,13 +1,16 @@
 import io
 import os
+import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 import ccl
 from ccl.data import catalog, uploads
+from ccl.hosting import readings
 from ccl.hosting.host import Host
 from ccl.hosting.limits import Limits, disk_bytes
 from ccl.hosting.visitor import Visitor
@@ -229,3 +232,12 @@ def test_a_mistyped_limit_is_named(monkeypatch):
     monkeypatch.setenv("CCL_UPLOAD_MB", "50MB")
     with pytest.raises(ccl.UserError, match="CCL_UPLOAD_MB cannot be '50MB'"):
         Limits.from_environment()
+
+
+def test_a_stored_reading_opens_and_a_damaged_one_is_named(home):
+    shutil.copytree(Path(__file__).parents[1] / "samples" / "readings-v1", home / "readings")
+    name = "upload:local-502bfac42ab3/signs.zip"
+    assert readings.load("local", name) == {"layout": "class/class"}
+    next(home.glob("readings/local/*.json")).write_text("{")
+    with pytest.raises(ccl.UserError, match="damaged"):
+        readings.load("local", name)

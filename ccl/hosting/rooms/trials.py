@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from statistics import fmean
 
-from ccl.hosting.limits import _flops_per_image
+from ccl.hosting.limits import flops_per_image
 from ccl.hosting.rooms.record import Choice
 from ccl.hosting.workspace import Workspace
 from ccl.jobs.control import Progress
@@ -54,4 +54,4 @@ def attempt(leader: Workspace, choice: Choice, progress: Progress) -> Scores:
 def _flops_of_an_sgd_epoch() -> int:
     """A backward pass counts as two forward ones."""
     data = Experiment(RunConfig(method="sgd", **PROTOCOL)).scenario.summary
-    return 3 * _flops_per_image(PROTOCOL["backbone"], data.image_shape) * data.task_sizes[0]
+    return 3 * flops_per_image(PROTOCOL["backbone"], data.image_shape) * data.task_sizes[0]
