@@ -22,6 +22,7 @@ from PIL import Image
 
 import ccl
 from ccl.data import catalog, own
+from ccl.data.own.limits import SHARED_PIXELS_AT_ONCE
 from ccl.hosting.host import Host
 from ccl.hosting.limits import Limits
 from ccl.hosting.visitor import Visitor
@@ -65,7 +66,7 @@ def refusals() -> None:
     visitor = Visitor("guest", Host(Limits(), JobQueue()))
     cases: dict[str, Callable[[], object]] = {
         "a zip of 4 GB": lambda: catalog.imported(visitor.upload("bomb.zip", bomb.getvalue())),
-        "a PNG of 144 megapixels": lambda: own.decode_picture(giant, 160),
+        "a PNG of 144 megapixels": lambda: own.decode_picture(giant, 160, SHARED_PIXELS_AT_ONCE),
         "10,000 epochs": lambda: visitor.start([ccl.RunConfig(epochs=10_000)]),
     }
     in_use = int(re.findall(r"VmData:\s+(\d+)", Path("/proc/self/status").read_text())[0]) * 1024

@@ -51,14 +51,15 @@ def offer(state: PageState, choices: own.Choices) -> None:
             found = "{:.7g},{:.7g}".format(*choices.pixel_range) if choices.pixel_range else ""
             _type(state, "Values of black and white", "pixel_range", found)
         with st.popover("More"):
-            if choices.layout is not None:
-                _type(state, "Layout, typed", "layout", choices.layout)
-            _type(state, "Image size", "image_size", "as guessed")
-            _pick(state, "Pictures of another shape are", "fit", FITS, "pad")
-            columns = {column: f"copies and each {column}" for column in choices.group_columns}
-            _pick(state, "Keep on one side of the split", "group", GROUPS | columns, "auto")
-            if not choices.encodings:
-                _type(state, "Encoding", "encoding", "UTF-8")
+            with st.container(horizontal=True):
+                if choices.layout is not None:
+                    _type(state, "Layout, typed", "layout", choices.layout)
+                _type(state, "Image size", "image_size", "as guessed")
+                _pick(state, "Pictures of another shape are", "fit", FITS, "pad")
+                columns = {column: f"copies and each {column}" for column in choices.group_columns}
+                _pick(state, "Keep on one side of the split", "group", GROUPS | columns, "auto")
+                if not choices.encodings:
+                    _type(state, "Encoding", "encoding", "UTF-8")
             key = f"table-{st.session_state.get('imports', 0)}"
             suffixes = list(uploads.TABLE_SUFFIXES)
             st.file_uploader(

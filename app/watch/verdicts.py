@@ -55,6 +55,8 @@ def remarks(runs: Sequence[Run]) -> None:
         notice("This is a shared link, so you can look at the run but not change it. Start trains one of your own.")
     elif any(workspace().wants(run.id) and workspace().shares(run) for run in runs):
         notice("Other visitors asked for the same training, so it cannot be paused. Stop gives you your own copy.")
+    for leak in dict.fromkeys(leak for run in runs for leak in run.manifest.leaks):
+        notice(leak, "warning")
     for run in runs:
         step = run.history().environment.get("step", "")
         if "because" in step:

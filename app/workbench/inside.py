@@ -31,7 +31,7 @@ def where_it_looks(scope: Scope, state: PageState) -> None:
     chosen = subject.pick(state, learner.scenario)
     if chosen is None:
         return
-    image, task = chosen.fitted(learner.scenario), min(chosen.task, learner.task)
+    image, task = chosen.fitted(learner), min(chosen.task, learner.task)
     kind = state.segments("Detail", "detail", KINDS)
     items, in_regions = [(image, chosen.caption)], False
     for network in learner.method.networks:

@@ -86,13 +86,13 @@ def one_image(runs: Sequence[Run], labels: Sequence[str], state: PageState) -> N
         return
     rows = []
     for learner, label in zip(states, labels, strict=True):
-        clean, task = chosen.fitted(learner.scenario)[None], min(chosen.task, learner.task)
+        clean, task = chosen.fitted(learner)[None], min(chosen.task, learner.task)
         chances = [
             learner.probabilities(view, task, learner.method.predictor)[0]
             for view in (clean, corrupt(clean, name, severity))
         ]
         rows.append([label, *(f"{learner.scenario.outputs[p.argmax()]}, {p.max():.0%}" for p in chances)])
-    small = chosen.fitted(states[0].scenario)
+    small = chosen.fitted(states[0])
     pictures = [(chosen.image, chosen.caption), (corrupt(chosen.image[None], name, severity)[0], "Damaged")]
     if small is not chosen.image:
         pictures.append((corrupt(small[None], name, severity)[0], "Damaged at the networks' size"))

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import streamlit as st
-from PIL import Image, ImageOps
 
 from app.navigation import ASSETS
 from app.page_state import PageState
-from ccl.data import own
-from ccl.data.dataset import Images
+from app.workspace import workspace
+from ccl.data import catalog, own
+from ccl.data.dataset import Images, Recipe
+from ccl.data.own.limits import MAX_PICTURE_PIXELS, SHARED_PIXELS_AT_ONCE
+from ccl.data.own.pictures import as_image
 from ccl.data.scenario import Scenario
+from ccl.inspection.snapshot import Snapshot
 from ccl.training.evaluation import spread_rows
 
 PHOTOS = ASSETS / "photos"
@@ -26,13 +29,14 @@ class Subject:
     caption: str
     task: int = 0
 
-    def fitted(self, scenario: Scenario) -> Images:
-        """At the size and in the colours that this scenario's networks take."""
-        height, width, channels = shape = scenario.train.images.shape[1:]
+    def fitted(self, learner: Snapshot) -> Images:
+        """As this learner's own images were fitted. Those of a named dataset have no bars, so a photo is cropped."""
+        height, width, channels = shape = learner.scenario.train.images.shape[1:]
         if self.image.shape == shape:
             return self.image
-        picture = Image.fromarray(self.image[..., 0] if self.image.shape[2] == 1 else self.image)
-        return np.array(ImageOps.fit(picture, (width, height)).convert("L" if channels == 1 else "RGB")).reshape(shape)
+        config = learner.run.config
+        fit = "crop" if config.dataset in catalog.SOURCES else config.fit
+        return own.to_input(as_image(self.image), Recipe((width, height), channels, fit))
 
 
 def pick(state: PageState, scenario: Scenario, default: str = "dataset") -> Subject | None:
@@ -47,7 +51,8 @@ def pick(state: PageState, scenario: Scenario, default: str = "dataset") -> Subj
             with (PHOTOS / f"{name}.jpg").open("rb") as file:
                 return Subject(own.decode_picture(file, PHOTO_SIDE), CREDITS[name])
         upload = state.upload("A picture", "picture", label_visibility="collapsed")
-    return None if upload is None else Subject(own.decode_picture(upload, PHOTO_SIDE), upload.name)
+    room = SHARED_PIXELS_AT_ONCE if workspace().hosted else MAX_PICTURE_PIXELS
+    return None if upload is None else Subject(own.decode_picture(upload, PHOTO_SIDE, room), upload.name)
 
 
 def _test_image(scenario: Scenario, place: int) -> Subject:

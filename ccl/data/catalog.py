@@ -19,7 +19,7 @@ from ccl.data.scenario import Kind
 from ccl.data.source import Source
 from ccl.data.storage import OnDisk
 from ccl.errors import UserError, unknown
-from ccl.paths import home
+from ccl.paths import expanded, home
 
 SOURCES = {source.name: source for source in (*bundled.SOURCES, *public.SOURCES)}
 CACHE_BYTES = 600_000_000
@@ -52,7 +52,7 @@ def canonical(name: str) -> str:
         if not upload.exists():
             raise UserError(f"The dataset {upload.name} is not on this machine. Upload it on the Data page.")
         return name
-    path = Path(name).expanduser()
+    path = expanded(name)
     if name and path.exists():
         return str(_absolute(path))
     if path.name != name or path.suffix:
@@ -72,7 +72,7 @@ def canonical_labels(name: str, labels: str) -> str:
     # Only uploads can be used on a hosted app, so for them this machine's files are not even looked at.
     if uploads.location(name) or uploads.location(labels):
         return labels
-    root, path = Path(name), Path(labels).expanduser()
+    root, path = Path(name), expanded(labels)
     if not path.is_absolute() and (root / path).is_file():
         return path.as_posix()
     if not path.is_file():

@@ -49,7 +49,6 @@ def test_a_hosted_app_trains_in_yielding_processes_unless_it_has_cuda(monkeypatc
     monkeypatch.setattr("ccl.training.devices.available", lambda: found)
     monkeypatch.setattr(Threads, "capacity", lambda self: 2)
     monkeypatch.setattr(Host, "_patrol", lambda self: None)
-    monkeypatch.setattr("ccl.data.own.limits.fit_to_uploads_of", lambda size: None)
     with Host.start(Limits()).queue as queue:
         assert isinstance(queue.backend, Processes if count else Threads)
         assert [worker.nice() for worker in workers()] == [min(os.nice(0) + NICENESS, 19)] * count

@@ -11,6 +11,7 @@ MAX_PICTURE_PIXELS = 250_000_000  # phones make up to 200 million
 MAX_CLASSES = 1_000
 MAX_TABLE_BYTES = 50_000_000
 IMAGE_SIZES = range(8, 225)
+SHARED_PIXELS_AT_ONCE = 25_000_000
 VISITOR_UPLOAD_MB = 50  # on a shared server, unless CCL_UPLOAD_MB says otherwise
 
 # Plain drawings pack very well, so the ratio counts only for archives that unpack to much.
@@ -32,7 +33,7 @@ class ReadLimits:
     def for_uploads_of(size: int) -> "ReadLimits":
         """So that no upload can take a server's memory."""
         room = min(4 * size, ReadLimits.array_bytes)
-        return ReadLimits(room, room, room, total_pixels=40 * size, pixels_at_once=25_000_000)
+        return ReadLimits(room, room, room, total_pixels=40 * size, pixels_at_once=SHARED_PIXELS_AT_ONCE)
 
     def require_room(self, count: int, height: int, width: int) -> None:
         remedy = "Use fewer pictures or a smaller image size."
