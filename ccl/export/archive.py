@@ -29,7 +29,7 @@ from ccl.methods import METHODS
 from ccl.methods.setup import Clock
 from ccl.paths import patiently
 from ccl.settings.experiment import Experiment
-from ccl.store import checkpoints, event_file
+from ccl.store import checkpoints
 from ccl.store.manifest import Manifest
 from ccl.store.restore import restore
 from ccl.store.run import Reference, Run, RunStatus
@@ -58,7 +58,7 @@ def export_run(run: Run) -> bytes:
         "kind": KIND,
         "version": VERSION,
         "manifest": run.manifest.model_dump(),
-        "events": list(event_file.read(run.events_file)),
+        "events": run.events(),
         "reference": reference.model_dump() if reference else None,
         "counters": {name: value for name, value in state["method"].items() if not isinstance(value, torch.Tensor)},
         "objects": state.get("objects"),

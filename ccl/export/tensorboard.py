@@ -8,7 +8,6 @@ from pathlib import Path
 from ccl.errors import UserError
 from ccl.events import Event, Score
 from ccl.paths import expanded
-from ccl.store import event_file
 from ccl.store.run import Run
 
 
@@ -36,7 +35,7 @@ def logging(run: Run, folder: Path) -> Iterator[Callable[[Event], None]]:
             for tag, value in scalars(event).items():
                 writer.add_scalar(tag, value, event["step"])
 
-        for event in event_file.read(run.events_file):
+        for event in run.events():
             log(event)
         yield log
 

@@ -5,8 +5,12 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import Field, TypeAdapter
+from typing_extensions import TypedDict
+
+from ccl.events import Count, Name, Percent
 from ccl.inspection.snapshot import corrupted, final_snapshot
 from ccl.paths import write_whole
 from ccl.store.run import Run
@@ -16,14 +20,38 @@ from ccl.vision.corruptions import CORRUPTIONS, SEVERITIES
 FORMAT = 2  # of the kept file
 
 
+class Robustness(TypedDict):
+    format: int
+    run: Name
+    images: Count
+    clean: Percent
+    corruptions: dict[Name, Annotated[list[Percent], Field(min_length=len(SEVERITIES), max_length=len(SEVERITIES))]]
+
+
+_RESULT = TypeAdapter(Robustness)
+
+
 def _file(run: Run, images: int | None) -> Path:
     return run.path / f"robustness-{images or 'all'}.json"
 
 
 def kept(run: Run, images: int | None = None) -> dict[str, Any] | None:
+    """A damaged result counts as none, and so is computed again."""
     with suppress(OSError, ValueError):
-        return json.loads(_file(run, images).read_bytes())
+        result = _RESULT.validate_json(_file(run, images).read_bytes())
+        return dict(result) if result["corruptions"].keys() == CORRUPTIONS.keys() else None
     return None
+
+
+def all_kept(run: Run) -> list[tuple[int | None, dict[str, Any]]]:
+    """Each result, with the number of images that was asked for."""
+    names = (path.stem.partition("-")[2] for path in sorted(run.path.glob("robustness-*.json")))
+    asked = [None, *(int(name) for name in names if name.isdecimal())]
+    return [(images, result) for images in asked if (result := kept(run, images))]
+
+
+def keep(run: Run, images: int | None, result: dict[str, Any]) -> None:
+    write_whole(_file(run, images), json.dumps(result).encode())
 
 
 def evaluate(
@@ -48,5 +76,5 @@ def evaluate(
             "clean": final.accuracy(clean, network),
             "corruptions": scores,
         }
-    write_whole(_file(run, images), json.dumps(result).encode())
+    keep(run, images, result)
     return result

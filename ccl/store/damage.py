@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 from ccl import store
 from ccl.errors import Damaged, UserError
 from ccl.paths import write_whole
-from ccl.store import checkpoints, event_file
+from ccl.store import checkpoints
 from ccl.store.run import Run
 
 State = dict[str, Any]
+SIGNATURE = ("recorded", "manifest")  # the keys that `signature` adds to a state
 
 
 class Survey(NamedTuple):
@@ -24,7 +25,7 @@ class Survey(NamedTuple):
 
 def find(run: Run) -> str | None:
     """What is damaged, as far as that can be told without loading a state."""
-    if event_file.damaged_line(run.events_file):
+    if run.damaged_line():
         return _about_record(run)
     return next(
         (_about_state(run, path) for path in run.checkpoints.newest_first() if not checkpoints.is_whole(path)), None
@@ -34,7 +35,7 @@ def find(run: Run) -> str | None:
 def survey(run: Run) -> Survey:
     whole, scored = None, run.history().results.keys()
     recorded = run.events_file.stat().st_size if run.events_file.exists() else 0
-    if event_file.damaged_line(run.events_file):
+    if run.damaged_line():
         recorded = 0
     for path in reversed(run.checkpoints.newest_first()):
         try:
@@ -81,7 +82,7 @@ def _about_state(run: Run, path: Path) -> str:
 
 
 def _about_record(run: Run) -> str:
-    line = event_file.damaged_line(run.events_file)
+    line = run.damaged_line()
     fault = f"damaged in line {line}" if line else "cut short"
     return f"The record {run.events_file.name} of run {run.id} is {fault}."
 

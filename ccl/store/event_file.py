@@ -10,6 +10,7 @@ import threading
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from ccl.events import EVENT, Event
 from ccl.paths import patiently
@@ -17,14 +18,27 @@ from ccl.paths import patiently
 FOR_SHOW = ("start", "environment", "loss", "probe", "mechanism")
 
 
-def read(path: Path) -> list[Event]:
+class Outline(NamedTuple):
+    """What every event of a run must agree with."""
+
+    tasks: int
+    networks: frozenset[str]
+
+    def parse(self, line: bytes) -> Event:
+        event = EVENT.validate_json(line)
+        if event["task"] >= self.tasks or (event["event"] == "task" and event["networks"].keys() != self.networks):
+            raise ValueError("The event is of no task or network of this run.")
+        return event
+
+
+def read(path: Path, outline: Outline) -> list[Event]:
     """All events so far, of which only the new ones are parsed. Readers share them, so none may change one."""
-    return _reader(path).read()
+    return _reader(path, outline).read()
 
 
-def damaged_line(path: Path) -> int | None:
+def damaged_line(path: Path, outline: Outline) -> int | None:
     """The number of the line after which nothing is believed."""
-    (reader := _reader(path)).read()
+    (reader := _reader(path, outline)).read()
     return reader.damaged_line
 
 
@@ -32,8 +46,8 @@ class _Reader:
     _last_line: bytes
     damaged_line: int | None
 
-    def __init__(self, path: Path) -> None:
-        self.path, self._reading = path, threading.Lock()
+    def __init__(self, path: Path, outline: Outline) -> None:
+        self.path, self.outline, self._reading = path, outline, threading.Lock()
         self._forget()
 
     def read(self) -> list[Event]:
@@ -45,7 +59,7 @@ class _Reader:
                 return []
             with suppress(ValueError):  # a line that is still being written, or that a crash cut off
                 if unended and not self.damaged_line:
-                    return [*self._events, EVENT.validate_json(unended)]
+                    return [*self._events, self.outline.parse(unended)]
             return list(self._events)
 
     def _catch_up(self) -> bytes:
@@ -65,7 +79,7 @@ class _Reader:
 
     def _take(self, line: bytes) -> None:
         try:
-            event = EVENT.validate_json(line)
+            event = self.outline.parse(line)
         except ValueError:
             if not self.damaged_line and (kind := _kind(line)) not in FOR_SHOW:
                 self.damaged_line, self._is_cut = self._count, kind is None

@@ -15,6 +15,7 @@ from ccl.analysis.history import History, Matrix
 from ccl.analysis.metrics import average_accuracy
 from ccl.analysis.summary import measure
 from ccl.errors import Damaged, UserError
+from ccl.events import Event
 from ccl.paths import patiently, write_whole
 from ccl.settings.config import RunConfig
 from ccl.settings.fields import Settings
@@ -211,7 +212,17 @@ class Run:
         }
 
     def history(self) -> History:
-        return _history(self.events_file, len(self.manifest.tasks), _version(self.events_file))
+        return _history(self.events_file, self._outline, _version(self.events_file))
+
+    def events(self) -> list[Event]:
+        return event_file.read(self.events_file, self._outline)
+
+    def damaged_line(self) -> int | None:
+        return event_file.damaged_line(self.events_file, self._outline)
+
+    @property
+    def _outline(self) -> event_file.Outline:
+        return event_file.Outline(len(self.manifest.tasks), frozenset(self.manifest.networks))
 
     def read_status(self) -> RunStatus:
         standing = self._stored_status()
@@ -229,7 +240,7 @@ class Run:
 
     def _has_every_result(self) -> bool:
         ends = self.manifest.task_ends
-        scored = _scored_tasks(self.events_file, len(ends), _version(self.events_file))
+        scored = _scored_tasks(self.events_file, self._outline, _version(self.events_file))
         return all(task in scored for task, end in enumerate(ends) if end)
 
     def _stored_status(self) -> RunStatus:
@@ -281,10 +292,10 @@ def _version(path: Path) -> tuple[int, int] | None:
 
 
 @lru_cache(maxsize=4096)  # small enough to keep for every run of a list
-def _scored_tasks(path: Path, task_count: int, version: object) -> frozenset[int]:
-    return frozenset(_history(path, task_count, version).results)
+def _scored_tasks(path: Path, outline: event_file.Outline, version: object) -> frozenset[int]:
+    return frozenset(_history(path, outline, version).results)
 
 
 @lru_cache(maxsize=128)
-def _history(path: Path, task_count: int, version: object) -> History:
-    return History.of(event_file.read(path), task_count)
+def _history(path: Path, outline: event_file.Outline, version: object) -> History:
+    return History.of(event_file.read(path, outline), outline.tasks)

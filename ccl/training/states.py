@@ -1,5 +1,6 @@
 """All that a method has learned, as tensors and plain values."""
 
+from collections import OrderedDict
 from dataclasses import asdict
 from typing import Any
 
@@ -26,7 +27,10 @@ def put(state: State, method: Method) -> None:
     if "objects" in state:
         objects.rebuild(method, state["objects"], state["method"] | state["loose"])
     vars(method.clock).update(state["clock"])
-    method.load_state_dict(_not_begun(method) | state["method"])
+    loaded = OrderedDict(_not_begun(method) | state["method"])
+    # Without the layers' versions, a batch norm takes the state for an old one and adds num_batches_tracked to it.
+    vars(loaded).update(vars(method.state_dict()))
+    method.load_state_dict(loaded)
 
 
 def _not_begun(method: Method) -> dict[str, Any]:

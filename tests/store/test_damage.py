@@ -94,6 +94,7 @@ def spoil(run, kind, right, wrong):
     ("kind", "right", "wrong"),
     [
         ("task", '"accuracy"', '"acuracy"'),
+        ("task", '"working"', '"workng"'),
         ("task", '"event"', '"evnt"'),
         ("task", '"task": 1', '"task": "1"'),
         ("evaluation", '"pooled_accuracy"', '"pooled"'),
