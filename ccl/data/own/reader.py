@@ -102,8 +102,9 @@ def _shards(listed: Listing) -> list[File]:
 def _read_shards(shards: list[File], listed: Listing, reading: Reading, progress: Progress, notes: Notes) -> Pool:
     from ccl.data.own import parquet
 
-    _skip(dict.fromkeys(set(listed.files) - set(shards), "the Parquet files are read"), notes)
-    labels.name_unused((file.path for file in listed.files if file not in shards), notes, can_be_followed=False)
+    beside = sorted(set(listed.files) - set(shards), key=lambda file: natural(file.path))
+    _skip(dict.fromkeys(beside, "the Parquet files are read"), notes)
+    labels.name_unused((file.path for file in beside), notes, can_be_followed=False)
     with tempfile.TemporaryFile() as scratch:
         with unclear(notes):
             rows = parquet.unpack(shards, reading, Spool(scratch, notes.limits.total_bytes), notes)
