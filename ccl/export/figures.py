@@ -7,7 +7,7 @@ from ccl.analysis.palette import method_colour
 from ccl.analysis.summary import METRICS
 from ccl.export import plots
 from ccl.export.drawing import Drawing
-from ccl.export.plots import Series
+from ccl.export.plots import PlotLine
 from ccl.research import curves
 from ccl.research.compare import Group, headline_of
 from ccl.research.study import Study
@@ -88,27 +88,29 @@ def _reliability(groups: Sequence[Group]) -> Drawing | None:
     return Drawing("Reliability", curves.RELIABILITY, lambda fig: plots.reliability(fig, series)) if series else None
 
 
-def _curves(groups: Sequence[Group], curve: curves.Of) -> list[Series]:
-    series = (Series(group.label, _colour(group), *curve(group)) for group in groups)
+def _curves(groups: Sequence[Group], curve: curves.Of) -> list[PlotLine]:
+    series = (PlotLine(group.label, _colour(group), *curve(group)) for group in groups)
     return [one for one in series if one.x]
 
 
-def _lines(title: str, series: Sequence[Series], x_title: str, y_title: str) -> Drawing | None:
+def _lines(title: str, series: Sequence[PlotLine], x_title: str, y_title: str) -> Drawing | None:
     def paint(figure: "Figure") -> None:
         plots.lines(figure, series, x_title, y_title)
 
     return Drawing(title, BARS, paint) if series else None
 
 
-def _points(groups: Sequence[Group], x: str, y: str, unit: float = 1) -> list[Series]:
+def _points(groups: Sequence[Group], x: str, y: str, unit: float = 1) -> list[PlotLine]:
     return [
-        Series(group.label, _colour(group), [across.mean / unit], [up.mean], [(across.std or 0) / unit], [up.std or 0])
+        PlotLine(
+            group.label, _colour(group), [across.mean / unit], [up.mean], [(across.std or 0) / unit], [up.std or 0]
+        )
         for group, across, up in ((group, group.spread(x), group.spread(y)) for group in groups)
         if across.mean is not None and up.mean is not None
     ]
 
 
-def _by_buffer(groups: Sequence[Group], metric: str) -> list[Series]:
+def _by_buffer(groups: Sequence[Group], metric: str) -> list[PlotLine]:
     """A line joins the groups that differ only in their buffer."""
     if not any(group.config.buffer_size for group in groups):
         return []
@@ -119,7 +121,7 @@ def _by_buffer(groups: Sequence[Group], metric: str) -> list[Series]:
     for line in lines.values():
         sizes, spreads = [g.config.buffer_size for g in line], [g.spread(metric) for g in line]
         means, stds = [spread.mean or 0 for spread in spreads], [spread.std or 0 for spread in spreads]
-        series.append(Series(line[0].label_without("buffer_size"), _colour(line[0]), sizes, means, y_std=stds))
+        series.append(PlotLine(line[0].label_without("buffer_size"), _colour(line[0]), sizes, means, y_std=stds))
     return series
 
 

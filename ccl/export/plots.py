@@ -28,7 +28,7 @@ MARKERS, DASHES = "os^Dv<>PX*", ("-", "--", ":", "-.")
 
 
 @dataclass(frozen=True)
-class Series:
+class PlotLine:
     """Points that are joined by a line. With `x_std` or `y_std`, each gets a bar to both sides."""
 
     label: str
@@ -74,7 +74,7 @@ def _heatmap(axes: "Axes", matrix: np.ndarray[Any, Any]) -> Any:
     return cells
 
 
-def lines(figure: "Figure", series: Sequence[Series], x_title: str, y_title: str, marked: bool = True) -> "Axes":
+def lines(figure: "Figure", series: Sequence[PlotLine], x_title: str, y_title: str, marked: bool = True) -> "Axes":
     labels = [_wrapped(one.label, LETTERS) for one in series]
     columns = max(min(LETTERS // (max(map(len, labels)) + 8), 4), 1)
     axes = _axes(figure, 3.2 + LINE * math.ceil(sum(label.count("\n") + 1.1 for label in labels) / columns))
@@ -92,7 +92,7 @@ def lines(figure: "Figure", series: Sequence[Series], x_title: str, y_title: str
     return axes
 
 
-def over_time(figure: "Figure", series: Sequence[Series], y_title: str, switches: Sequence[int]) -> None:
+def over_time(figure: "Figure", series: Sequence[PlotLine], y_title: str, switches: Sequence[int]) -> None:
     axes = lines(figure, series, "Training step", y_title, marked=False)
     axes.grid(axis="x", visible=False)
     axes.set_ylim(-2, 102)
@@ -100,7 +100,7 @@ def over_time(figure: "Figure", series: Sequence[Series], y_title: str, switches
         axes.axvline(step, color=MUTED, lw=0.6, ls=":")
 
 
-def reliability(figure: "Figure", series: Sequence[Series]) -> None:
+def reliability(figure: "Figure", series: Sequence[PlotLine]) -> None:
     axes = lines(figure, series, "Confidence (%)", "Accuracy (%)")
     axes.axline((0, 0), slope=1, color=MUTED, lw=0.8, ls="--")
     axes.set(xlim=(0, 102), ylim=(0, 102))
