@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ccl.version import __version__
 
 if TYPE_CHECKING:
-    from ccl.api import resume, train
+    from ccl.api import learn, resume, train
     from ccl.data.in_memory import dataset
     from ccl.errors import UserError
     from ccl.methods.base import Learner, Method, ReplayLearner
@@ -32,6 +32,7 @@ __all__ = [
     "UserError",
     "__version__",
     "dataset",
+    "learn",
     "list_runs",
     "open_run",
     "param",
@@ -44,7 +45,7 @@ __all__ = [
 
 # Imported on first use, so that `ccl --help` does not wait for torch.
 _MODULES = {
-    "api": ("resume", "train"),
+    "api": ("learn", "resume", "train"),
     "data.in_memory": ("dataset",),
     "errors": ("UserError",),
     "methods.base": ("Learner", "Method", "ReplayLearner"),

@@ -3,6 +3,8 @@
 import time
 import warnings
 from collections.abc import Callable
+from os import PathLike
+from typing import Any
 
 from ccl import store
 from ccl.data import catalog
@@ -16,7 +18,7 @@ from ccl.settings import tuned
 from ccl.settings.config import RunConfig
 from ccl.settings.experiment import Experiment, fetch_weights
 from ccl.store import damage
-from ccl.store.create import find_or_create, relocate
+from ccl.store.create import continuation, find_or_create, relocate
 from ccl.store.restore import is_outdated, resumable
 from ccl.store.run import Run, RunStatus
 
@@ -34,6 +36,12 @@ def train(config: RunConfig, *, again: bool = False, callback: Callback | None =
     for note in [] if config.dataset in catalog.SOURCES else tuned.passed_over([config]):
         warnings.warn(note, stacklevel=2)
     return _finish(find_or_create(experiment, again)[0], callback, experiment.dataset)
+
+
+def learn(run: Run | str, dataset: str | PathLike[str], *, callback: Callback | None = None, **settings: Any) -> Run:
+    """A new run that goes on from a finished one, with `dataset` as one more task. The old images are not needed."""
+    experiment = continuation(store.open_run(run) if isinstance(run, str) else run, str(dataset), **settings)
+    return _finish(find_or_create(experiment)[0], callback, experiment.dataset)
 
 
 def resume(run: Run | str, *, callback: Callback | None = None) -> Run:

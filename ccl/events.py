@@ -18,10 +18,10 @@ Measure = Literal["accuracy", "task_il", "task_probabilities"]
 class Score(TypedDict):
     """One network's results, with an entry for each task scored. What a scenario leaves undefined is None."""
 
-    accuracy: list[Percent]
-    task_il: list[Percent] | None  # the same logits, restricted to the true task's outputs
+    accuracy: list[Percent | None]  # None for a task whose test images are gone
+    task_il: list[Percent | None] | None  # the same logits, restricted to the true task's outputs
     task_probabilities: list[Share] | None
-    pooled_accuracy: Percent  # over all the images, whatever their task
+    pooled_accuracy: Percent | None  # over all the images, whatever their task
     # At the end of the run: for each bin of confidence, its images, their summed confidence and the right answers.
     reliability: NotRequired[list[list[Annotated[float, Field(ge=0, le=1e12)]]]]
 

@@ -75,37 +75,39 @@ def unsettled_references(runs: Path) -> Iterator[Path]:
                 yield path
 
 
-def data_summary(run: Document, state: Mapping[str, Any], shape_of_images: Callable[[], Shape]) -> Document:
-    """What a run before format 3 did not keep of its data. Only the sum of its tasks' sizes can be recovered."""
-    classes, tasks = run["classes"], run["tasks"]
-    shape = _NAMED_SHAPES.get(run["config"]["dataset"]) or _image_shape(run, state["method"], shape_of_images)
+def data_summary(run: Document, state: Mapping[str, Any], from_images: Callable[[], Document]) -> Document:
+    """What a run before format 3 did not keep of its data. Without its images, the tasks are taken as equally large."""
+    config, classes, tasks = run["config"], run["classes"], run["tasks"]
+    if not (shape := _NAMED_SHAPES.get(config["dataset"])):
+        try:
+            return from_images()
+        except UserError:
+            if not (shape := _image_shape(run, state["method"])):
+                raise
     each, rest = divmod(run["stream_bytes"] // math.prod(shape), len(tasks))
-    if run["config"]["scenario"] == "domain" and any(task != list(range(len(classes))) for task in tasks):
+    if config["scenario"] == "domain" and any(task != list(range(len(classes))) for task in tasks):
         classes = [f"Class {place + 1} of its task" for place in range(max(map(len, tasks)))]
         tasks = [range(len(task)) for task in tasks]
+    recipe = {"size": shape[1::-1], "channels": shape[2]} | {
+        k: config[k] for k in ("fit", "fourth_band") if k in config
+    }
+    with suppress(AttributeError, ValueError):
+        black, white = map(float, config.get("pixel_range").split(","))
+        recipe["pixel_range"] = black, white
     sizes = [each + (task < rest) for task in range(len(tasks))]
-    return {"image_shape": shape, "outputs": classes, "task_outputs": tasks, "task_sizes": sizes}
+    return {"recipe": recipe, "outputs": classes, "task_outputs": tasks, "task_sizes": sizes}
 
 
-def _image_shape(run: Document, tensors: Mapping[str, Any], shape_of_images: Callable[[], Shape]) -> Shape:
-    """From the buffer, or else from the images. If they are gone too, the square that fits the weights and steps."""
+def _image_shape(run: Document, tensors: Mapping[str, Any]) -> Shape | None:
+    """That of the buffer's images or, without any, the square that fits the first weights and the steps."""
     stored = tuple(tensors["buffer.images"].shape[1:]) if "buffer.images" in tensors else ()
     if stored and not run["config"].get("head"):  # beside features, a buffer holds thumbnails
         return stored
-    try:
-        return shape_of_images()
-    except UserError:
-        first = next((t.shape for t in tensors.values() if getattr(t, "ndim", 0) > 1), (0, 0))
-        fitting = [
-            shape
-            for shape in _SQUARES
-            if run["stream_bytes"] % math.prod(shape) == 0
-            and (first[1] in (shape[2], math.prod(shape)) if not run["weights"] else shape[2] == (stored or (3,))[-1])
-        ]
-        if not fitting:
-            raise
+    inputs = next((tensor.shape[1] for tensor in tensors.values() if getattr(tensor, "ndim", 0) > 1), 0)
+    inputs = (stored or (3,))[-1] if run["weights"] else inputs
+    fitting = [s for s in _SQUARES if run["stream_bytes"] % math.prod(s) == 0 and inputs in (s[2], math.prod(s))]
     image_bytes = run["stream_bytes"] / _images_in_batches(run)
-    return min(fitting, key=lambda shape: abs(math.log(math.prod(shape) / image_bytes)))
+    return min(fitting, key=lambda shape: abs(math.log(math.prod(shape) / image_bytes)), default=None)
 
 
 def _images_in_batches(run: Document) -> float:

@@ -26,7 +26,7 @@ from ccl.training import devices
 
 DEFAULT_METHODS = "sgd,ccl"
 MAX_METHODS = 6
-MAIN = ("dataset", "method", "scenario", "buffer_size", "params")
+MAIN = ("dataset", "method", "scenario", "buffer_size", "params", "parent")
 SET_ON_DATA_PAGE = with_role("reading")
 ADVANCED = tuple(key for key in Settings.model_fields if key not in (*MAIN, *SET_ON_DATA_PAGE))
 PROTOCOL = tuple(key for key in ADVANCED if key in ProtocolSettings.model_fields)

@@ -55,17 +55,17 @@ def signed_forgetting(r: Matrix) -> Value:
     return mean(_minus(_extreme(max, (row[j] for row in r[j:-1])), r[-1][j]) for j in range(len(r) - 1))
 
 
-def minimum_accuracy(r: Matrix, during: Sequence[Sequence[float]]) -> Value:
+def minimum_accuracy(r: Matrix, during: Sequence[Sequence[Value]]) -> Value:
     """De Lange et al.'s (2023) min-ACC. Each row of `during` has the tasks so far, and was measured within the last."""
     return mean(_lowest_since_learned(r, during))
 
 
-def worst_case_accuracy(r: Matrix, during: Sequence[Sequence[float]]) -> Value:
+def worst_case_accuracy(r: Matrix, during: Sequence[Sequence[Value]]) -> Value:
     """Their WC-ACC: the earlier tasks at their lowest, and the last task as it ends."""
     return mean([*_lowest_since_learned(r, during), r[-1][-1]]) if during else None
 
 
-def _lowest_since_learned(r: Matrix, during: Sequence[Sequence[float]]) -> list[Value]:
+def _lowest_since_learned(r: Matrix, during: Sequence[Sequence[Value]]) -> list[Value]:
     if not during:
         return []
     return [
@@ -79,7 +79,7 @@ def average_incremental_accuracy(pooled: Sequence[Value]) -> Value:
     return mean(pooled)
 
 
-def anytime_accuracy(pooled: Sequence[float]) -> Value:
+def anytime_accuracy(pooled: Sequence[Value]) -> Value:
     """Koh et al.'s (2022) area under the curve, from accuracies that were measured at equal distances."""
     return mean(pooled)
 

@@ -22,6 +22,7 @@ for command in (
     doctor.doctor,
     train.train,
     train.resume,
+    train.learn,
     inspect.show,
     inspect.runs,
     methods.methods,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 from ccl.cli import options as shared
 from ccl.cli.backbones import download
@@ -14,7 +14,7 @@ from ccl.cli.data import mention_data
 from ccl.cli.inspect import print_run
 from ccl.cli.options import AsJson, Plugins, RunId
 from ccl.cli.output import notify, progress_bar
-from ccl.cli.settings import Given, takes_settings
+from ccl.cli.settings import Given, parse_assignments, takes_settings
 from ccl.errors import UserError
 
 if TYPE_CHECKING:
@@ -64,6 +64,25 @@ def resume(
     from ccl.api import reopen
 
     _finish(reopen(run, dataset), tensorboard, as_json)
+
+
+def learn(
+    run: RunId,
+    path: Annotated[str, Argument(help="The new images: a folder for each class, an archive or an .npz.")],
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="How the images are read, epochs, or the device.")
+    ] = None,
+    plugins: Plugins = None,
+    as_json: AsJson = False,
+) -> None:
+    """Go on from a finished run with new images, as one more task. The old images are not needed."""
+    from ccl import store
+    from ccl.store.create import continuation, find_or_create
+
+    experiment = continuation(store.open_run(run), path, **parse_assignments(assignments))
+    for note in experiment.notes():
+        notify(note)
+    _finish(find_or_create(experiment)[0], None, as_json)
 
 
 def _finish(run: "Run", tensorboard: Path | None, as_json: bool) -> None:

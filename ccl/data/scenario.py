@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, Field, NonNegativeInt
+from pydantic import BaseModel, NonNegativeInt, model_validator
 
 from ccl.data import blurry, gcil, shifts
-from ccl.data.dataset import Dataset, Images, Indices, Split
+from ccl.data.dataset import Dataset, Images, Indices, Recipe, Split
 from ccl.errors import UserError
 
 Kind = Literal["class", "task", "domain", "gcil-uniform", "gcil-longtail", "blurry"]
-Side = Annotated[int, Field(ge=1, le=10_000)]
 
 TITLES: dict[Kind, str] = {
     "class": "Class-IL",
@@ -25,6 +24,7 @@ TITLES: dict[Kind, str] = {
 # Classes recur in these, so a task is scored on all classes so far.
 RECURRING: tuple[Kind, ...] = ("gcil-uniform", "gcil-longtail", "blurry")
 EVAL_IMAGES = 1000
+LARGEST_SIDE = 1024
 MAX_STEPS = 10**8  # of a budget, in one task
 
 
@@ -40,10 +40,20 @@ class Task:
 class DataSummary(BaseModel, frozen=True):
     """All that must be known of a scenario to build a method for it. A run stores it."""
 
-    image_shape: tuple[Side, Side, Literal[1, 3]]
+    recipe: Recipe
     outputs: tuple[str, ...]
     task_outputs: tuple[tuple[NonNegativeInt, ...], ...]
     task_sizes: tuple[NonNegativeInt, ...]
+
+    @property
+    def image_shape(self) -> tuple[int, int, int]:
+        return self.recipe.size[1], self.recipe.size[0], self.recipe.channels
+
+    @model_validator(mode="after")
+    def _is_of_images(self) -> Self:
+        if self.recipe.channels not in (1, 3) or not all(1 <= side <= LARGEST_SIDE for side in self.recipe.size):
+            raise ValueError("no images have this shape")
+        return self
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,7 @@ class Scenario:
     classes: tuple[str, ...]
     outputs: tuple[str, ...]  # what the network's outputs stand for
     output_of_class: Indices
+    recipe: Recipe
     eval_every: int | None = None  # steps between the evaluations during training
     eval_images: int = EVAL_IMAGES  # that they use, of all tasks together
 
@@ -79,7 +90,7 @@ class Scenario:
     @property
     def summary(self) -> DataSummary:
         return DataSummary(
-            image_shape=self.train.images.shape[1:],
+            recipe=self.recipe,
             outputs=self.outputs,
             task_outputs=self.task_outputs,
             task_sizes=tuple(len(task.train_rows) for task in self.tasks),
@@ -142,13 +153,15 @@ def build(
             seen.update(classes)
     else:
         groups = _groups(order, sizes or even_sizes(len(order), count))
-        tasks = [Task(_name(dataset, g), g, rows[np.isin(labels, g)], tested_on(g)) for g in groups]
+        tasks = [Task(task_name(dataset.classes, g), g, rows[np.isin(labels, g)], tested_on(g)) for g in groups]
         if kind == "domain":  # the tasks share their outputs: a class is known by its place in its task
             outputs = tuple(f"Class {place + 1} of its task" for place in range(max(map(len, groups))))
             for group in groups:
                 output_of_class[list(group)] = range(len(group))
 
-    scenario = Scenario(kind, tuple(tasks), dataset.train, dataset.test, dataset.classes, outputs, output_of_class)
+    scenario = Scenario(
+        kind, tuple(tasks), dataset.train, dataset.test, dataset.classes, outputs, output_of_class, dataset.recipe
+    )
     for number, task in enumerate(tasks, 1):
         untested = not len(task.test_rows) and (number == 1 or not scenario.nested_tests)
         if untested or not len(task.train_rows):
@@ -165,6 +178,6 @@ def _groups(order: Sequence[int], sizes: Sequence[int]) -> list[tuple[int, ...]]
     return [tuple(group.tolist()) for group in np.split(np.array(order), np.cumsum(sizes)[:-1])]
 
 
-def _name(dataset: Dataset, classes: Sequence[int]) -> str:
-    names = [dataset.classes[label] for label in classes]
+def task_name(classes: Sequence[str], labels: Sequence[int]) -> str:
+    names = [classes[label] for label in labels]
     return ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more"

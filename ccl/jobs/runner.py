@@ -71,7 +71,7 @@ def _train(run: Run, control: Control, dataset: Dataset | None) -> RunStatus:
             logging.getLogger("ccl").warning("%s Training goes back to before the damage.", fault)
         method, scenario = experiment.method(device), experiment.scenario
         trainer = Trainer(method, scenario, config.capture, compiled=config.compile, check_stop=control.check_stop)
-        if state:
+        if state := experiment.state_to_resume(state):
             trainer.load_state_dict(state)
         features = _compute_features(trainer, control)
         with closing(EventWriter(run.events_file)) as writer:

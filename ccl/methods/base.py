@@ -56,6 +56,9 @@ class Method(nn.Module, ABC):
     # All that the method learns is in its `state_dict`, in shapes that never change. It is not inherited, and it
     # changes nothing but speed.
     capturable: ClassVar[bool] = False
+    # Whether a finished run can go on with new classes, through `take_over`. It is not inherited.
+    can_grow: ClassVar[bool] = False
+    growth_limitation: ClassVar[str] = "what it keeps is laid out for the tasks and classes that it began with"
     scenarios: ClassVar[tuple[Kind, ...]] = ALL_SCENARIOS
     limitation: ClassVar[str] = ""  # why it cannot serve the other scenarios
     refused_backbones: ClassVar[Mapping[str, str]] = {}  # each with the reason
@@ -86,7 +89,7 @@ class Method(nn.Module, ABC):
 
     def __init_subclass__(cls) -> None:
         own = vars(cls)
-        cls.capturable = own.get("capturable", False)
+        cls.capturable, cls.can_grow = own.get("capturable", False), own.get("can_grow", False)
         if "name" in own:
             cls.title = own.get("title", cls.name)
             cls.summary = own.get("summary", " ".join((cls.__doc__ or "").split("\n\n")[0].split()))
@@ -126,6 +129,17 @@ class Method(nn.Module, ABC):
     def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
         """What the three hooks below do in a task, for the time estimate. A plug-in's hooks are timed instead."""
         return Work()
+
+    def take_over(self, earlier: Self) -> None:
+        """Go on from the same method with fewer outputs. What belongs to the new ones stays as it was built."""
+        state = self.state_dict()
+        for key, value in earlier.state_dict().items():
+            if isinstance(value, Tensor):
+                grown = state[key].clone()
+                grown[tuple(map(slice, value.shape))] = value
+                value = grown
+            state[key] = value
+        self.load_state_dict(state)
 
     def begin_task(self, data: Examples) -> None:
         """Called before a task's first step, with its training images."""
@@ -224,6 +238,10 @@ class Learner(Method):
         """A method that is not capturable may use `torch.optim`."""
         return self.descent(self.working.parameters())
 
+    def take_over(self, earlier: Self) -> None:
+        super().take_over(earlier)
+        self.optimiser.reset()  # Adam keeps its moments as one vector, in which the weights have moved
+
     def descend(self, losses: Losses, scale: Tensor | None = None) -> Losses:
         """Take one step down the sum of `losses`."""
         first, *rest = losses.values()
@@ -258,6 +276,12 @@ class ReplayLearner(Learner):
         )
         capacity = min(setup.buffer_size, most_offered)
         self.buffer = Reservoir(capacity, replace(self.template(), logits=logits))
+
+    def take_over(self, earlier: Self) -> None:
+        super().take_over(earlier)
+        if (logits := self.buffer.slots.logits) is not None:  # a stored image is of none of the new classes
+            known = earlier.setup.outputs
+            logits[:, known:] = logits[:, :known].amin(1, keepdim=True)
 
     def recall(self) -> Batch | None:
         """A freshly augmented batch from the buffer, or None while that is empty."""

@@ -88,7 +88,7 @@ class CCL(ReplayLearner):
             stand_in="CCL has no MNIST setting. Seq-CIFAR10's stands in, with the r and d of CLS-ER's stable memory.",
         ),
     )
-    capturable = True
+    capturable = can_grow = True
     compass = {"multiple_models": 2, "episodic_memory": 2}
     parameters_type = CCLParams
     second_view_networks: tuple[str, ...] = ("shape",)

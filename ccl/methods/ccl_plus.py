@@ -44,7 +44,7 @@ class CCLPlus(CCL):
         r"I: \text{ shape}, \quad S: \text{ semantic}, \quad O: \text{ outline, the slow average of } I",
     )
     paper = ()
-    capturable = True
+    capturable = can_grow = True
     parameters_type = CCLPlusParams
     second_view_networks = ("shape", "outline")
     votes = {"vote": ("semantic", "outline")}

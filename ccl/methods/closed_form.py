@@ -49,6 +49,10 @@ class ClosedForm(Method):
     def phases(cls, task: int, epochs: int, params: Params) -> Sequence[Phase]:
         return [Phase("train", 1)]
 
+    def take_over(self, earlier: Self) -> None:
+        super().take_over(earlier)
+        self.set_head()
+
     def train(self, mode: bool = True) -> Self:
         return super().train(False)  # or batch norm would move the features
 

@@ -69,7 +69,7 @@ class CLSER(ReplayLearner):
         ),
         Published({"lr": 0.1, "replay_batch_size": 32}, on=MNIST, buffer=500),
     )
-    capturable = True
+    capturable = can_grow = True
     revision = 2
     compass = {"multiple_models": 2, "episodic_memory": 2}
     parameters_type = CLSERParams

@@ -35,7 +35,7 @@ class DER(ReplayLearner):
         Published({"alpha": 0.2, "replay_batch_size": 10}, on=MNIST),
         Published({"alpha": 1.0, "replay_batch_size": 128}, on=MNIST, buffer=500),
     )
-    capturable = True
+    capturable = can_grow = True
     parameters_type = DERParams
     stores_logits = True
     params: DERParams

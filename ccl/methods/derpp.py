@@ -40,7 +40,7 @@ class DERPlusPlus(DER):
         Published({"alpha": 0.2, "beta": 1.0, "replay_batch_size": 128}, on=MNIST),
         Published({"alpha": 1.0, "beta": 0.5, "replay_batch_size": 10}, on=MNIST, buffer=500),
     )
-    capturable = True
+    capturable = can_grow = True
     parameters_type = DERPlusPlusParams
     params: DERPlusPlusParams
 

@@ -24,7 +24,7 @@ class ER(ReplayLearner):
             {"lr": 0.1}, on=MNIST, buffer=500, stand_in="The replay batch takes the size of Split-MNIST's batch, 10."
         ),
     )
-    capturable = True
+    capturable = can_grow = True
 
     def observe(self, batch: Batch) -> Losses:
         both = batch + self.recall()

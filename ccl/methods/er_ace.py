@@ -31,7 +31,7 @@ class ERACE(ReplayLearner):
         Published({"lr": 0.03}, on="seq-cifar100", stand_in=ILLEGIBLE),
         Published({}, on="gcil", buffer=500),
     )
-    capturable = True
+    capturable = can_grow = True
     seen: Tensor
     not_data = ("seen",)
 

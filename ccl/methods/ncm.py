@@ -13,6 +13,7 @@ class NCM(ClosedForm):
     colour = "#8C6BB1"
     summary = "Nearest class mean: keeps each class's mean feature, and answers with the nearest. Nothing is trained."
     citation = "Mensink et al., 2013"
+    can_grow = True
     equations = (r"\mu_k = \mathrm{mean}_{y = k}\, \varphi(x)", r"\hat y = \arg\max_k \cos(\varphi(x), \mu_k)")
 
     def solve(self) -> tuple[Tensor, Tensor]:

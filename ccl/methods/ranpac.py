@@ -34,6 +34,7 @@ class RanPAC(ClosedForm):
     colour = "#C2571A"
     summary = "Widens the features by a fixed random layer, and solves for the head from sums that never forget."
     citation = "McDonnell et al., 2023"
+    can_grow = True
     equations = (
         r"h = \mathrm{ReLU}(W \varphi(x)), \quad W_{ij} \sim \mathcal N(0, 1)",
         r"G = \sum h h^\top, \quad C = \sum h y^\top",

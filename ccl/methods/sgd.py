@@ -18,7 +18,7 @@ class SGD(Learner):
     citation = "McCloskey and Cohen, 1989"
     equations = (r"L = \text{CE}(f(c))",)
     paper = (*CIFAR_RATES, Published({"lr": 0.03}, on=MNIST))
-    capturable = True
+    capturable = can_grow = True
 
     def observe(self, batch: Batch) -> Losses:
         return self.descend({"new images": self.cross_entropy(self.working(batch.inputs), batch)})

@@ -25,6 +25,7 @@ class SLDA(ClosedForm):
     colour = "#1B7F79"
     summary = "Streaming linear discriminant analysis: keeps each class's mean feature, and one covariance for all."
     citation = "Hayes and Kanan, 2020"
+    can_grow = True
     equations = (
         r"\Sigma = \mathrm{mean}\, (\varphi(x) - \mu_y)(\varphi(x) - \mu_y)^\top",
         r"w_k = (\Sigma + \varepsilon \bar\sigma^2 I)^{-1} \mu_k",

@@ -9,6 +9,19 @@ from ccl.shell import command_line
 if TYPE_CHECKING:
     from ccl.methods.base import Method
 
+# What may be said of the images that a run goes on with. All else is its parent's.
+LEARN_SETTINGS = (
+    "layout",
+    "labels",
+    "label_column",
+    "encoding",
+    "group",
+    "train_per_class",
+    "epochs",
+    "device",
+    "threads",
+)
+
 
 class RunConfig(Settings):
     """A run's settings, resolved from the defaults, then the preset, then the keywords given here.
@@ -48,6 +61,10 @@ class RunConfig(Settings):
         """The shell command that repeats this run, whatever the presets become."""
         from ccl.methods import METHODS, plugins
 
+        if self.parent:
+            changed = self.model_dump(include=set(LEARN_SETTINGS), exclude_defaults=True)
+            assigned = [word for key, value in changed.items() for word in ("--set", f"{key}={as_text(value)}")]
+            return command_line(["ccl", "learn", self.parent, self.dataset, *assigned], for_sh)
         words, values = ["ccl", "train"], self.flat()
         stated = {*marked("filled", True), *self.model_dump(exclude_defaults=True), *self.params}
         if self.method not in METHODS.built_in and (file := plugins.file_of(self.method)):

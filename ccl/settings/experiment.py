@@ -26,6 +26,7 @@ from ccl.settings.resolve import method_named
 from ccl.training import devices
 from ccl.training.budget import steps_within
 from ccl.training.schedule import Stage, plan
+from ccl.training.states import State
 from ccl.vision.augment import Augmentation
 
 Answer = TypeVar("Answer")
@@ -42,7 +43,18 @@ class Experiment:
 
     def __init__(self, config: RunConfig, dataset: Dataset | None = None, budget: tuple[int, ...] = ()) -> None:
         self.config, self._budget = config, budget
-        self.dataset = dataset or catalog.load(config.dataset, config.reading, config.tint_strength)
+        self.dataset = dataset or self._load()
+
+    def _load(self) -> Dataset:
+        return catalog.load(self.config.dataset, self.config.reading, self.config.tint_strength)
+
+    @property
+    def fingerprint(self) -> str:
+        return self.dataset.fingerprint
+
+    @property
+    def summary(self) -> DataSummary:
+        return self.scenario.summary
 
     @cached_property
     def scenario(self) -> Scenario:
@@ -88,18 +100,22 @@ class Experiment:
 
     def setup(self, device: torch.device = CPU) -> Setup:
         budget = self._budget or (_budget(self) if self.config.has_budget else ())
-        return setup_of(self.config, self.scenario.summary, device, budget)
+        return setup_of(self.config, self.summary, device, budget)
 
     def method(self, device: torch.device = CPU) -> Method:
         """The method before its first step."""
         return create_method(self.config, self.setup(device))
+
+    def state_to_resume(self, saved: State | None) -> State | None:
+        """What training takes up, given the newest whole state in the run's directory."""
+        return saved
 
 
 def remembered(compute: Callable[[Experiment], Answer]) -> Callable[[Experiment], Answer]:
     """Keeps a small answer that follows from the settings, the method's code and the images alone."""
 
     def key(experiment: Experiment) -> Hashable:
-        return experiment.config.model_dump_json(), experiment.revision, experiment.dataset.fingerprint
+        return experiment.config.model_dump_json(), experiment.revision, experiment.fingerprint
 
     return cached(LRUCache(256), key, threading.Lock())(compute)
 

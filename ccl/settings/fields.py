@@ -47,6 +47,7 @@ class ModelSettings(BaseModel):
         0, "method", "Past images that the method may keep.", ge=0, le=1_000_000, filled=True, option=True
     )
     params: dict[str, Any] = setting({}, "method", "The method's own parameters.")
+    parent: str | None = setting(None, "method", "The run that this one goes on from.", pattern=r"^[\w-]{1,100}$")
     seed: int = setting(
         0, "repeat", "Decides first weights, batches and every other chance.", ge=0, lt=2**32, filled=True, option=True
     )

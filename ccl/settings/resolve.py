@@ -36,22 +36,24 @@ FIELDS = Settings.model_fields
 def resolve(keywords: Mapping[str, Any]) -> Settings:
     """Defaults, then the preset, then what suits the images, then tuned values, then what was asked for."""
     asked = _tidied(keywords)
+    if parent := asked.get("parent"):
+        raise UserError(f"To go on from a run, use: ccl learn {parent} PATH")
     wants_tuned = asked.pop("tuned", None)
     order = asked.pop("class_order", "natural" if asked.get("order_seed") is None else "shuffled")
-    given = _checked(Settings, {key: value for key, value in asked.items() if key in FIELDS})
+    given = checked(Settings, {key: value for key, value in asked.items() if key in FIELDS})
     method = method_named(given.method)
     asked |= (use := pretrained.resolve(given, method))
     given = given.model_copy(update=use)
     parameters = method.parameters_type.model_fields
     for key in asked.keys() - FIELDS.keys() - parameters.keys():
-        raise unknown(f"{method.title} setting", key, [*parameters, *(FIELDS.keys() - {"params"}), "tuned"])
+        raise unknown(f"{method.title} setting", key, [*parameters, *(FIELDS.keys() - {"params", "parent"}), "tuned"])
 
     source = catalog.describe(given.dataset, given.reading)
     scenario = asked["scenario"] = _scenario(asked.get("scenario"), method, source)
     if given.task_classes:
         asked |= protocol.task_sizes(given.task_classes, source, scenario, given.tasks if "tasks" in asked else None)
     values = _defaults(given, asked, source) | asked | {"class_order": protocol.class_order(order, source)}
-    settings = _checked(Settings, {key: value for key, value in values.items() if key in FIELDS})
+    settings = checked(Settings, {key: value for key, value in values.items() if key in FIELDS})
     settings = settings.model_copy(update=_suited(settings, asked, source, method))
     settings = settings.model_copy(update={"params": _parameters(method, values, asked)})
     if found := tuned.values(wants_tuned, settings, source, asked):
@@ -70,7 +72,7 @@ def reading_from(texts: Mapping[str, str]) -> Reading:
     typed = {key: value for key, text in texts.items() if (value := from_text(text)) is not None}
     if texts.get("group", "").strip().lower() == "none":
         typed["group"] = "none"
-    return _checked(Settings, typed).reading
+    return checked(Settings, typed).reading
 
 
 def method_named(name: str) -> type[Method]:
@@ -173,7 +175,7 @@ def _parameters(method: type[Method], values: Mapping[str, Any], asked: Mapping[
             values[first] = None
         elif values.get(first, defaults[first]) is None:
             raise UserError(f"Set one of '{first}' and '{second}'.")
-    return _checked(method.parameters_type, values).stated()
+    return checked(method.parameters_type, values).stated()
 
 
 def _check_against_data(settings: Settings, source: Source) -> None:
@@ -188,7 +190,7 @@ def _check_against_data(settings: Settings, source: Source) -> None:
         raise UserError("class_order and order_seed do not apply here, because every task has all the classes.")
 
 
-def _checked(model: type[Model], values: Mapping[str, Any]) -> Model:
+def checked(model: type[Model], values: Mapping[str, Any]) -> Model:
     for key, about in declared(model).items():
         if isinstance(values.get(key), bool) and about.type != "boolean":  # it would be read as 0 or 1
             raise UserError(f"{key} cannot be {values[key]}. It is not a switch.")

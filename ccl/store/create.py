@@ -1,12 +1,15 @@
 """Finding the run of an experiment, or making its directory."""
 
 import itertools
+import json
+import math
 import os
 import re
 import shutil
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -16,7 +19,10 @@ from ccl.errors import UserError
 from ccl.paths import drafting, patiently, write_whole
 from ccl.settings.config import RunConfig
 from ccl.settings.experiment import Experiment
+from ccl.store import event_file
+from ccl.store.continuation import Continuation, experiment_for
 from ccl.store.manifest import Manifest, digests
+from ccl.store.restore import check_code_and_weights, final_state, manifest_at
 from ccl.store.run import ACTIVE, DatasetPath, Run, RunStatus, named_runs
 from ccl.training import devices
 
@@ -42,11 +48,10 @@ def find_or_create(experiment: Experiment, again: bool = False) -> tuple[Run, bo
     if known := reusable():
         return known, False
     manifest = manifest_of(experiment)  # it builds the networks, so not under the lock
-    with FileLock(store.folder() / ".lock"):
-        if known := reusable():
-            return known, False
-        with drafting(store.folder() / "run") as draft:
-            return admit(create(manifest, draft)), True
+    with drafting(store.folder() / "run") as path:
+        draft = create(manifest, path)
+        with FileLock(store.folder() / ".lock"):
+            return (known, False) if (known := reusable()) else (admit(draft), True)
 
 
 def create_another(experiment: Experiment) -> Run:
@@ -60,7 +65,7 @@ def create_another(experiment: Experiment) -> Run:
 def stopped_copy(run: Run) -> Run:
     """The run as it was last saved. It may be training meanwhile."""
     with drafting(run.path) as draft:
-        copy = create(run.manifest, draft)
+        copy = _with_manifest(run.manifest, draft)
         for path in [*run.checkpoints.newest_first(), run.events_file]:  # a state must never be ahead of the events
             with suppress(FileNotFoundError):
                 shutil.copyfile(path, draft / path.name)
@@ -77,7 +82,30 @@ def admit(draft: Run) -> Run:
     return Run(patiently(lambda: draft.path.rename(path)))
 
 
+def continuation(parent: Run, dataset: str, **settings: Any) -> Continuation:
+    """The experiment that goes on from a finished run, with these images as one more task."""
+    if parent.status != "finished":
+        raise UserError(f"Run {parent.id} is {parent.status}. Only a finished run can go on with new images.")
+    check_code_and_weights(parent)
+    about = manifest_at(parent, final_state(parent))
+    itself = about.model_copy(update={"config": parent.config.model_dump(mode="json"), "ancestors": []})
+    return Continuation.of(parent.id, [*about.ancestors, itself], dataset, settings)
+
+
 def create(manifest: Manifest, path: Path) -> Run:
+    """A run that goes on from another gets copies of its states and record, and so outlives it."""
+    run = _with_manifest(manifest, path)
+    if run.config.parent:
+        parent = store.open_run(run.config.parent, whole=True)
+        for state in parent.checkpoints.newest_first():
+            if state != parent.checkpoints.running:
+                shutil.copyfile(state, path / state.name)
+        events = (event for event in event_file.read(parent.events_file) if event["event"] != "untrained")
+        run.events_file.write_text("".join(f"{json.dumps(event)}\n" for event in events), "utf-8", newline="\n")
+    return run
+
+
+def _with_manifest(manifest: Manifest, path: Path) -> Run:
     path.mkdir()
     write_whole(path / "run.json", manifest.model_dump_json(indent=1).encode())
     return Run(path)
@@ -88,16 +116,17 @@ def manifest_of(experiment: Experiment) -> Manifest:
     return Manifest(
         created=datetime.now(UTC).isoformat(),
         config=config.model_dump(mode="json"),
-        fingerprint=dataset.fingerprint,
+        fingerprint=experiment.fingerprint,
         revision=experiment.revision,
-        classes=list(dataset.classes),
+        classes=list(scenario.classes),
         tasks=[list(task.classes) for task in scenario.tasks],
         task_names=[task.name for task in scenario.tasks],
         task_ends=experiment.task_ends,
         networks=list(method.networks),
         predictor=method.predictor,
-        stream_bytes=sum(method.setup.task_sizes) * scenario.train.images[0].nbytes,
-        data=scenario.summary,
+        stream_bytes=sum(method.setup.task_sizes) * math.prod(method.setup.image_shape),
+        data=experiment.summary,
+        ancestors=experiment.ancestors if isinstance(experiment, Continuation) else [],
         leaks=list(dataset.leaks),
         weights=_weights(experiment),
     )
@@ -114,8 +143,8 @@ def relocate(run: Run, path: str | None) -> Run:
         raise UserError(f"Run {run.id} was made for {catalog.title(old)}. --dataset is for own images that have moved.")
     if labels and Path(labels).is_absolute() and not Path(labels).exists():  # a table beside them has moved along
         labels = str(Path(dataset, os.path.relpath(labels, old)).resolve())
-    moved = Experiment(run.config.model_copy(update={"dataset": dataset, "labels": labels}))
-    if moved.dataset.fingerprint != run.manifest.fingerprint:
+    moved = experiment_for(run.manifest, run.config.model_copy(update={"dataset": dataset, "labels": labels}))
+    if moved.fingerprint != run.manifest.fingerprint:
         raise UserError(f"{dataset} holds other images or labels than run {run.id} was made for.")
     run.set_dataset_path(DatasetPath(dataset=dataset, labels=labels))
     return run
@@ -127,7 +156,7 @@ def _prefix(config: RunConfig) -> str:
 
 
 def _key(experiment: Experiment) -> str:
-    return digests(experiment.config, experiment.dataset.fingerprint, experiment.revision, _weights(experiment))[1]
+    return digests(experiment.config, experiment.fingerprint, experiment.revision, _weights(experiment))[1]
 
 
 def _weights(experiment: Experiment) -> dict[str, str] | None:

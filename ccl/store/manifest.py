@@ -27,6 +27,7 @@ class Manifest(BaseModel):
     stream_bytes: int
     data: DataSummary | None = None  # with it, the method can be built when the images are gone
     leaks: list[str] = []  # what the user's own split has on both sides
+    ancestors: list["Manifest"] = []  # the runs that it goes on from, oldest first, each without its own ancestors
     weights: dict[str, str] | None = None  # a pretrained backbone's: its model, source and sha256
 
     @property

@@ -12,10 +12,10 @@ from ccl.errors import UserError, unknown
 from ccl.methods import METHODS
 from ccl.methods.base import Method
 from ccl.settings.config import RunConfig
-from ccl.settings.experiment import CPU, Experiment, create_method, setup_of
+from ccl.settings.experiment import CPU, Experiment
 from ccl.store import checkpoints
+from ccl.store.continuation import experiment_for, method_of
 from ccl.store.manifest import Manifest
-from ccl.training import states
 from ccl.training.classifier import Classifier
 from ccl.training.states import State
 
@@ -33,20 +33,26 @@ class StoredRun(Protocol):
 
 def restore(run: StoredRun, state: State, device: torch.device = CPU, fp32: bool = False) -> Method:
     """The run's method as it stood at `state`, to be questioned."""
-    _check_code_and_weights(run)
-    config = run.config.model_copy(update={"precision": "fp32"}) if fp32 else run.config
-    method = create_method(config, setup_of(config, data_summary(run, state), device, _budget(run)))
-    states.put(state, method)
-    return method
+    check_code_and_weights(run)
+    return method_of(manifest_at(run, state), state, device, **({"precision": "fp32"} if fp32 else {}))
+
+
+def manifest_at(run: StoredRun, state: State) -> Manifest:
+    """The run's manifest with its data summary, or that of the earlier run from which it took `state` over."""
+    about = run.manifest
+    for ancestor in about.ancestors:
+        if state["clock"]["task"] < len(ancestor.tasks):
+            return ancestor
+    if about.data:
+        return about
+    found = migration.data_summary(about.model_dump(), state, lambda: experiment_of(run).summary.model_dump())
+    return about.model_copy(update={"data": DataSummary.model_validate(found)})
 
 
 def data_summary(run: StoredRun, state: State) -> DataSummary:
-    if run.manifest.data:
-        return run.manifest.data
-    found = migration.data_summary(
-        run.manifest.model_dump(), state, lambda: experiment_of(run).scenario.summary.image_shape
-    )
-    return DataSummary.model_validate(found)
+    summary = manifest_at(run, state).data
+    assert summary
+    return summary
 
 
 def restore_classifier(run: StoredRun, network: str | None = None) -> Classifier:
@@ -73,8 +79,8 @@ def experiment_of(run: StoredRun, dataset: Dataset | None = None) -> Experiment:
             f"The images of run {run.id} are no longer at {run.config.dataset}. If they have moved, "
             f"say where: ccl resume {run.id} --dataset PATH"
         )
-    experiment = Experiment(run.config, dataset, _budget(run))
-    if experiment.dataset.fingerprint != run.manifest.fingerprint:
+    experiment = experiment_for(run.manifest, run.config, dataset)
+    if experiment.fingerprint != run.manifest.fingerprint:
         raise UserError(
             f"The dataset has changed since run {run.id} began, or is now read differently. Restore it, or train again."
         )
@@ -88,7 +94,7 @@ def resumable(run: StoredRun, dataset: Dataset | None = None) -> Experiment:
             f"{run.config.method_type.title} has changed since run {run.id} began, so the run cannot go on. "
             f"Train it again: {run.config.command()}"
         )
-    _check_code_and_weights(run)
+    check_code_and_weights(run)
     experiment = experiment_of(run, dataset)
     if experiment.task_ends != run.manifest.task_ends:
         raise UserError(f"Run {run.id} would now take other steps. Train it again: {run.config.command()}")
@@ -100,7 +106,7 @@ def is_outdated(run: StoredRun) -> bool:
     return kind is not None and not METHODS.can_resume(kind, run.manifest.revision)
 
 
-def _check_code_and_weights(run: StoredRun) -> None:
+def check_code_and_weights(run: StoredRun) -> None:
     config = run.config
     if config.method not in METHODS:
         raise UserError(f"The method '{config.method}' of run {run.id} is not loaded. Give its file with --plugin.")
@@ -111,7 +117,3 @@ def _check_code_and_weights(run: StoredRun) -> None:
             f"The weights of {config.backbone} here are not those that run {run.id} began with. "
             "Restore them, or start a new run."
         )
-
-
-def _budget(run: StoredRun) -> tuple[int, ...]:
-    return run.manifest.stage_steps if run.config.has_budget else ()

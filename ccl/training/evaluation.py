@@ -92,16 +92,22 @@ def score(
     def hits(answers: Sequence[Tensor]) -> Indices:
         return np.array([int((z.argmax(1) == y).sum()) for z, y in zip(answers, labels, strict=True)])
 
+    def percent(correct: Indices, sizes: Indices) -> list[float | None]:
+        return [float(100 * right / size) if size else None for right, size in zip(correct, sizes, strict=True)]
+
     correct, sizes = hits(logits), np.array([len(data) for data in test_sets])
-    accuracy = 100 * correct.cumsum() / sizes.cumsum() if scenario.nested_tests else 100 * correct / sizes
+    accuracy = percent(correct.cumsum(), sizes.cumsum()) if scenario.nested_tests else percent(correct, sizes)
+    # Without an old task's test images, a figure over all tasks would be that of the newest alone.
+    is_whole = None not in accuracy
     task_il = probabilities = None
     if scenario.disjoint_outputs:
-        task_il = (100 * hits([z + mask for z, mask in zip(logits, masks, strict=True)]) / sizes).tolist()
-    if scenario.kind == "class":
-        probabilities = ((masks == 0).double() @ torch.cat(logits).double().softmax(1).mean(0)).tolist()
-    pooled = float(100 * correct.sum() / sizes.sum())
-    found = Score(accuracy=accuracy.tolist(), task_il=task_il, task_probabilities=probabilities, pooled_accuracy=pooled)
-    if final:
+        task_il = percent(hits([z + mask for z, mask in zip(logits, masks, strict=True)]), sizes)
+    if scenario.kind == "class" and is_whole:
+        brings = (masks == 0) & ((masks == 0).cumsum(0) == 1)  # a class that comes again counts for its first task
+        probabilities = (brings.double() @ torch.cat(logits).double().softmax(1).mean(0)).tolist()
+    pooled = float(100 * correct.sum() / sizes.sum()) if is_whole else None
+    found = Score(accuracy=accuracy, task_il=task_il, task_probabilities=probabilities, pooled_accuracy=pooled)
+    if final and is_whole:
         answers = torch.cat(logits).double()
         found["reliability"] = reliability(answers.softmax(1).amax(1), answers.argmax(1) == torch.cat(labels))
     return found

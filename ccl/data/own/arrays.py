@@ -80,7 +80,8 @@ def read_npz(path: Path, reading: Reading, progress: Progress, notes: Notes) -> 
     if reading.fourth_band != "opacity":
         stacks = {key: stack[..., :3] for key, stack in stacks.items()}
     is_training = splitting.complete_roles(pool, Notes()) == Role.TRAIN
-    spans = _spans_of(stacks, is_training, reading.pixel_range, notes)
+    is_deep = all(stack.dtype.itemsize > 1 for stack in stacks.values())
+    spans = _spans_of(stacks, is_training, reading.deep_range if is_deep else reading.pixel_range, notes)
     _fill(pool.images, stacks, spans, Recipe(size, fit=reading.fit), progress)
     return pool
 

@@ -70,7 +70,7 @@ def pool_of(
     domains = _ordered(places[picture.file.path].domain for picture in found)
     with unclear(notes):
         limits.require_within(len(classes), limits.MAX_CLASSES, "classes", "Check where the classes are taken from.")
-    decoded = _decode(found, reading, not reading.image_size, progress, notes)
+    decoded = _decode(found, reading, not (reading.image_size or reading.like), progress, notes)
     for path, reason in decoded.broken.items():
         notes.skip(path, reason)
     origins = [picture.file.path for picture in decoded.files]
@@ -138,7 +138,7 @@ def _decode(found: list[PictureFile], reading: Reading, may_keep: bool, progress
 def _fill_deep(decoded: _Decoded, roles: Indices, reading: Reading, progress: Progress, notes: Notes) -> None:
     """Read the deep pictures again, now that their range can be known. Keeping them would take too much memory."""
     training = [each for row, each in decoded.extremes.items() if roles[row] == Role.TRAIN]
-    span = depth.choose_span(reading.pixel_range, training, list(decoded.extremes.values()), notes)
+    span = depth.choose_span(reading.deep_range, training, list(decoded.extremes.values()), notes)
     height, width = decoded.images.shape[1:3]
     recipe = Recipe((width, height), 3, reading.fit, span, reading.fourth_band)
 

@@ -47,6 +47,8 @@ def place(
     found = _find_tables(pictures, others, outside, reading, notes)
     follows_lists = bool(found.lists and reading.labels)
     has_classes = "class" in str(layout) if layout else len(placing.classes) > 1
+    if len(placing.classes) == reading.least_classes == 1 and not (layout or found.labelled):
+        has_classes = not folders.as_split(min(placing.classes))
     is_weak = not has_classes or (not layout and folders.are_parts(placing.classes))
     completing = [table for table in found.labelled if has_classes and _completes(table, placing, splits)]
     is_asked = is_weak or reading.labels or reading.label_column

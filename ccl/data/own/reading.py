@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from ccl.data.dataset import Fit, FourthBand, Images, Indices, Span
+from ccl.data.dataset import Fit, FourthBand, Images, Indices, Recipe, Span
 from ccl.data.own.limits import DEFAULT_LIMITS, ReadLimits
 from ccl.data.own.names import some
 from ccl.errors import UserError, unknown
@@ -33,7 +33,9 @@ class Reading:
     fit: Fit = "pad"
     group: str = "auto"
     reader: int = READER
-    input_size: int | None = None  # no setting: the side that a pretrained backbone wants
+    # These two are no settings.
+    input_size: int | None = None  # the side that a pretrained backbone wants
+    like: Recipe | None = None  # of a learner's earlier images, which these are added to
 
     @staticmethod
     def typed(asked: Mapping[str, Any]) -> "Reading":
@@ -55,10 +57,22 @@ class Reading:
     @property
     def kept_side(self) -> int:
         """Pictures that share one size keep it, up to this side."""
-        return max(self.input_size or 0, KEPT_SIDE)
+        return max(self.like.size) if self.like else max(self.input_size or 0, KEPT_SIDE)
+
+    @property
+    def least_classes(self) -> int:
+        return 1 if self.like else 2
+
+    @property
+    def deep_range(self) -> str | None:
+        """Black and white in images of more than 8 bits. A range that follows from the type of number is not kept."""
+        span = self.like.pixel_range if self.like else None
+        return self.pixel_range or (None if not span or span in ((0, 1), (0, 255)) else "{!r},{!r}".format(*span))
 
     def size_for(self, shared: tuple[int, int] | None) -> tuple[int, int]:
         """The width and height to train on, for pictures that all have the size `shared`, or that differ."""
+        if self.like:
+            return self.like.size
         if self.image_size or not shared or max(shared) > self.kept_side:
             side = self.image_size or self.input_size or COMMON_SIDE
         elif self.input_size and self.fit != "stretch":  # the backbone would stretch them to its square
@@ -69,7 +83,7 @@ class Reading:
 
 
 GUESSED = Reading()
-READING_SETTINGS = tuple(field.name for field in fields(Reading) if field.name != "input_size")
+READING_SETTINGS = tuple(field.name for field in fields(Reading) if field.name not in ("input_size", "like"))
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
+from PIL import Image
 
 from ccl.data import storage
 from ccl.data.dataset import Dataset, Images, Indices, Mask, Recipe, Split
@@ -36,12 +37,12 @@ def split(pool: Pool, reading: Reading, notes: Notes) -> tuple[Dataset, dict[str
     copies, columns = find_copies(pool.images, pool.labels, pool.sizes), _columns(pool, reading.group, notes)
     groups = None if reading.group == "none" else _groups(pool, copies, columns, reading.group, notes)
     roles = complete_roles(pool, notes, groups)
-    usable = _usable_classes(pool, roles, notes)
+    usable = _usable_classes(pool, roles, reading.least_classes, notes)
     kept = usable[pool.labels]
     present, domain_names = _usable_domains(pool, roles, kept, notes)
     labels = (np.cumsum(usable) - 1)[pool.labels]
     domains = (np.cumsum(present) - 1)[pool.domains] if domain_names else None
-    channels = 1 if _is_grey(pool.images, kept) else 3
+    channels = reading.like.channels if reading.like else 1 if _is_grey(pool.images, kept) else 3
     # One order for every kind of input, so that the same images give the same run.
     order = np.lexsort((pool.labels, pool.domains))
 
@@ -51,7 +52,7 @@ def split(pool: Pool, reading: Reading, notes: Notes) -> tuple[Dataset, dict[str
         rows = rows_of[role]
         taken = storage.allocate((len(rows), *pool.images.shape[1:3], channels))
         for chunk in storage.chunks(pool.images, len(rows)):
-            taken[chunk] = pool.images[rows[chunk]][..., :channels]
+            taken[chunk] = pool.images[rows[chunk]] if channels == 3 else _grey(pool.images[rows[chunk]])
         return Split(taken, labels[rows], *(v if v is None else v[rows] for v in (domains, groups)))
 
     leaked = sorted(_leaked_copies(copies, rows_of), key=lambda copy: (-copy.similarity, copy.split, copy.row))
@@ -190,17 +191,17 @@ def _in_train_and_test(values: Indices, roles: Indices, count: int) -> Mask:
     return np.isin(every, values[roles == Role.TRAIN]) & np.isin(every, values[roles == Role.TEST])
 
 
-def _usable_classes(pool: Pool, roles: Indices, notes: Notes) -> Mask:
+def _usable_classes(pool: Pool, roles: Indices, least: int, notes: Notes) -> Mask:
     usable = _in_train_and_test(pool.labels, roles, len(pool.classes))
     dropped = list(compress(pool.classes, ~usable))
     grouped = ""
     if notes.choices.grouped_by:
         grouped = f" A class needs more than one {' and '.join(notes.choices.grouped_by)}, unless you set group=none."
-    if usable.sum() < 2:
+    if usable.sum() < least:
         kept = some(list(compress(pool.classes, usable))) or "none"
         lacking = f" Lacking training or test images: {some(dropped)}." if dropped else ""
         raise UserError(
-            f"At least two classes are needed; usable: {kept}.{lacking} "
+            f"{'At least two classes are' if least > 1 else 'A class is'} needed; usable: {kept}.{lacking} "
             "Give each class two or more pictures, "
             f"under the same name in every split.{grouped}{notes.first_skipped()}"
         )
@@ -220,6 +221,11 @@ def _usable_domains(pool: Pool, roles: Indices, kept: Mask, notes: Notes) -> tup
     if lacking or present.sum() < 2:
         return present, ()
     return present, tuple(compress(pool.domain_names, present))
+
+
+def _grey(images: Images) -> Images:
+    strip = Image.fromarray(images.reshape(-1, *images.shape[2:]))
+    return np.asarray(strip.convert("L")).reshape(*images.shape[:3], 1)
 
 
 def _is_grey(images: Images, kept: Mask) -> bool:
