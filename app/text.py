@@ -11,9 +11,13 @@ from ccl.paths import home
 
 def notice(text: str, kind: Literal["info", "warning", "error"] = "info") -> None:
     role = "alert" if kind == "error" else "note"
-    if os.environ.get("CCL_HOSTED") == "1":  # visitors never see where the server keeps its files
-        text = re.sub(re.escape(str(home())) + r"(/uploads/[\w-]+)?/?", "", text)
-    sheet.html(f'<div class="notice {kind}" role="{role}">{escape(text)}</div>')
+    sheet.html(f'<div class="notice {kind}" role="{role}">{escape(without_paths(text))}</div>')
+
+
+def without_paths(text: str) -> str:
+    """Visitors never see where the server keeps its files."""
+    hosted = os.environ.get("CCL_HOSTED") == "1"
+    return re.sub(re.escape(str(home())) + r"(/uploads/[\w-]+)?/?", "", text) if hosted else text
 
 
 def sentence(text: str, strong: bool = False) -> None:

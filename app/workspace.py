@@ -44,13 +44,20 @@ def workspace_of(owner: str) -> Workspace:
     return Visitor(owner, found) if isinstance(found := server(), Host) else found
 
 
+def workspace_with(token: str) -> Workspace:
+    return Visitor.with_token(token, found) if isinstance(found := server(), Host) else found
+
+
 def workspace() -> Workspace:
-    if not isinstance(host := server(), Host):
-        return host
+    return found if isinstance(found := server(), Workspace) else workspace_with(token())
+
+
+def token() -> str:
+    """The secret by which a hosted app knows this browser."""
     if "token" not in st.session_state:
         known = str(st.context.cookies.get(COOKIE, ""))
         st.session_state["token"] = known if TOKEN.fullmatch(known) else secrets.token_hex(16)
-    return Visitor.with_token(st.session_state["token"], host)
+    return str(st.session_state["token"])
 
 
 def greeting() -> dict[str, Any]:
@@ -59,7 +66,7 @@ def greeting() -> dict[str, Any]:
         return {}
     visitor.host.note_visit(visitor.owner)
     seconds = min(HEARTBEAT_SECONDS, visitor.limits.abandon_seconds / 4)
-    return {"visitor": {"token": st.session_state["token"], "seconds": seconds}}
+    return {"visitor": {"token": token(), "seconds": seconds}}
 
 
 def _heartbeat(request: Request) -> Response:

@@ -44,7 +44,7 @@ def accuracies(runs: Sequence[Run], labels: Sequence[str], state: PageState) -> 
         with refusable():
             for key, run in missing.items():
                 scored = len(CORRUPTIONS) * len(SEVERITIES) * (images or len(experiment_of(run).scenario.test))
-                seconds = inference_seconds(run.config, scored) + scored * SECONDS_TO_CORRUPT
+                seconds = inference_seconds(experiment_of(run), scored) + scored * SECONDS_TO_CORRUPT
                 workspace().submit(key, partial(robustness.evaluate, run, images, threads=workspace().threads), seconds)
         st.rerun()
 

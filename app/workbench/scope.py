@@ -13,6 +13,7 @@ from ccl.hosting.limits import inference_seconds
 from ccl.inspection.cues import TESTED_IMAGES
 from ccl.inspection.snapshot import Snapshot, snapshot
 from ccl.networks.catalog import is_large
+from ccl.store.restore import experiment_of
 from ccl.store.run import Run
 
 TITLES = {
@@ -50,7 +51,7 @@ class Scope:
 
     def working(self, passes: float) -> str:
         """What a spinner says while `passes` images go through a network, if this user may ask for so many."""
-        seconds = inference_seconds(self.run.config, round(passes))
+        seconds = inference_seconds(experiment_of(self.run), round(passes))
         workspace().check_cost(seconds)
         return f"Questioning the networks. The first time, this can take up to {duration(seconds)}."
 

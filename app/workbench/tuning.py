@@ -14,6 +14,7 @@ from ccl.research import tuning
 from ccl.research.tuning import STUDIED, TRIALS, Tuner
 from ccl.settings import tuned
 from ccl.settings.config import RunConfig
+from ccl.settings.experiment import Experiment
 
 
 def offer(settings: Mapping[str, Any], is_training: bool) -> bool:
@@ -44,7 +45,7 @@ def _button(label: str, key: str, tuners: list[Tuner], disabled: bool) -> None:
     seconds = tuning.seconds_for(tuners)
     if st.button(f"{label}: about {duration(seconds)}", key="tune", icon=":material/tune:", disabled=disabled):
         with refusable():
-            cost = sum(tuner.runs * training_seconds(tuner.start) for tuner in tuners)
+            cost = sum(tuner.runs * training_seconds(Experiment(tuner.start)) for tuner in tuners)
             user = workspace()
             user.submit(key, lambda progress: tuning.tune_all(tuners, progress, user.trial), cost)
         st.rerun()

@@ -18,6 +18,7 @@ from ccl.data import uploads
 from ccl.errors import UserError
 from ccl.hosting import readings, rooms
 from ccl.hosting.limits import Limits
+from ccl.hosting.teach import record as teach
 from ccl.jobs.processes import Processes
 from ccl.jobs.queue import JobQueue
 from ccl.jobs.quota import size_on_disk
@@ -150,6 +151,7 @@ class Host:
                 else:
                     held[folder.name] = _size_at(folder, folder.stat().st_mtime_ns)
         others = uploads.folders(owner) if owner else [home() / "uploads", feature_cache.folder()]
+        others.append(teach.folder(owner or ""))
         trials = self.trial_bytes[owner] if owner else self.trial_bytes.total()
         return trials + sum(held.values()) + sum(map(size_on_disk, others))
 
@@ -166,7 +168,7 @@ class Host:
         if path == _marker(owner := path.name):
             for folder in run_folders(owner):
                 self.disown(folder, owner)
-            for folder in uploads.folders(owner):
+            for folder in filter(Path.exists, [*uploads.folders(owner), teach.folder(owner)]):
                 remove_folder(folder)
             for room in rooms.owned_by(owner):
                 rooms.delete(room)

@@ -86,20 +86,22 @@ def check_sizes(config: RunConfig) -> None:
             raise UserError(f"{name} is {value:,}, and this server's limit for it is {ceilings[name]:,}.")
 
 
-def training_seconds(config: RunConfig) -> float:
+def training_seconds(experiment: Experiment) -> float:
     """A generous count: two networks, each trained on the new and the replayed images of every step."""
-    features = inference_seconds(config, missing_features(config))  # those that are kept cost nothing
-    return features + _count_seconds(Experiment(config))
+    features = inference_seconds(experiment, missing_features(experiment))  # those that are kept cost nothing
+    return features + _count_seconds(experiment)
 
 
 @remembered
 def _count_seconds(experiment: Experiment) -> float:
     config, scenario = experiment.config, experiment.scenario
+    budgeted = experiment
     if config.flops_per_task:  # finding its steps takes a rehearsal, so it is counted as the most that it could buy
-        least = _flops(config, from_pixels=False) * config.batch_size
+        least = _flops(experiment, from_pixels=False) * config.batch_size
         steps = min(REHEARSED_STEPS + int(config.flops_per_task / least / 3), MAX_STEPS // config.tasks)
-        config = config.model_copy(update={"flops_per_task": None, "steps_per_task": steps})
-    stages = Experiment(config, experiment.dataset).stages
+        budget = {"flops_per_task": None, "steps_per_task": steps}
+        budgeted = Experiment(config.model_copy(update=budget), experiment.dataset)
+    stages = budgeted.stages[-1:] if config.parent else budgeted.stages  # its parent has trained the others
     trained = sum(stage.steps * (stage.batch_size + config.params.get("replay_batch_size", 0)) for stage in stages)
     passes = 2 * 3 * trained + len(stages) * len(scenario.test)
     if config.eval_every:
@@ -112,7 +114,7 @@ def _count_seconds(experiment: Experiment) -> float:
     passes += round(work.images + 2 * 3 * work.gradients)  # a single image takes twice its share of a batch
     calls = sum(stage.steps for stage in stages) + work.gradients + work.updates / 4
     rest = work.flops / NOMINAL_FLOPS_PER_SECOND["cpu"] + hook_seconds(experiment)
-    return inference_seconds(config, passes, from_pixels=False) + NOMINAL_STEP_SECONDS * calls + rest
+    return inference_seconds(experiment, passes, from_pixels=False) + NOMINAL_STEP_SECONDS * calls + rest
 
 
 @remembered
@@ -126,20 +128,21 @@ def disk_bytes(experiment: Experiment) -> int:
     return round(1.05 * state) * (len(stages) + 1) + evaluations * config.tasks * EVENT_BYTES + SMALL_FILES_BYTES
 
 
-def feature_bytes(config: RunConfig) -> int:
+def feature_bytes(experiment: Experiment) -> int:
     """What a frozen backbone adds to the kept features. A database's pages may be only half full."""
-    return missing_features(config) * config.transfer.about.features * 4 * 2 if config.transfer else 0
+    transfer = experiment.config.transfer
+    return missing_features(experiment) * transfer.about.features * 4 * 2 if transfer else 0
 
 
-def inference_seconds(config: RunConfig, images: int, from_pixels: bool = True) -> float:
+def inference_seconds(experiment: Experiment, images: int, from_pixels: bool = True) -> float:
     """Unless `from_pixels` is set, a frozen backbone's features are at hand."""
-    device = devices.pick(config.device, backbone=config.backbone)
-    return images * _flops(config, from_pixels) / NOMINAL_FLOPS_PER_SECOND[device.type]
+    device = devices.pick(experiment.config.device, backbone=experiment.config.backbone)
+    return images * _flops(experiment, from_pixels) / NOMINAL_FLOPS_PER_SECOND[device.type]
 
 
-def _flops(config: RunConfig, from_pixels: bool) -> float:
-    if (transfer := config.transfer) is None:
-        return flops_per_image(config.backbone, Experiment(config).dataset.train.images.shape[1:])
+def _flops(experiment: Experiment, from_pixels: bool) -> float:
+    if (transfer := experiment.config.transfer) is None:
+        return flops_per_image(experiment.config.backbone, experiment.dataset.train.images.shape[1:])
     head = 2 * HIDDEN_UNITS * (transfer.about.features + HIDDEN_UNITS)
     return head + (transfer.flops if from_pixels or not transfer.gives_features else 0)
 

@@ -21,6 +21,7 @@ from ccl.settings.config import RunConfig
 from ccl.settings.experiment import Experiment
 from ccl.store import damage
 from ccl.store.create import create_another, find_all, stopped_copy
+from ccl.store.restore import experiment_of
 from ccl.store.run import ACTIVE, Run, runs_at
 
 HOST = "host"  # the owner of a run that was made with the `ccl` command
@@ -79,19 +80,21 @@ class Visitor(Workspace):
         self.limits.check_cost(seconds)
 
     def check(self, config: RunConfig) -> None:
-        self.check_backbone(config.backbone, config.weights)
-        if not self.may_use(config.dataset):
-            raise UserError("That dataset is not available to you on this server.")
-        check_sizes(config)
-        self.limits.check_cost(training_seconds(config))
+        self._check_settings(config)
+        self.check_cost(training_seconds(Experiment(config)))
 
     def start(
         self, configs: Sequence[RunConfig], again: bool = False, pace: float = 0, alone: bool = False
     ) -> list[tuple[Run, bool]]:
         for config in configs:
-            self.check(config)
-        experiments = list(map(Experiment, configs))
+            self._check_settings(config)
+        return self._start(list(map(Experiment, configs)), again, pace, alone)
+
+    def _start(
+        self, experiments: Sequence[Experiment], again: bool = False, pace: float = 0, alone: bool = False
+    ) -> list[tuple[Run, bool]]:
         for experiment in experiments:
+            self.check_cost(training_seconds(experiment))
             disk_bytes(experiment)  # it builds the networks, which the lock should not wait for
         with self.host.lock:
             known = [self._reusable(experiment, again, alone) for experiment in experiments]
@@ -101,24 +104,26 @@ class Visitor(Workspace):
                 if run and not owners_of(run.path):
                     _own(run, HOST)
                 _own(mine, self.owner)
-                self.queue.train(mine, pace, self.owner, training_seconds(mine.config), quota=quota)
+                self.queue.train(mine, pace, self.owner, training_seconds(experiment), quota=quota)
                 found.append((mine, run is None))
         return found
 
     def resume(self, runs: Sequence[Run], pace: float = 0) -> None:
         for run in runs:
             self._require_own(run)
-            self.check(run.config)
-        experiments = [Experiment(run.config) for run in runs]
+            self._check_settings(run.config)
+        experiments = list(map(experiment_of, runs))
+        costs = list(map(training_seconds, experiments))
+        self.check_cost(max(costs, default=0))
         with self.host.lock:
-            for run, quota in zip(runs, self._admit(experiments, runs), strict=True):
-                self.queue.train(run, pace, self.owner, training_seconds(run.config), quota=quota)
+            for run, cost, quota in zip(runs, costs, self._admit(experiments, runs), strict=True):
+                self.queue.train(run, pace, self.owner, cost, quota=quota)
 
     @contextmanager
     def trial(self, experiment: Experiment, progress: Progress) -> Iterator[Run]:
         size = disk_bytes(experiment)
         with self.host.lock:
-            spare = self.host.require_disk(self.owner, size, size + feature_bytes(experiment.config))
+            spare = self.host.require_disk(self.owner, size, size + feature_bytes(experiment))
             size += min(HEADROOM * size, spare // 4)
             self.host.trial_bytes[self.owner] += size
         try:
@@ -164,16 +169,28 @@ class Visitor(Workspace):
         self.host.admit(self.owner)
         return rooms.create(self.owner, ROOMS_EACH)
 
+    def require_disk(self, size: int) -> None:
+        with self.host.lock:
+            self.host.admit(self.owner)
+            if size:
+                self.host.require_disk(self.owner, size, size)
+
     def upload(self, file_name: str, content: bytes | memoryview) -> str:
         if len(content) > self.limits.upload_mb * 2**20:
             raise UserError(f"The file is over this server's limit on uploads, {self.limits.upload_mb} MB.")
         with self.host.lock:
-            self.host.admit(self.owner)
-            self.host.require_disk(self.owner, len(content), len(content))
+            self.require_disk(len(content))
             return super().upload(file_name, content)
 
     def import_run(self, file: BinaryIO) -> Run:
         raise UserError("A hosted app imports no runs, because its limits never applied to them.")
+
+    def _check_settings(self, config: RunConfig) -> None:
+        """It comes before any image is read."""
+        self.check_backbone(config.backbone, config.weights)
+        if not self.may_use(config.dataset):
+            raise UserError("That dataset is not available to you on this server.")
+        check_sizes(config)
 
     def _reusable(self, experiment: Experiment, again: bool, alone: bool) -> Run | None:
         """This visitor's own run or else another's, if joining that changes nothing for its owner."""
@@ -201,7 +218,7 @@ class Visitor(Workspace):
                     size = job.control.quota.disk_bytes or written
                 else:
                     size = max(disk_bytes(experiment), written + SMALL_FILES_BYTES)
-                    new_bytes += size - written + feature_bytes(experiment.config)
+                    new_bytes += size - written + feature_bytes(experiment)
             if not (run and self.wants(run.id)):
                 own_bytes += size - written if run and self.owns(run) else size
             sizes.append(size)

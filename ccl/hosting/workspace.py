@@ -162,6 +162,9 @@ class Workspace:
     def open_room(self) -> rooms.Room:
         return rooms.create(self.owner)
 
+    def require_disk(self, size: int) -> None:
+        """Raise unless this user may store so many more bytes."""
+
     def upload(self, file_name: str, content: bytes | memoryview) -> str:
         return uploads.keep(self.owner, file_name, content)
 

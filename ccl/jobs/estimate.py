@@ -118,7 +118,7 @@ def _workload(experiment: Experiment) -> tuple[int, int, tuple[int, ...]]:
 
 def feature_seconds(config: RunConfig) -> float:
     """What comes before training: the features of a frozen backbone that are not on disk yet."""
-    if not config.transfer or not (missing := missing_features(config)):
+    if not config.transfer or not (missing := missing_features(Experiment(config))):
         return 0
     device, threads = (
         devices.pick(config.device, backbone=config.backbone),
@@ -128,10 +128,9 @@ def feature_seconds(config: RunConfig) -> float:
     return missing * _seconds_per_feature(config.transfer, device, bf16, threads)
 
 
-def missing_features(config: RunConfig) -> int:
-    if not config.head:
+def missing_features(experiment: Experiment) -> int:
+    if not (config := experiment.config).head:
         return 0
-    experiment = Experiment(config)
     return TaskLoader(
         experiment.method(devices.pick(config.device, backbone=config.backbone)), experiment.scenario
     ).missing_features()

@@ -85,14 +85,14 @@ def test_the_estimate_and_a_hosts_limit_count_it(tiny, monkeypatch):
     monkeypatch.setattr(estimate, "_time", lambda *_: estimate._Timing(step=0, image=0, gradient=0.01))
     few, many = (tiny("ewc", tasks=5, train_per_class=500, params={"fisher_samples": count}) for count in (1, 800))
     assert estimate.seconds(many) == pytest.approx(0.01 * 800 * (2 + 4 + 6 + 8 + 10))
-    assert training_seconds(many) > training_seconds(few) + 20
+    assert training_seconds(Experiment(many)) > training_seconds(Experiment(few)) + 20
 
 
 def test_a_plug_ins_work_is_timed_on_a_few_images_and_drawn_out(tiny, monkeypatch):
     monkeypatch.setattr(estimate, "_time_hooks", lambda experiment, images: 0.1 + 0.01 * images)
     config = tiny("polishes", tasks=5, train_per_class=500)
     assert estimate.hook_seconds(Experiment(config)) == pytest.approx(5 * (0.1 + 0.01 * 1000))
-    assert min(estimate.seconds(config), training_seconds(config)) > 50
+    assert min(estimate.seconds(config), training_seconds(Experiment(config))) > 50
 
 
 def test_timing_a_plug_in_runs_its_hooks_and_ends_an_endless_one(tiny, monkeypatch):
