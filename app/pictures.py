@@ -36,7 +36,9 @@ def task_strip(scenario: Scenario) -> list[str]:
     cards = []
     for number, task in enumerate(scenario.tasks):
         images = scenario.training_set(number, spread_rows(len(task.train_rows), count)).images
-        cards.append(picture(np.hstack(list(images)), f"Images of task {number + 1}", "row"))
+        if not len(images):  # a run that goes on from another has only test images of the earlier tasks, or none
+            images = scenario.test_set(number, spread_rows(len(task.test_rows), count)).images
+        cards.append(picture(np.hstack(list(images)), f"Images of task {number + 1}", "row") if len(images) else "")
     return cards
 
 

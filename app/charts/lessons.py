@@ -1,12 +1,12 @@
 """Figures of runs that only the course and the Methods page draw."""
 
 from collections.abc import Mapping, Sequence
-from statistics import fmean
 from typing import Any
 
 from app.charts.plot import Figure
 from app.charts.training import DASHES, HEIGHT, task_axis
 from ccl.analysis.history import History
+from ccl.analysis.metrics import mean
 from ccl.analysis.palette import method_colour
 from ccl.methods import METHODS
 from ccl.store.manifest import Manifest
@@ -50,7 +50,7 @@ def dip(about: Manifest, history: History, method: str, between: bool) -> Figure
 
 def mean_accuracy(history: History, network: str) -> float | None:
     """After the last task that has ended."""
-    return fmean(history.results[max(history.results)]["networks"][network]["accuracy"]) if history.results else None
+    return mean(history.results[max(history.results)]["networks"][network]["accuracy"]) if history.results else None
 
 
 def star(names: Sequence[str]) -> Figure:

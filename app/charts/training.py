@@ -60,11 +60,12 @@ def curves(about: Manifest, history: History, height: int = HEIGHT) -> Figure:
     lines = []
     ends: dict[int, tuple[int, float]] = {}
     for task, name in enumerate(about.task_names):
-        probes = [probe for probe in history.probes if task < len(probe["accuracy"])]
-        steps, values = [probe["step"] for probe in probes], [round(probe["accuracy"][task], 1) for probe in probes]
+        measured = ((probe["step"], probe["accuracy"][task : task + 1]) for probe in history.probes)
+        points = [(step, round(value, 1)) for step, found in measured for value in found if value is not None]
+        steps, values = [step for step, _ in points], [value for _, value in points]
         line = {"color": task_colour(task), "width": 4 if task == 0 else 2.5}
         lines.append({"x": steps, "y": values, "mode": "lines", "name": short(f"{task + 1} {name}", 30), "line": line})
-        if probes and len(about.tasks) <= MAX_LABELLED_TASKS:
+        if points and len(about.tasks) <= MAX_LABELLED_TASKS:
             ends[task] = steps[-1], values[-1]
     badge_height = 108 * (BADGE_PIXELS + 1) / (height - AXIS_PIXELS)  # in points of accuracy
     numbers = {  # one at the end of each line, so that colour is not the only cue

@@ -39,7 +39,7 @@ def shape(moments: Sequence[Moment]) -> None:
 
 def corruption(moments: Sequence[Moment], name: str, severity: int) -> None:
     sentence(
-        f"Accuracy on about {SCORED_IMAGES} test images of the tasks so far, clean and then damaged. "
+        f"Accuracy on up to {SCORED_IMAGES} test images of the tasks so far, clean and then damaged. "
         + CORRUPTIONS[name].note
     )
     _answers(moments, name, severity)
@@ -104,7 +104,9 @@ def _row(label: str, learner: Snapshot, network: str, shown: Sample, total: str)
 
 def _accuracies(learner: Snapshot, network: str, corruption: str, severity: int) -> str:
     clean, damaged = (_accuracy(learner, network, corruption, level) for level in (0, severity))
-    return f"{clean:.0f}% → {damaged:.0f}%"
+    scored = [str(task) for task, test in enumerate(_damaged(learner, corruption, 0), 1) if len(test)]
+    is_partial = len(scored) <= learner.task and not learner.scenario.nested_tests
+    return f"{clean:.0f}% → {damaged:.0f}%" + (f" on task {', '.join(scored)} only" if is_partial else "")
 
 
 @lru_cache(maxsize=32)

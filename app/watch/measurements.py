@@ -70,5 +70,7 @@ def recency(moments: Sequence[Moment]) -> None:
     sentence(RECENCY)
     for moment in side_by_side(moments):
         if probabilities := moment.reading("task_probabilities"):
-            figure = training.recency(probabilities, len(moment.run.manifest.tasks))
+            figure = training.recency([share or 0 for share in probabilities], len(moment.run.manifest.tasks))
             plot(figure, f"recency-{moment.key}", RECENCY)
+        elif None in (moment.reading("accuracy") or ()):
+            notice("The shares are taken over the test images of all tasks, and those of an earlier task are gone.")

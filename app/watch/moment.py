@@ -48,7 +48,7 @@ class Moment:
         result = self.history.results.get(self.history.task)
         return result is not None and result["step"] == self.history.step
 
-    def reading(self, measure: Measure, network: str | None = None) -> list[float] | None:
+    def reading(self, measure: Measure, network: str | None = None) -> Sequence[float | None] | None:
         """The newest values: exact at the end of a task, and from the latest probe within one."""
         if self.settled:
             return self.history.results[self.history.task]["networks"][network or self.run.manifest.predictor][measure]

@@ -55,6 +55,8 @@ def remarks(runs: Sequence[Run]) -> None:
         notice("This is a shared link, so you can look at the run but not change it. Start trains one of your own.")
     elif any(workspace().wants(run.id) and workspace().shares(run) for run in runs):
         notice("Other visitors asked for the same training, so it cannot be paused. Stop gives you your own copy.")
+    if any(run.config.parent and run.history().final and None in run.accuracy[-1] for run in runs):
+        notice("Blank cells are earlier tasks whose test images could not be found. They are not scored as zero.")
     for leak in dict.fromkeys(leak for run in runs for leak in run.manifest.leaks):
         notice(leak, "warning")
     for run in runs:

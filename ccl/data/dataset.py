@@ -59,7 +59,7 @@ class Dataset:
     @property
     def recipe(self) -> Recipe:
         height, width, channels = self.train.images.shape[1:]
-        return self.read_with or Recipe((width, height), channels)
+        return self.read_with or Recipe((width, height), channels, "crop")  # a named dataset's images have no bars
 
     @cached_property
     def fingerprint(self) -> str:

@@ -59,4 +59,5 @@ def scalars(event: Event) -> dict[str, float]:
 
 def _accuracies(section: str, score: Score) -> dict[str, float]:
     by_task = {f"{section}/task {task}": value for task, value in enumerate(score["accuracy"], 1)}
-    return {f"{section}/all so far": score["pooled_accuracy"], **by_task}
+    tagged = {f"{section}/all so far": score["pooled_accuracy"], **by_task}
+    return {tag: value for tag, value in tagged.items() if value is not None}

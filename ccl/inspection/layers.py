@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ccl.data.dataset import Split
+from ccl.errors import UserError
 from ccl.inspection.snapshot import Snapshot
 from ccl.methods.parts.batch import Examples
 from ccl.networks import taps
@@ -81,6 +82,8 @@ def diagnose(
     each = max(round(share * TRAINING_IMAGES / len(tasks)), 2)
     training = {t: scenario.training_set(t, spread_rows(len(scenario.tasks[t].train_rows), each)) for t in tasks}
     test = scenario.test_set(old, spread_rows(len(scenario.tasks[old].test_rows), round(share * TEST_IMAGES)))
+    if not all(map(len, training.values())):
+        raise UserError("Probes learn from the training images of every task, and this run has only its newest.")
     if not len(test):
         return None
     known = torch.from_numpy(np.concatenate([split.labels for split in training.values()]))

@@ -38,6 +38,8 @@ class Snapshot:
     def test_sets(self, images: int | None = None) -> list[Split]:
         """The test images of each task begun so far: all of them, or about `images` together."""
         sizes = [len(task.test_rows) for task in self.scenario.tasks[: self.task + 1]]
+        if not any(sizes):
+            raise UserError("The test images of these tasks are gone, so there is nothing to score on.")
         share = 1 if images is None else images / sum(sizes)
         return [
             self.scenario.test_set(task, spread_rows(size, max(round(size * share), 1)))
@@ -65,9 +67,10 @@ class Snapshot:
             return logits_of(self.method, network, examples, task).softmax(1).cpu().numpy()
 
     def accuracy(self, test_sets: list[Split], network: str) -> float:
-        """The mean over tasks, as in the run's own average accuracy."""
+        """The mean over the tasks that have test images, as in the run's own average accuracy."""
         examples = [self.examples(split, task, network) for task, split in enumerate(test_sets)]
-        return fmean(score(self.method, network, self.scenario, examples)["accuracy"])
+        scores = score(self.method, network, self.scenario, examples)["accuracy"]
+        return fmean(value for value in scores if value is not None)
 
     def stored(self) -> tuple[Images, NDArray[np.int64]]:
         """The buffer's images, and the task that each came from."""

@@ -18,6 +18,7 @@ import torch
 
 from ccl.data import catalog, storage, subsets
 from ccl.data.dataset import Dataset, Images, Split
+from ccl.data.own import Reading
 from ccl.data.own.names import some
 from ccl.data.scenario import TITLES, DataSummary, Scenario, Task, task_name
 from ccl.errors import UserError, unknown
@@ -68,9 +69,13 @@ class Continuation(Experiment):
             found.config = config.model_copy(update={"epochs": epochs})
         return found
 
+    @property
+    def _reading(self) -> Reading:
+        return replace(self.config.reading, like=self.known.recipe, fit=self.known.recipe.fit)
+
     def _load(self) -> Dataset:
-        name, recipe = self.config.dataset, self.known.recipe
-        dataset = catalog.load(name, replace(self.config.reading, like=recipe))
+        name = self.config.dataset
+        dataset = catalog.load(name, self._reading)
         if dataset.shift or dataset.train.images.shape[1:] != self.known.image_shape:
             raise UserError(f"{catalog.title(name)} has other images than the run learned. Give a folder or an .npz.")
         return dataset
@@ -163,7 +168,7 @@ class Continuation(Experiment):
     def notes(self) -> Iterator[str]:
         """How the new images were understood, and what cannot be scored."""
         if self.config.dataset not in catalog.SOURCES:
-            found = catalog.imported(self.config.dataset, replace(self.config.reading, like=self.known.recipe))
+            found = catalog.imported(self.config.dataset, self._reading)
             yield f"Read as: {found.sentence}"
             yield from (f"Note: {warning}" for warning in found.warnings)
             if found.skipped:
