@@ -274,12 +274,12 @@ def test_json_lines_in_each_split(tmp_path):
         read(as_zip(tmp_path / "a.zip", files), labels="metadata.jsonl")
 
 
-@pytest.mark.parametrize("folders", ["{}/{}.png", "all/{}.{}.png"])
-def test_captions_are_no_classes(tmp_path, folders):
+@pytest.mark.parametrize(("folders", "top"), [("{}/{}.png", ""), ("all/{}.{}.png", ""), ("train/{}.{}.png", "train/")])
+def test_captions_are_no_classes(tmp_path, folders, top):
     files = {folders.format(tree, i): encoded(noise(i)) for i, tree in enumerate(TREES)}
     objects = [{"file_name": path, "text": f"Tree number {i}"} for i, path in enumerate(files)]
-    result = read(as_zip(tmp_path / "a.zip", files | {"metadata.jsonl": metadata("jsonl", objects)}))
-    assert counts(result) == {"ash": 4, "oak": 4, "érable": 4} and warned(result, "not used: metadata.jsonl")
+    result = read(as_zip(tmp_path / "a.zip", files | {f"{top}metadata.jsonl": metadata("jsonl", objects)}))
+    assert counts(result) == {"ash": 4, "oak": 4, "érable": 4} and warned(result, f"not used: {top}metadata.jsonl")
 
 
 def test_metadata_that_subdivides_the_class_folders_is_only_offered(tmp_path):
@@ -303,6 +303,7 @@ UNUSED = {
     "image_labels.txt": "".join(f"{i + 1} {i % 3}\n" for i in range(12)).encode(),
     "test.txt": b"001.png\n002.png\n",
     "meta/folds.json": b"{}",
+    "checked.csv": b"file,state\n001.png,ok\n002.png,ok\n003.png,ok\n",
     "sites.csv": b"site,height\nnorth,3\n",
     "trees.xlsx": b"PK",
 }
@@ -334,6 +335,15 @@ def test_lists_of_splits_beside_a_label_table(tmp_path):
     path = as_zip(tmp_path / "a.zip", PICTURES | tables)
     (labels,) = offers("labels", *read(path).warnings)
     assert sorted(read(path, labels=labels).origins["test"]) == list(PICTURES)[6:]
+
+
+def test_lists_of_splits_beside_classes_in_the_file_names(tmp_path):
+    names = [f"{tree}.{i}.png" for i, tree in enumerate(TREES)]
+    files = {name: encoded(noise(i)) for i, name in enumerate(names)}
+    lists = {"train.txt": "\n".join(names[:6]), "test.txt": "\n".join(names[6:])}
+    path = as_zip(tmp_path / "a.zip", files | lists)
+    (labels,) = offers("labels", *read(path).warnings)
+    assert set(read(path, labels=labels).origins["test"]) == set(names[6:])
 
 
 def test_a_table_in_each_folder_is_offered_as_one(tmp_path):

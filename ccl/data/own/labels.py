@@ -57,8 +57,6 @@ def place(
 
     if leading and not completing:
         places = _from_tables(pictures, leading, classless, notes)
-    elif follows_lists and not has_classes:
-        raise UserError(f"{found.lists[0].name} has no column of labels. Give each row a picture and its class.")
     elif found.problems and (not has_classes or reading.label_column):
         raise UserError(next(iter(found.problems.values())))
     else:
@@ -74,6 +72,8 @@ def place(
                 notes.warn(_name_offer(splits, WORD_THEN_NUMBER, words))
         elif len((beside := _beside_split_words(pictures, classless.layout, notes)).classes) > 1:
             placing = beside
+        elif follows_lists:
+            raise UserError(f"{found.lists[0].name} has no column of labels. Give each row a picture and its class.")
         else:
             raise UserError(_no_classes(placing, splits, layout, others, notes))
         places = _from_folders(placing, completing, splits, notes)
@@ -215,7 +215,9 @@ def _find_tables(
     # Kaggle's test.csv has no labels, and its one other column must not be taken for them.
     found.labelled = [table for table in found.labelled if tables.is_label(table.label_column)] or found.labelled
     if not reading.labels:  # a CSV that was put beside a download's own table is meant to replace it
-        found.labelled = [t for t in found.labelled if not t.name.endswith((".jsonl", ".parquet"))] or found.labelled
+        found.labelled = [
+            t for t in found.labelled if not t.name.lower().endswith((".jsonl", ".parquet"))
+        ] or found.labelled
     return found
 
 
@@ -318,6 +320,9 @@ def _offer_tables(found: FoundTables, used: list[LabelTable], places: dict[str, 
         notes.warn(f"No classes are taken from {name}. {problem}")
 
     def offer(offered: list[LabelTable], sentence: str) -> set[str]:
+        counts = Counter(row.label for table in offered for row in table.rows.values() if row.label)
+        if all(table.has_labels for table in offered) and sum(count > 1 for count in counts.values()) < 2:
+            return set(found.problems)  # following them would be refused
         names = [table.name for table in offered]
         notes.choices.tables = list(dict.fromkeys([*notes.choices.tables, ",".join(names)]))
         notes.warn(f"{sentence} Set labels={','.join(names)} to follow {'them' if names[1:] else 'it'}.")
@@ -345,7 +350,7 @@ def _offer_tables(found: FoundTables, used: list[LabelTable], places: dict[str, 
     mentioned = set(found.grouping)
     for offered in [spare] if differing and are_parts else [[table] for table in differing]:
         mentioned |= offer(offered, "A table that is not followed says otherwise.")
-    if same := [table.name for table in spare if table.name not in mentioned]:
+    if same := [table.name for table in spare if table.name not in mentioned and table not in differing]:
         notes.warn(f"Tables that are not used, since they sort the pictures in the same way: {some(same, 10)}.")
     return {*mentioned, *same, *found.problems}
 

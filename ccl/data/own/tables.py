@@ -331,7 +331,8 @@ def read_labels(sheet: Sheet, pictures: PictureIndex, asked_column: str | None, 
     if not table.rows:
         raise NoLabels(_no_pictures(sheet, pictures, table.without_picture))
     are_captions = len({row.label for row in table.rows.values()}) > max(0.9 * len(table.rows), 10)
-    if are_captions and sheet.has_header and label and not (asked_column or is_label(label) or table_role is not None):
+    is_split = as_split(sheet.name.rpartition("/")[2])  # a test.csv may list one picture of each class
+    if are_captions and sheet.has_header and label and not (asked_column or is_label(label) or is_split):
         raise NoLabels(f"The column '{label}' of {sheet.name} differs in nearly every row, so it holds no classes.")
     return table
 
