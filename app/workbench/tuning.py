@@ -19,7 +19,7 @@ from ccl.settings.experiment import Experiment
 
 def offer(settings: Mapping[str, Any], is_training: bool) -> bool:
     """Say where the values come from, with a button to tune them. True while that is under way."""
-    tuners = Tuner.for_each(STUDIED, settings, TRIALS)
+    tuners = Tuner.for_each(STUDIED, {**settings, "threads": workspace().threads}, TRIALS)
     key = f"tune {hashlib.sha256(repr(sorted(settings.items())).encode()).hexdigest()[:16]}"
     if follow([key], "Tuning"):
         return True

@@ -64,7 +64,7 @@ def _train(run: Run, control: Control, dataset: Dataset | None) -> RunStatus:
     config = run.config
     device = devices.pick(config.device, control.gpu, config.backbone)
     run.write_status(RunStatus(status="running"))
-    threads = config.threads or devices.default_threads(config.backbone)
+    threads = config.threads or control.quota.threads or devices.default_threads(config.backbone)
     with devices.using(device, threads), streams.own(device, config.own_stream):
         experiment, (state, fault) = resumable(run, dataset), damage.survey(run)
         if fault:
@@ -157,7 +157,7 @@ class _Runner:
         began = self.seconds
         self.writer.sync()  # a state must never be ahead of the events
         state = self.trainer.state_dict() | damage.signature(self.run) | {"seconds": began}
-        self.run.checkpoints.save(state, finished_task)
+        self.run.checkpoints.save(state, finished_task, self.control.quota.check_disk)
         self.save_at = self.seconds + max(SAVE_INTERVAL, (self.seconds - began) / SAVE_SHARE)
 
     def environment(self) -> dict[str, Any]:

@@ -5,6 +5,7 @@ PyTorch takes seconds to import, so only saving and loading do that.
 
 import io
 import zipfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -25,11 +26,18 @@ class Checkpoints:
     def newest_first(self) -> list[Path]:
         return [*self.folder.glob(self.running.name), *sorted(self.folder.glob("task-*.pt"), reverse=True)]
 
-    def save(self, state: dict[str, Any], finished_task: int | None = None) -> None:
+    def save(
+        self,
+        state: dict[str, Any],
+        finished_task: int | None = None,
+        check_disk: Callable[[Path, int], None] | None = None,
+    ) -> None:
         import torch
 
         content = io.BytesIO()
         torch.save(state, content)  # given the file, torch would hide a full disk behind an error of its own
+        if check_disk:
+            check_disk(self.folder, content.tell())
         if finished_task is not None:
             write_whole(self.after(finished_task), content.getbuffer())
         # If another program will not let go of the running state, an older one stays. That only costs time.

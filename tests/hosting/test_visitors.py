@@ -138,6 +138,25 @@ def test_the_count_is_above_what_is_written_and_below_twice_that(tiny, settings)
     assert most <= disk_bytes(Experiment(run.config)) < 2 * most
 
 
+@pytest.mark.parametrize("backend", [Threads, Processes])
+def test_a_run_that_outgrows_its_count_fails_before_it_writes(tiny, until, monkeypatch, backend):
+    monkeypatch.setattr("ccl.hosting.visitor.disk_bytes", lambda experiment: 900_000)
+    with JobQueue(backend()) as queue:
+        run = started(Visitor("ann", Host(Limits(visitor_disk_mb=1), queue)), tiny())
+        until(lambda: not queue.jobs())
+        assert run.status == "failed" and "outgrown" in run.read_status().error
+        assert 400_000 < size_on_disk(run.path) < 1_000_000
+        Visitor("ann", Host(Limits(), queue)).resume([run])
+        until(lambda: run.status == "finished")
+
+
+def test_a_large_backbone_trains_on_one_thread(visitor, tiny, until, monkeypatch):
+    monkeypatch.setattr("ccl.training.devices.cores", lambda: 4)
+    run = started(visitor("ann"), tiny("sgd", backbone="resnet18", test_per_class=2), SLOW)
+    until(lambda: run.history().environment)
+    assert run.history().environment["threads"] == 1
+
+
 def test_a_full_disk_takes_only_from_whoever_has_been_away_longest(visitor, home):
     away = {"a year": 365, "a term": 100, "two months": 60, "a week": 8}
     for name, days in away.items():
