@@ -17,6 +17,7 @@ from app import workspace  # noqa: E402
 from app.live.routes import FEED_ROUTE, FILE_ROUTE  # noqa: E402
 from app.room import door  # noqa: E402
 from app.room.routes import PHONE_ROUTES  # noqa: E402
+from app.teach.routes import TEACH_ROUTES  # noqa: E402
 from ccl.errors import UserError  # noqa: E402
 from ccl.hosting.workspace import Workspace  # noqa: E402
 
@@ -38,5 +39,6 @@ def under_base_path(route: Route) -> Route:
     return Route(f"/{base}{route.path}" if base else route.path, route.endpoint, methods=route.methods)
 
 
-routes = [FEED_ROUTE, FILE_ROUTE, *([workspace.HEARTBEAT_ROUTE, *PHONE_ROUTES] if workspace.is_hosted() else [])]
+routes = [FEED_ROUTE, FILE_ROUTE, *TEACH_ROUTES]
+routes += [workspace.HEARTBEAT_ROUTE, *PHONE_ROUTES] if workspace.is_hosted() else []
 app = st.App(ROOT / "app" / "frame.py", routes=list(map(under_base_path, routes)), lifespan=serving)

@@ -15,6 +15,7 @@ RECORDINGS = ASSETS / "recordings"
 LOGO = (ASSETS / "logo.svg").read_text("utf-8")
 PAGES = {
     "home": "Home",
+    "teach": "Teach",
     "course": "Course",
     "room": "Room",
     "methods": "Methods",

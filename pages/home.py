@@ -6,6 +6,7 @@ from app.page_state import PageState
 from app.room import showing
 from app.text import sentence
 from app.watch import panel, verdicts
+from app.workspace import is_hosted
 from ccl.settings.config import RunConfig
 from ccl.store.run import ACTIVE
 
@@ -17,7 +18,9 @@ presenter.offer(state)
 if not runs:
     st.space("small")
     st.title("Watch a network forget, and watch one remember")
-words, button = st.columns([5, 1], vertical_alignment="center") if runs else (st.container(), st.container())
+words, button = (
+    st.columns([5, 1], vertical_alignment="center") if runs else (st.container(), st.container(horizontal=True))
+)
 if runs and all(run.history().final for run in runs):
     measure, ending = verdicts.outcome(runs)
     with words.container(gap=None):
@@ -28,10 +31,13 @@ else:
         "A neural network that learns tasks one after another forgets the earlier ones almost at once. "
         "CCL Lab trains real networks on this machine, so that you can watch that happen and see what cures it."
     )
+leads_with_teach = is_hosted() and not runs
+if leads_with_teach and button.button("Teach them yourself", type="primary", icon=":material/draw:", width=300):
+    navigation.go("teach")
 button.button(
     "Race again" if runs else "Race SGD against CCL",
     key="race",
-    type="primary",
+    type="secondary" if leads_with_teach else "primary",
     icon=":material/play_arrow:",
     width="stretch" if runs else 300,
     disabled=any(run.status in ACTIVE for run in runs),
@@ -50,6 +56,7 @@ else:
         "and a slowly changing memory."
     )
     with st.container(horizontal=True):
+        navigation.link("teach", "Teach them with your camera")
         navigation.link("course", "Take the 50-minute course")
         navigation.link("train", "Pick your own dataset and methods")
         navigation.link("data", "Bring your own images")

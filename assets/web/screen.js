@@ -2,6 +2,7 @@
 //   picture  what to paint now           feed     where later pictures come from
 //   seconds  how often to fetch them     player   see player.js
 //   visitor  see visitor.js              clicks   whether a click on a chart is reported
+//   teach    see teach.js
 import { Player } from "./player.js";
 import { fetchPicture, paint, sleep } from "./sheet.js";
 import { greet } from "./visitor.js";
@@ -9,6 +10,7 @@ import { greet } from "./visitor.js";
 export default function ({ parentElement, data, setTriggerValue }) {
   if (data.visitor) greet(data.visitor);
   const node = parentElement.querySelector(".sheet");
+  if (node && data.teach) node.teach ??= import("./teach.js").then(({ Teach }) => new Teach(node, data.teach));
   if (!node || !data.picture) return;
   const url = (frame) => new URL(`../feeds/${data.feed}/${frame}`, import.meta.url);
   const report = (news) => setTriggerValue("report", news);

@@ -20,7 +20,7 @@ from ccl.jobs.trial import trial
 from ccl.settings.config import RunConfig
 from ccl.settings.experiment import Experiment
 from ccl.store import damage
-from ccl.store.create import create_another, find_all, stopped_copy
+from ccl.store.create import continuation, create_another, find_all, stopped_copy
 from ccl.store.restore import experiment_of
 from ccl.store.run import ACTIVE, Run, runs_at
 
@@ -89,6 +89,14 @@ class Visitor(Workspace):
         for config in configs:
             self._check_settings(config)
         return self._start(list(map(Experiment, configs)), again, pace, alone)
+
+    def learn(self, parents: Sequence[Run], dataset: str) -> list[Run]:
+        for parent in parents:
+            self._require_own(parent)
+            self._check_settings(
+                parent.config.model_copy(update={"dataset": dataset, "tasks": parent.config.tasks + 1})
+            )
+        return [run for run, _ in self._start([continuation(parent, dataset) for parent in parents])]
 
     def _start(
         self, experiments: Sequence[Experiment], again: bool = False, pace: float = 0, alone: bool = False

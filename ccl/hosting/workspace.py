@@ -17,7 +17,7 @@ from ccl.networks.catalog import NAMES
 from ccl.settings.config import RunConfig
 from ccl.settings.experiment import Experiment
 from ccl.store import damage
-from ccl.store.create import find, find_or_create
+from ccl.store.create import continuation, find, find_or_create
 from ccl.store.run import Run
 
 Work = Callable[[Progress], object]  # its progress callback ends it once it is asked to stop
@@ -100,6 +100,12 @@ class Workspace:
         found = [find_or_create(Experiment(config), again) for config in configs]
         self.resume([run for run, _ in found], pace)
         return found
+
+    def learn(self, parents: Sequence[Run], dataset: str) -> list[Run]:
+        """For each finished run, start one that goes on from it with these images."""
+        experiments = [continuation(parent, dataset) for parent in parents]
+        self.resume(runs := [find_or_create(experiment)[0] for experiment in experiments])
+        return runs
 
     def resume(self, runs: Sequence[Run], pace: float = 0) -> None:
         for run in runs:
