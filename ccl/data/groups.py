@@ -161,7 +161,7 @@ def _vectors(small: Images, side: int) -> Vectors:
     values -= values.mean(axis=(1, 2), keepdims=True)
     values /= np.maximum(np.linalg.norm(values, axis=(1, 2), keepdims=True), 1)
     mirrored = values[:, :, ::-1]
-    return np.stack([values + mirrored, values - mirrored]).reshape(2, len(small), -1) / 2
+    return np.asarray(np.stack([values + mirrored, values - mirrored]) / 2, np.float32).reshape(2, len(small), -1)
 
 
 def _similarity(asked: Vectors, known: Vectors, asked_labels: Indices, known_labels: Indices) -> Vectors:

@@ -57,6 +57,14 @@ def test_the_recipe_gives_a_picture_the_pixels_that_training_gave_it(tmp_path, f
         assert np.array_equal(own.to_input(Image.open(file), result.dataset.recipe), trained)
 
 
+def test_stretching_is_one_bilinear_resize(tmp_path):
+    image = Image.fromarray(noise(0, (70, 130, 3)))
+    data = read(
+        as_zip(tmp_path / "a.zip", {f"{i % 2}/{i}.png": encoded(image) for i in range(4)}), fit="stretch"
+    ).dataset
+    assert np.array_equal(data.train.images[0], image.resize((32, 32), Image.Resampling.BILINEAR))
+
+
 def test_a_named_dataset_has_a_recipe_too():
     assert catalog.load("fashion").recipe == Recipe((28, 28), channels=1)
 
@@ -89,6 +97,13 @@ def test_a_huge_picture_is_shrunk_at_once_and_still_turned_upright(monkeypatch):
     exif[0x0112] = 6
     image = pictures.decode(io.BytesIO(encoded(WIDE, exif=exif)), 32)
     assert (image.size, image.getpixel((0, 0))) == ((20, 40), 50)
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 90])
+def test_a_half_copied_picture_is_warned_of(tmp_path, kept_bytes):
+    files = filled("ash", "elm") | {"elm/cut.png": encoded(noise(0))[:kept_bytes]}
+    result = read(as_zip(tmp_path / "a.zip", files))
+    assert "Pictures that cannot be read are left out (1): elm/cut.png." in result.warnings
 
 
 def test_only_a_visitors_upload_has_the_servers_limits(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ import numpy as np
 from ccl.data.dataset import Images, Indices, Recipe
 from ccl.data.own import depth, limits, pictures, splitting
 from ccl.data.own.files import File
-from ccl.data.own.names import natural, some
+from ccl.data.own.names import PICTURE_SUFFIX, natural, some
 from ccl.data.own.pictures import Header, Size, Unreadable
 from ccl.data.own.reading import Notes, Place, Pool, Progress, Reading, Role, unclear
 from ccl.data.storage import allocate
@@ -54,7 +54,13 @@ def with_headers(files: Sequence[File], notes: Notes) -> tuple[list[PictureFile]
         found.append(PictureFile(file, header))
         pixels += header.size[0] * header.size[1]
         limits.require_within(pixels, notes.limits.total_pixels, "or more pixels")
+    _warn_of_unreadable([file.path for file in others if PICTURE_SUFFIX.search(file.path)], notes)
     return found, others
+
+
+def _warn_of_unreadable(paths: list[str], notes: Notes) -> None:
+    if paths:
+        notes.warn(f"Pictures that cannot be read are left out ({len(paths):,}): {some(paths, 3)}.")
 
 
 def pool_of(
@@ -73,6 +79,7 @@ def pool_of(
     decoded = _decode(found, reading, not (reading.image_size or reading.like), progress, notes)
     for path, reason in decoded.broken.items():
         notes.skip(path, reason)
+    _warn_of_unreadable(list(decoded.broken), notes)
     origins = [picture.file.path for picture in decoded.files]
     pool = Pool(
         decoded.images,

@@ -89,8 +89,8 @@ def _review(data: Dataset) -> Iterator[str]:
     if train.domains is not None:
         seen = np.zeros((len(data.domains), len(data.classes)), dtype=bool)
         seen[train.domains, train.labels] = True
-        if gaps := [f"{data.domains[domain]}/{data.classes[label]}" for domain, label in np.argwhere(~seen)]:
-            yield f"Some domains have no training images of a class: {some(gaps)}."
+        if unseen := [f"{data.domains[domain]}/{data.classes[label]}" for domain, label in np.argwhere(~seen)]:
+            yield f"Some domains have no training images of a class: {some(unseen)}."
     if (brightest := max(int(train.images[chunk].max()) for chunk in chunks(train.images))) < DARKEST_WHITE:
         yield f"The images are almost black: the brightest value is {brightest} of 255. Check their range."
 
