@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 from functools import cache
-from statistics import fmean
 
+from ccl.analysis.summary import headline
 from ccl.hosting.limits import flops_per_image
 from ccl.hosting.rooms.record import Choice
 from ccl.hosting.workspace import Workspace
@@ -13,7 +13,6 @@ from ccl.methods.parts.batch import Examples
 from ccl.settings.config import RunConfig
 from ccl.settings.experiment import CPU, Experiment
 from ccl.store.restore import final_state, restore
-from ccl.teaching.readings import metric
 from ccl.training import devices
 from ccl.training.evaluation import score
 
@@ -46,8 +45,8 @@ def attempt(leader: Workspace, choice: Choice, progress: Progress) -> Scores:
     with leader.trial(experiment, progress) as run, devices.using(CPU, threads=1):
         method = restore(run, final_state(run))
         sets = [Examples.of(exam.test_set(task), task, method.second_view, CPU) for task in range(config.tasks)]
-        test = fmean(score(method, method.predictor, exam, sets)["accuracy"])
-        return Scores(metric(run), test, config.command())
+        test = score(method, method.predictor, exam, sets)["pooled_accuracy"] or 0
+        return Scores(headline(run.metrics) or 0, test, config.command())
 
 
 @cache
