@@ -11,9 +11,11 @@ from ccl.cli.output import notify, number, print_json, print_matrix, print_table
 if TYPE_CHECKING:
     from ccl.store.run import Run
 
+MAIN_METRICS = ("average_accuracy", "task_il_accuracy", "plasticity", "stability", "forgetting")
+
 
 def show(run: RunId, plugins: Plugins = None, as_json: AsJson = False) -> None:
-    """A run's accuracy matrix and metrics."""
+    """A run's accuracy matrix and all its metrics."""
     from ccl import store
     from ccl.store import damage
     from ccl.store.run import ACTIVE
@@ -22,33 +24,36 @@ def show(run: RunId, plugins: Plugins = None, as_json: AsJson = False) -> None:
     standing = opened.read_status()
     if standing.status not in ACTIVE and (fault := damage.find(opened)):
         notify(f"Warning: {fault} `ccl resume {opened.id}` repairs it.")
-    print_run(opened, as_json)
+    print_run(opened, as_json, every_metric=True)
 
 
-def print_run(run: "Run", as_json: bool) -> None:
-    from ccl.analysis.summary import METRICS
-    from ccl.settings.published import beside
+def print_run(run: "Run", as_json: bool, every_metric: bool = False) -> None:
+    """A metric that the run does not have is left out."""
+    from ccl.analysis.summary import METRICS, headline_metric
 
-    facts = run.as_json()
+    facts, config = run.as_json(), run.config
     if as_json:
         return print_json(facts)
     say("{run}: {status}, {steps} of {total_steps} steps in {train_seconds:.1f} s".format_map(facts))
-    if run.config.transfer:
-        say(f"Backbone: {run.config.transfer.note}")
+    if weights := run.manifest.weights:
+        use = "frozen" if config.frozen else "fine-tuned"
+        say(f"Backbone: {config.backbone}, {use}, at {config.image_size} pixels. Weights: {weights['source']}.")
     if facts["error"]:
         say(facts["error"])
-    say(f"{run.config.split.capitalize()} accuracy on each task (%)")
-    print_matrix(facts["task_names"], facts["accuracy"])
-    rows = [[metric.title, metric.show(facts["metrics"][key])] for key, metric in METRICS.items()]
-    if len(facts["networks"]) > 1:
+    if any(cell is not None for row in facts["accuracy"] for cell in row):
+        say(f"{config.split.capitalize()} accuracy on each task (%)")
+        print_matrix(facts["task_names"], facts["accuracy"])
+    values = facts["metrics"]
+    keys = METRICS if every_metric else dict.fromkeys([headline_metric([values]), *MAIN_METRICS])
+    rows = [[METRICS[key].title, METRICS[key].show(values[key])] for key in keys if values[key] is not None]
+    if rows and every_metric and len(facts["networks"]) > 1:
         rows += [[f"Network: {name}", number(net["average_accuracy"])] for name, net in facts["networks"].items()]
-    print_table(["Metric", "Value"], rows)
-    if reference := run.reference:
+    if rows:
+        print_table(["Metric", "Value"], rows)
+    if every_metric and (reference := run.reference):
         say(f"Ω is measured against {reference.run}, which has {reference.accuracy:.1f}% on task 1.")
     for leak in run.manifest.leaks:
         say(f"Warning: {leak}")
-    for figure in beside(run.config):
-        say(figure.sentence())
 
 
 def runs(as_json: AsJson = False) -> None:
@@ -66,7 +71,7 @@ def runs(as_json: AsJson = False) -> None:
     print_table(
         ["Run", "Status", "Scenario", "Buffer", "Seed", "Accuracy"],
         (
-            [run.id, now.status, c.scenario, str(c.buffer_size), str(c.seed), number(now.average_accuracy)]
+            [run.id, now.status, c.scenario, str(c.buffer_size), str(c.seed), number(now.average_accuracy, "")]
             for run, now, c in ((run, run.read_status(), run.config) for run in found)
         ),
     )

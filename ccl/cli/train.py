@@ -13,7 +13,7 @@ from ccl.cli.backbones import download
 from ccl.cli.data import mention_data
 from ccl.cli.inspect import print_run
 from ccl.cli.options import AsJson, Plugins, RunId
-from ccl.cli.output import notify, progress_bar
+from ccl.cli.output import notify, progress_bar, say
 from ccl.cli.settings import Given, parse_assignments, takes_settings
 from ccl.errors import UserError
 
@@ -47,6 +47,7 @@ def train(
         notify(f"Note: {note}")
     if config.transfer:
         download(config.transfer.weights)
+        notify(f"Note: {config.transfer.note}")
     run, is_new = find_or_create(Experiment(config), again)
     if not is_new:
         notify(f"Run {run.id} has these very settings ({run.status}), so it is used. --again trains anew.")
@@ -88,6 +89,7 @@ def learn(
 def _finish(run: "Run", tensorboard: Path | None, as_json: bool) -> None:
     from ccl.export.tensorboard import logging
     from ccl.jobs.queue import JobQueue
+    from ccl.settings.published import beside
     from ccl.store.run import ACTIVE
 
     # Training in the queue's thread lets Ctrl-C stop it between two steps, with its state saved.
@@ -109,5 +111,7 @@ def _finish(run: "Run", tensorboard: Path | None, as_json: bool) -> None:
         notify(f"Stopped. To go on: ccl resume {run.id}")
         raise typer.Exit(INTERRUPTED) from None
     print_run(run, as_json)
+    for figure in [] if as_json else beside(run.config):
+        say(figure.sentence())
     if run.status != "finished":
         raise UserError(run.read_status().error or f"The run was {run.status}. To go on: ccl resume {run.id}")

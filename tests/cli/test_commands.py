@@ -1,6 +1,8 @@
 import shlex
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -80,3 +82,30 @@ def test_a_mistake_exits_2_with_its_cause(ccl, words, message):
 def test_start_up_imports_no_more_than_it_needs(code, absent):
     check = f"{code}; import sys; sys.exit('{absent}' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(("method", "figures"), [("ccl", 5), ("joint", 3)])
+def test_training_ends_with_the_matrix_and_a_few_figures(ccl, method, figures):
+    printed = ccl("train", *TINY, "--method", method).out
+    matrix, _, table = printed.partition("Metric")
+    assert "After task" in matrix and "n/a" not in printed
+    assert sum(any(map(str.isdigit, line)) for line in table.splitlines()) == figures
+    shown = ccl("show", method).out
+    assert "Calibration error" in shown and "n/a" not in shown
+
+
+def test_listing_and_showing_runs_imports_no_pytorch(ccl, awkward_data, home):
+    backbone = ["--backbone", "timm:test_resnet", "--set", "weights=random", "--set", "image_size=32"]
+    run = ccl("train", "--dataset", str(awkward_data), "--method", "ncm", *backbone, "--json")["run"]
+    shutil.copytree(Path(__file__).parents[1] / "samples" / "photos" / "v1" / "runs", home / "runs", dirs_exist_ok=True)
+    commands = [["runs"], ["runs", "--json"], ["show", run], ["show", "joint"], ["show", run, "--json"]]
+    code = f"""
+import contextlib, sys
+from ccl.cli import main
+for sys.argv[1:] in {commands}:
+    with contextlib.suppress(SystemExit):
+        main()
+sys.exit("torch" in sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, encoding="utf-8", check=False)
+    assert (done.returncode, done.stderr, done.stdout.count("Average accuracy")) == (0, "", 2)
