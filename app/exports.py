@@ -55,8 +55,10 @@ def of_groups(groups: Sequence[Group], study: Study | None = None, layout: Table
 
 @st.dialog("Export this run", width="medium")
 def of_run(run: Run) -> None:
-    sentence("One file that another copy of CCL Lab can import. It holds the images in the run's buffer.")
+    sentence("All of the run in one file, for any copy of CCL Lab to import. It holds the images in the run's buffer.")
     download("Run file", f"{run.id}{archive.SUFFIX}", lambda: archive.export_run(run))
+    if run.status != "finished":
+        return
     sentence("The weights of all its networks, as safetensors.")
     download("Weights", f"{run.id}{network.WEIGHTS_SUFFIX}", lambda: network.export_weights(run))
     sentence("The predicting network, for plain PyTorch, and an example of loading it.")

@@ -47,7 +47,7 @@ def show_row(run: Run) -> None:
             navigation.go("train", run=run.id)
         if going_on := offer_resume([run], run.id):
             navigation.go("train", run=going_on[0].id)
-        if stored.status == "finished" and st.button("Export", key=f"export-{run.id}"):
+        if stored.status not in ACTIVE and st.button("Export", key=f"export-{run.id}"):
             exports.of_run(run)
         if st.button("Delete", key=f"delete-{run.id}", disabled=stored.status in ACTIVE):
             _confirm_deletion(run)

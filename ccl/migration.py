@@ -17,6 +17,10 @@ Shape = tuple[int, ...]
 
 RUN_FORMAT = 3
 RETIRED = 0  # the revision of a run that was trained under a rule that is gone. No method has it
+_SAFETENSORS_DTYPES = {
+    **{"torch.float32": "F32", "torch.float64": "F64", "torch.bfloat16": "BF16", "torch.bool": "BOOL"},
+    **{"torch.int64": "I64", "torch.int32": "I32", "torch.uint8": "U8"},
+}
 _SQUARES = [(side, side, channels) for side in range(8, 225) for channels in (1, 3)]
 _NAMED_SHAPES: dict[str, Shape] = {
     **dict.fromkeys(["fashion", "fashion-full", "fashion-permuted", "fashion-rotated"], (28, 28, 1)),
@@ -35,6 +39,36 @@ def manifest(stored: Document, subject: str = "It") -> Document:
         if stored["format"] == version:
             stored = step(stored) | {"format": version + 1}
     return stored
+
+
+def run_file(stored: Document) -> Document:
+    """The document in a .cclrun file of any version. Before version 3, it was of a finished run's last state."""
+    if stored["version"] > RUN_FORMAT:
+        raise UserError("It was made by a newer CCL Lab. Upgrade to open it.")
+    if stored["version"] == RUN_FORMAT:
+        return stored
+    ends = stored["manifest"]["task_ends"]
+    clock = {"task": len(ends) - 1, "task_steps": 0, "task_length": 1, "total_steps": ends[-1], "epoch_length": 1}
+    progress = {"finished_stages": sum(map(bool, ends)), "stage_flops": 0, "seconds": stored["events"][-1]["seconds"]}
+    last = stored | {"after_task": len(ends) - 1, "progress": progress | {"clock": clock | {"phase": "train"}}}
+    return {"reference": None, "robustness": [], "status": {"status": "finished"}, **stored, "states": [last]}
+
+
+def final_state(entry: Document, read: Callable[[str], bytes], load: Callable[[bytes], Document]) -> Document:
+    """That last state. `read` gives a member of the zip, and `load` the tensors in safetensors."""
+    if entry["version"] == 1:  # each tensor's plain bytes
+        tensors = {}
+        for place, (name, dtype, shape) in enumerate(entry["tensors"]):
+            raw = read(f"tensors/{place}")
+            about = {"dtype": _SAFETENSORS_DTYPES[dtype], "shape": shape, "data_offsets": [0, len(raw)]}
+            header = json.dumps({name: about}).encode()
+            tensors |= load(len(header).to_bytes(8, "little") + header + raw)
+    else:
+        tensors = load(read("weights.safetensors"))
+    found = dict(entry["progress"])
+    if entry.get("objects"):
+        found |= {"objects": str(entry["objects"]), "loose": {key: tensors.pop(key) for key in entry["loose"]}}
+    return found | {"method": dict(entry["counters"]) | tensors}
 
 
 def settings(stored: Document) -> Document:

@@ -1,8 +1,16 @@
-"""What a release stored must open in every later one. Never remake a sample: add one for a new version."""
+"""What a release stored must open in every later one. Never remake a sample: add one for a new version.
 
+`photos` has noisy pictures of three shapes, some of them twice, which no run learns well. Beside each version's run
+and run file lie the figures and the logits that the release of that version gave.
+"""
+
+import io
+import json
 import shutil
+import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import ccl
@@ -15,7 +23,8 @@ from ccl.inspection import robustness
 from ccl.inspection.snapshot import final_snapshot
 from ccl.methods import METHODS, plugins
 
-V1, V2 = (Path(__file__).with_name("samples") / version for version in ("v1", "v2"))
+V1, V2, PHOTOS = (Path(__file__).with_name("samples") / name for name in ("v1", "v2", "photos"))
+VERSIONS = sorted(path.name for path in PHOTOS.glob("v*"))
 ACCURACY = [[100.0, None], [100.0, 100.0]]
 
 
@@ -27,6 +36,48 @@ def old_store(home):
 def rescored(run):
     state = final_snapshot(run)
     return state.accuracy(state.test_sets(), run.manifest.predictor)
+
+
+def upload_photos():
+    uploads.keep(uploads.LOCAL, "photos.zip", (PHOTOS / "photos.zip").read_bytes())
+
+
+def assert_as_released(run, version, which):
+    """A stopped run has no figures of its own. It must end on those of the unbroken one in the file."""
+    released = json.loads((PHOTOS / version / "expected.json").read_text())
+    released, state = released.get(which, released["file"]), final_snapshot(run)
+    images = np.concatenate([test.images for test in state.test_sets()])
+    logits = np.log(state.probabilities(images, 1, "working"))
+    np.testing.assert_allclose(logits - logits.mean(1, keepdims=True), released["logits"], atol=1e-3)
+    assert run.accuracy == released["accuracy"]
+    assert {key: run.metrics[key] for key in released["metrics"]} == released["metrics"]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_run_on_photos_ends_on_the_logits_of_its_release(home, version):
+    upload_photos()
+    (folder,) = (PHOTOS / version / "runs").iterdir()
+    shutil.copytree(folder, home / "runs" / folder.name)
+    assert ccl.open_run(folder.name).status == ("finished" if version == "v1" else "stopped")
+    assert_as_released(ccl.resume(folder.name), version, "run")
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_run_file_answers_with_the_logits_of_its_release(version):
+    with (PHOTOS / version / "er.cclrun").open("rb") as file:
+        run = archive.import_run(file)
+    upload_photos()
+    assert_as_released(run, version, "file")
+    assert_as_released(archive.import_run(io.BytesIO(archive.export_run(run))), version, "file")
+
+
+def test_a_stopped_run_of_version_2_travels_to_a_folder_of_its_photos_and_finishes(home, tmp_path, command):
+    shutil.copytree(PHOTOS / "v2" / "runs", home / "runs", dirs_exist_ok=True)
+    with zipfile.ZipFile(PHOTOS / "photos.zip") as photos:
+        photos.extractall(tmp_path / "grains")
+    command("export", "er-photos", str(tmp_path / "run.cclrun"))
+    run = command("import", str(tmp_path / "run.cclrun"), "--dataset", str(tmp_path / "grains"), "--json")["run"]
+    assert_as_released(ccl.resume(run), "v2", "run")
 
 
 def test_a_finished_run_opens_whole():

@@ -1,6 +1,5 @@
 """`ccl data`: listing, checking and fetching datasets."""
 
-import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,7 +9,7 @@ from typer import Argument, Option
 
 from ccl.cli.options import AsJson
 from ccl.cli.output import notify, print_json, print_table, progress_bar, say
-from ccl.cli.saving import save_file
+from ccl.cli.saving import replacing
 from ccl.cli.settings import parse_assignments
 from ccl.errors import unknown
 from ccl.paths import expanded, home
@@ -123,12 +122,12 @@ def _write_sheet(found: "Import", path: Path | None) -> Path:
 
     from ccl.data.own.report import contact_sheet
 
-    content, about = io.BytesIO(), PngInfo()
+    about = PngInfo()
     about.add_text("Title", SHEET_TITLE)
-    contact_sheet(found).save(content, "PNG", pnginfo=about)
     usual = home() / "contact-sheet.png"
     path = expanded(path) if path else usual
-    save_file(path, content.getvalue(), lambda old: old == usual or _is_sheet(old))
+    with replacing(path, lambda old: old == usual or _is_sheet(old)) as file:
+        contact_sheet(found).save(file, "PNG", pnginfo=about)
     return path
 
 

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from ccl.cli.options import AsJson, Plugins, RunId
 from ccl.cli.output import notify, print_json, say
-from ccl.cli.saving import save_file, save_folder
+from ccl.cli.saving import replacing, save_folder
 from ccl.errors import UserError
 from ccl.paths import expanded
 
@@ -57,45 +57,52 @@ def report(
 def export(
     run: RunId, file: Annotated[Path, Argument(help="The file to write, such as best.cclrun.")], plugins: Plugins = None
 ) -> None:
-    """Pack a finished run into one file, for `ccl import` elsewhere. It holds the images in the run's buffer."""
+    """Pack all of a run into one file, for `ccl import`. It holds the images in the run's buffer."""
     from ccl import store
-    from ccl.export.archive import export_run, is_run_file
+    from ccl.export.archive import is_run_file, write_run
 
-    content = export_run(store.open_run(run))
-    save_file(expanded(file), content, is_run_file)
-    say(f"Wrote {file} ({len(content) / 1e6:.1f} MB).")
+    opened = store.open_run(run)
+    with replacing(expanded(file), is_run_file) as out:
+        write_run(opened, out)
+    say(f"Wrote {file} ({expanded(file).stat().st_size / 1e6:.1f} MB).")
 
 
 def import_(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="Files from `ccl export` or `ccl sweep --export`.")],
     dataset: Annotated[str | None, Option(help="For runs on own images: where this machine has them.")] = None,
+    labels: Annotated[str | None, Option(metavar="FILE", help="Their label table, if it lies elsewhere.")] = None,
+    weights: Annotated[str | None, Option(metavar="FILE", help="For runs on your own pretrained weights.")] = None,
     plugins: Plugins = None,
     as_json: AsJson = False,
 ) -> None:
     """Add exported runs to the store. They are marked as imported, and never stand in for training here."""
     from ccl import store
     from ccl.export.archive import PREFIX, import_run
+    from ccl.export.locations import Given, missing
     from ccl.store.reference import settle_among
 
     runs, tell = [], notify if as_json else say
     for file in files:
         with expanded(file).open("rb") as content:
             try:
-                runs.append(import_run(content, dataset))
+                runs.append(import_run(content, Given(dataset, labels, weights)))
             except UserError as error:
                 raise UserError(f"{file}: {error}") from None
         tell(f"Imported as {runs[-1].id}.")
+    if options := dict.fromkeys(option for run in runs for option in missing(run.config)):
+        notify(f"Note: Files that training used were not found. To use them, import again with {' '.join(options)}.")
     settle_among(run for run in store.list_runs() if run.id.startswith(PREFIX))
     if as_json:
         print_json([run.as_json() for run in runs] if len(runs) > 1 else runs[0].as_json())
 
 
 def export_all(runs: Sequence["Run"], folder: Path) -> None:
-    from ccl.export.archive import SUFFIX, export_run, is_run_file
+    from ccl.export.archive import SUFFIX, is_run_file, write_run
 
     finished = [run for run in runs if run.status == "finished"]
     for run in finished:
-        save_file(expanded(folder) / f"{run.id}{SUFFIX}", export_run(run), is_run_file)
+        with replacing(expanded(folder) / f"{run.id}{SUFFIX}", is_run_file) as file:
+            write_run(run, file)
     notify(f"Runs packed into {folder}: {len(finished)}.")
 
 

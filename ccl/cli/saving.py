@@ -4,23 +4,24 @@ import hashlib
 import itertools
 import json
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 from ccl.cli.output import notify
 from ccl.errors import UserError
-from ccl.paths import drafting, patiently, write_whole
+from ccl.paths import atomic_write, drafting, patiently, write_whole
 
 CHECKSUMS = ".ccl-report.json"  # in a report's folder: the SHA-256 of each file as it was written
 
 
-def save_file(path: Path, content: bytes, is_ours: Callable[[Path], bool]) -> None:
+def replacing(path: Path, is_ours: Callable[[Path], bool]) -> AbstractContextManager[BinaryIO]:
     # An empty file, as from mktemp, holds nothing to lose.
     if path.exists() and not (path.is_file() and (not path.stat().st_size or is_ours(path))):
         raise _taken(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(path, content)
+    return atomic_write(path)
 
 
 def save_folder(folder: Path, files: Iterable[tuple[str, bytes]], is_ours: Callable[[Path], bool]) -> None:

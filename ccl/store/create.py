@@ -19,7 +19,6 @@ from ccl.errors import UserError
 from ccl.paths import drafting, patiently, write_whole
 from ccl.settings.config import RunConfig
 from ccl.settings.experiment import Experiment
-from ccl.store import event_file
 from ccl.store.continuation import Continuation, experiment_for
 from ccl.store.manifest import Manifest, digests
 from ccl.store.restore import check_code_and_weights, final_state, manifest_at
@@ -100,7 +99,7 @@ def create(manifest: Manifest, path: Path) -> Run:
         for state in parent.checkpoints.newest_first():
             if state != parent.checkpoints.running:
                 shutil.copyfile(state, path / state.name)
-        events = (event for event in event_file.read(parent.events_file) if event["event"] != "untrained")
+        events = (event for event in parent.events() if event["event"] != "untrained")
         run.events_file.write_text("".join(f"{json.dumps(event)}\n" for event in events), "utf-8", newline="\n")
     return run
 

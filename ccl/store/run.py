@@ -183,6 +183,7 @@ class Run:
         matrices = {name: history.matrix(name) for name in about.networks}
         return {
             "run": self.id,
+            **({"parent": self.config.parent} if self.config.parent else {}),
             "status": standing.status,
             "error": standing.error,
             "created": about.created,
