@@ -6,12 +6,12 @@ The file holds all of Fashion-MNIST as x_train, y_train, x_test and y_test. His 
 """
 
 import argparse
-from statistics import fmean
 from typing import Any
 
 import torch
 
 from ccl import RunConfig
+from ccl.analysis.metrics import mean_of_known
 from ccl.methods.setup import Setup
 from ccl.networks.network import Architecture
 from ccl.settings.experiment import Experiment, params_of
@@ -43,7 +43,7 @@ def accuracy(config: RunConfig) -> float:
     setup = Wide(**vars(Experiment(config).setup(torch.device("cpu"))))
     method = config.method_type.build(params_of(config), setup)
     *_, result = Trainer(method, scenario, watched=False).results()
-    return fmean(result["networks"][method.predictor]["accuracy"])
+    return mean_of_known(result["networks"][method.predictor]["accuracy"])
 
 
 def main() -> None:

@@ -27,6 +27,7 @@ def main() -> None:
         scenario = Experiment(config).scenario
         learner = Experiment(config).method(torch.device("cpu"))
         first = next(Trainer(learner, scenario, watched=False).results())["networks"][learner.predictor]["accuracy"][0]
+        assert first is not None
         guessing = 100 / (len(scenario.outputs) if method.pools_tasks else len(scenario.task_outputs[0]))
         print(f"{source.name} {config.scenario} {name}: {first:.0f}% on task 1, where guessing gives {guessing:.0f}%")
         if first < guessing + LEAST_GAIN * (100 - guessing):

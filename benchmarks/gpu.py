@@ -12,12 +12,12 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from statistics import fmean
 from typing import Any, Self
 
 import torch
 
 import ccl
+from ccl.analysis.metrics import mean_of_known
 from ccl.methods import METHODS
 from ccl.settings.experiment import Experiment
 from ccl.training import devices, streams
@@ -49,7 +49,7 @@ class Rig:
 
 def finish(training: Trainer) -> float:
     *_, result = training.results()
-    return fmean(result["networks"][training.method.predictor]["accuracy"])
+    return mean_of_known(result["networks"][training.method.predictor]["accuracy"])
 
 
 def same_weights(first: Trainer, second: Trainer) -> bool:

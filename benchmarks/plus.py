@@ -21,6 +21,7 @@ from filelock import FileLock
 from scipy import stats
 
 import ccl
+from ccl.analysis.metrics import mean_of_known
 from ccl.methods import METHODS
 from ccl.paths import home, write_whole
 from ccl.research.tuning import FIRST_SEED
@@ -67,7 +68,7 @@ def measure(config: ccl.RunConfig, networks: tuple[str, ...]) -> dict[str, float
         found = {"flops": float(sum(result["flops"] for result in Trainer(method, brief, watched=False).results()))}
         tests = [TaskLoader(method, whole).test(task) for task in range(len(whole.tasks))]
         names = dict.fromkeys([*networks, method.predictor, *method.voters(method.predictor)[:1]])
-        found |= {name: fmean(score(method, name, whole, tests)["accuracy"]) for name in names}
+        found |= {name: mean_of_known(score(method, name, whole, tests)["accuracy"]) for name in names}
     return found | {"predictor": found[method.predictor]}
 
 

@@ -17,6 +17,11 @@ def mean(values: Iterable[Value]) -> Value:
     return fmean(known) if known and len(known) == len(listed) else None
 
 
+def mean_of_known(values: Iterable[Value]) -> float:
+    """Leaves out the tasks whose test images are gone. Only a run that goes on from another can have such."""
+    return fmean(value for value in values if value is not None)
+
+
 def _extreme(pick: Callable[[list[float]], float], values: Iterable[Value]) -> Value:
     listed = list(values)
     return None if None in listed else pick([value for value in listed if value is not None])

@@ -1,9 +1,9 @@
 """The curves of a group of runs, for the app's charts and the exported ones."""
 
 from collections.abc import Callable, Sequence
-from statistics import fmean
 
 from ccl.analysis import calibration
+from ccl.analysis.metrics import mean_of_known
 from ccl.research.compare import Group
 
 Curve = tuple[list[float], list[float]]
@@ -37,7 +37,7 @@ def switches(groups: Sequence[Group]) -> list[int]:
     return [end for end in ends.pop() if end] if len(ends) == 1 else []
 
 
-def _mean(runs: list[list[tuple[int, float]]]) -> Curve:
+def _mean(runs: list[list[tuple[int, float | None]]]) -> Curve:
     """All runs of a group are evaluated at the same steps, though some may go on for longer."""
     columns = list(zip(*runs, strict=False))
-    return [points[0][0] for points in columns], [fmean(value for _, value in points) for points in columns]
+    return [points[0][0] for points in columns], [mean_of_known(value for _, value in points) for points in columns]

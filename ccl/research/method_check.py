@@ -4,12 +4,12 @@ import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from statistics import fmean
 from typing import Any
 
 import numpy as np
 import torch
 
+from ccl.analysis.metrics import mean_of_known
 from ccl.data.dataset import Dataset, Split
 from ccl.data.scenario import TITLES, Kind
 from ccl.errors import UserError
@@ -79,7 +79,7 @@ class MethodCheck:
         with scratch_run(self.experiment(scenario=scenario, epochs=LEARNING_EPOCHS)) as run:
             _train(run, lambda event: event["event"] == "task")
             first, *_ = run.history().results.values()
-            accuracy = fmean(first["networks"][run.manifest.predictor]["accuracy"])
+            accuracy = mean_of_known(first["networks"][run.manifest.predictor]["accuracy"])
         self._finish(scenario=scenario, epochs=1)  # the later tasks must run too
         return accuracy >= LEARNED, f"{accuracy:.0f}% on an easy first task, where {LEARNED}% is asked for"
 

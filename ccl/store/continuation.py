@@ -99,7 +99,8 @@ class Continuation(Experiment):
             raise UserError(f"In Domain-IL the classes stay the same, and the run does not know '{unseen[0]}'.")
         train = dataset.train[subsets.training_rows(dataset, self.config.train_per_class)]
         test = dataset.test[np.argsort(labels[dataset.test.labels], kind="stable")]
-        return Dataset(tuple(classes), *(Split(split.images, labels[split.labels]) for split in (train, test)))
+        train, test = (Split(split.images, labels[split.labels]) for split in (train, test))
+        return Dataset(tuple(classes), train, test)
 
     @property
     def summary(self) -> DataSummary:

@@ -3,6 +3,7 @@
 from statistics import fmean
 
 from ccl.analysis.history import History
+from ccl.analysis.metrics import mean_of_known
 from ccl.events import Score
 from ccl.store.run import Run
 
@@ -28,7 +29,7 @@ def memory_bytes(run: Run) -> int:
 
 
 def network_accuracies(run: Run) -> dict[str, float]:
-    return {network: fmean(final(run, network)["accuracy"]) for network in run.manifest.networks}
+    return {network: mean_of_known(final(run, network)["accuracy"]) for network in run.manifest.networks}
 
 
 def old_task_curves(history: History) -> dict[int, list[tuple[int, float]]]:
@@ -36,7 +37,7 @@ def old_task_curves(history: History) -> dict[int, list[tuple[int, float]]]:
     curves: dict[int, list[tuple[int, float]]] = {}
     for probe in history.probes:
         if task := probe["task"]:
-            curves.setdefault(task, []).append((probe["step"], fmean(probe["accuracy"][:task])))
+            curves.setdefault(task, []).append((probe["step"], mean_of_known(probe["accuracy"][:task])))
     return curves
 
 
