@@ -57,12 +57,16 @@ def offer_resume(runs: Sequence[Run], key: str, pace: float = 0) -> list[Run]:
     """Buttons for those that have stopped short. Once one is pressed, gives the runs to watch in their place."""
     user = workspace()
     unfinished = [run for run in runs if run.read_status().is_resumable and user.owns(run)]
-    outdated = any(map(is_outdated, unfinished))
-    # A run may have failed for a reason that no resuming cures, such as images that have changed.
-    stuck = [run for run in unfinished if outdated or run.status == "failed"]
+    refused = st.session_state.setdefault("not resumed", set())
+    repeatable = [run for run in unfinished if not run.config.parent]  # the others need their parent
+    outdated = any(map(is_outdated, repeatable))
+    # Resuming may have failed for good, as when the images have changed.
+    stuck = [run for run in repeatable if outdated or run.status == "failed" or run.id in refused]
     with refusable():
         if unfinished and not outdated and st.button("Resume", key=f"resume-{key}"):
+            refused |= (names := {run.id for run in unfinished})
             user.resume(unfinished, pace)
+            refused -= names
             return list(runs)
         why = "The method has changed since this run began, so it cannot be resumed." if outdated else None
         if stuck and st.button("Train again", key=f"again-{key}", help=why):

@@ -185,8 +185,13 @@ class Workspace:
         readings.save(self.owner, dataset, settings)
 
     def runs_on(self, upload: str) -> list[Run]:
-        """Those that have it as their images or their label table."""
-        return [run for run in self.runs() if upload in (run.config.dataset, run.config.labels)]
+        """Those that have it as their images or their label table, or go on from a run that did."""
+
+        def uses(run: Run) -> bool:
+            earlier = (about.config.get(key) for about in run.manifest.ancestors for key in ("dataset", "labels"))
+            return upload in (run.config.dataset, run.config.labels, *earlier)
+
+        return list(filter(uses, self.runs()))
 
     def remove_upload(self, name: str) -> None:
         """Its label table goes too, unless other images are read with it."""

@@ -2,10 +2,12 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from ccl.data import uploads
 from ccl.hosting.host import Host
 from ccl.hosting.limits import Limits
 from ccl.hosting.visitor import Visitor
 from tests.app.test_pages import html, markdown
+from tests.data.own_samples import as_zip, filled
 
 SLOW = 1000  # seconds a task, which holds a run at its first steps
 
@@ -50,3 +52,16 @@ def test_delete_says_whether_the_run_is_gone(host, visit, tiny, until):
         app.button(key=f"delete-{run.id}").click()  # AppTest cannot draw a dialog alone
         assert after in html(app.button(key="delete").click().run())
     assert (shared.path.exists(), own.path.exists(), visitor_of(app, host).runs()) == (True, False, [])
+
+
+def test_a_run_whose_images_have_changed_offers_to_train_again(host, visit, tiny, until, tmp_path):
+    app, names = visit("runs"), ("ash", "elm", "fir", "oak")
+    ann = visitor_of(app, host)
+    name = ann.upload("a.zip", as_zip(tmp_path / "a.zip", filled(*names)).read_bytes())
+    ((run, _),) = ann.start([tiny(dataset=name, tasks=2)], pace=SLOW)
+    ann.stop_run(run)
+    until(lambda: not host.queue.jobs())
+    as_zip(uploads.location(name), filled(*names, count=12))
+    assert "has changed" in html(app.run().button(key=f"resume-{run.id}").click().run())
+    app.button(key=f"again-{run.id}").click().run()
+    until(lambda: [run.status for run in ann.runs()] == ["finished", "stopped"])

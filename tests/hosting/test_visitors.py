@@ -19,6 +19,7 @@ from ccl.jobs.queue import JobQueue
 from ccl.jobs.quota import size_on_disk
 from ccl.jobs.threads import Threads
 from ccl.settings.experiment import Experiment
+from tests.data.own_samples import as_zip, filled
 
 SLOW = 1000  # seconds a task, which holds a run at its first steps
 
@@ -260,3 +261,16 @@ def test_a_stored_reading_opens_and_a_damaged_one_is_named(home):
     next(home.glob("readings/local/*.json")).write_text("{")
     with pytest.raises(ccl.UserError, match="damaged"):
         readings.load("local", name)
+
+
+def test_a_run_that_goes_on_from_another_depends_on_both_uploads(visitor, tiny, until, tmp_path):
+    ann = visitor("ann")
+    old, new = (
+        ann.upload("a.zip", as_zip(tmp_path / "a.zip", filled(*names)).read_bytes())
+        for names in (("ash", "elm", "fir", "oak"), ("box", "yew"))
+    )
+    parent = started(ann, tiny(dataset=old, tasks=2))
+    until(lambda: not ann.queue.jobs())
+    (child,) = ann.learn([parent], new)
+    until(lambda: not ann.queue.jobs())
+    assert (child.status, ann.runs_on(old), ann.runs_on(new)) == ("finished", [child, parent], [child])
