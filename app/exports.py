@@ -61,7 +61,7 @@ def of_run(run: Run) -> None:
         return
     sentence("The weights of all its networks, as safetensors.")
     download("Weights", f"{run.id}{network.WEIGHTS_SUFFIX}", lambda: network.export_weights(run))
-    sentence("The predicting network, for plain PyTorch, and an example of loading it.")
+    sentence("The predicting network, which takes photos of any size, and an example that labels one in plain PyTorch.")
     try:
         restore_classifier(run)
     except UserError as error:
@@ -70,6 +70,8 @@ def of_run(run: Run) -> None:
         with st.container(horizontal=True):
             download("Network", f"{run.id}{network.SUFFIX}", lambda: network.export_network(run))
             download("Example", "load_network.py", network.EXAMPLE.encode)
+            if network.has_onnx():
+                download("ONNX", f"{run.id}{network.ONNX_SUFFIX}", lambda: network.export_onnx(run))
     sentence("This command repeats the run.")
     st.code(run.config.command(), "bash", wrap_lines=True)
 

@@ -32,7 +32,7 @@ if view == "filter":
     if catalog.is_ready(dataset):
         config = RunConfig(dataset=dataset, **datasets.reading(state))
         with image:
-            chosen = subject.pick(state, Experiment(config).scenario, default="photo")
+            chosen = subject.pick(state, lambda: Experiment(config).scenario, default="photo")
         if chosen:
             filters.show(chosen, dataset, state)
     else:

@@ -1,12 +1,12 @@
 import streamlit as st
 
-from app import presenter
+from app import navigation, presenter
 from app.forms import backbones, datasets, preview, training
 from app.page_state import PageState
 from app.room import showing
 from app.text import notice
 from app.watch import panel
-from app.workspace import was_refused
+from app.workspace import was_refused, workspace
 from ccl.data import catalog
 from ccl.errors import UserError
 
@@ -69,3 +69,5 @@ with st.container():
 if runs:
     with st.container(key="watch"):
         showing.offer(runs, panel.watch(runs, state))
+    if finished := [run for run in runs if run.history().final and workspace().owns(run)]:
+        navigation.link("shape", "Label a photo of your own", view="saliency", source="upload", run=finished[-1].id)

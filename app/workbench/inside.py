@@ -28,10 +28,11 @@ _diagnose = lru_cache(maxsize=16)(layers.diagnose)
 
 def where_it_looks(scope: Scope, state: PageState) -> None:
     learner = scope.learner
-    chosen = subject.pick(state, learner.scenario)
-    if chosen is None:
+    chosen = subject.pick(state, lambda: learner.scenario)
+    if chosen is None or (task := subject.pick_task(state, chosen, [learner])) is None:
         return
-    image, task = chosen.fitted(learner), min(chosen.task, learner.task)
+    image, task = chosen.fitted(learner), min(task, learner.task)
+    told = task + 1 if learner.method.setup.scenario == "task" else None
     kind = state.segments("Detail", "detail", KINDS)
     items, in_regions = [(image, chosen.caption)], False
     for network in learner.method.networks:
@@ -41,10 +42,10 @@ def where_it_looks(scope: Scope, state: PageState) -> None:
         heat = attention.regions(learner, image, task, network) if kind == "regions" else None
         in_regions |= heat is not None
         shown = _coloured(attention.pixels(learner, image, task, network)) if heat is None else _overlaid(heat, view)
-        chances = learner.probabilities(image[None], task, network)[0]
+        chances = learner.labeller.probabilities(image[None], network, told)[0]
         if network in learner.method.second_view_networks[:1]:  # they all see the same
             items.append((view, f"What the {title(network).lower()} sees"))
-        items.append((shown, f"{title(network)}\n{learner.scenario.outputs[chances.argmax()]}, {chances.max():.0%}"))
+        items.append((shown, f"{title(network)}\n{learner.outputs[chances.argmax()]}, {chances.max():.0%}"))
     if in_regions:
         sentence("Each network's answer. The brighter a region, the more it speaks for that answer, as in Grad-CAM.")
     else:

@@ -80,18 +80,18 @@ def accuracies(runs: Sequence[Run], labels: Sequence[str], state: PageState) -> 
 
 def one_image(runs: Sequence[Run], labels: Sequence[str], state: PageState) -> None:
     states = [final_snapshot(run) for run in runs]
-    chosen = subject.pick(state, states[0].scenario)
+    chosen = subject.pick(state, lambda: states[0].scenario)
     name, severity = corruption_sliders(state)
-    if chosen is None:
+    if chosen is None or (told := subject.pick_task(state, chosen, states)) is None:
         return
     rows = []
     for learner, label in zip(states, labels, strict=True):
-        clean, task = chosen.fitted(learner)[None], min(chosen.task, learner.task)
+        clean, task = chosen.fitted(learner)[None], min(told, learner.task)
         chances = [
             learner.probabilities(view, task, learner.method.predictor)[0]
             for view in (clean, corrupt(clean, name, severity))
         ]
-        rows.append([label, *(f"{learner.scenario.outputs[p.argmax()]}, {p.max():.0%}" for p in chances)])
+        rows.append([label, *(f"{learner.outputs[p.argmax()]}, {p.max():.0%}" for p in chances)])
     small = chosen.fitted(states[0])
     pictures = [(chosen.image, chosen.caption), (corrupt(chosen.image[None], name, severity)[0], "Damaged")]
     if small is not chosen.image:

@@ -60,6 +60,15 @@ def beyond_pdflatex(latex: str) -> str:
     return "".join(dict.fromkeys(UNUSUAL.findall(latex)))
 
 
+def csv_line(cells: Sequence[Cell]) -> str:
+    """Undefined cells are empty. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    safe = [f"'{c}" if isinstance(c, str) and c.lstrip().startswith(FORMULA_STARTS) else c for c in cells]
+    out = io.StringIO()
+    # All text is quoted, for the spreadsheets that also split at semicolons.
+    csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="").writerow(safe)
+    return out.getvalue()
+
+
 @dataclass(frozen=True)
 class Table:
     """The first column names the rows. `spans` has a heading above each header; equal neighbours share theirs."""
@@ -75,15 +84,7 @@ class Table:
         return [["n/a" if cell is None else str(cell) for cell in row] for row in self.rows]
 
     def csv(self) -> str:
-        """Undefined cells are empty. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-
-        def safe(cell: Cell) -> Cell:
-            return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(FORMULA_STARTS) else cell
-
-        out = io.StringIO()
-        # All text is quoted, for the spreadsheets that also split at semicolons.
-        csv.writer(out, quoting=csv.QUOTE_NONNUMERIC).writerows(map(safe, row) for row in (self.headers, *self.rows))
-        return out.getvalue()
+        return "".join(f"{csv_line(row)}\r\n" for row in (self.headers, *self.rows))
 
     def latex(self) -> str:
         def line(cells: Sequence[str]) -> str:

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from ccl.cli import backbones, data, doctor, inspect, methods, research, results, serve, train, tune
+from ccl.cli import backbones, data, doctor, inspect, methods, predict, research, results, serve, train, tune
 from ccl.cli.output import notify
 from ccl.errors import UserError
 from ccl.paths import clear_drafts
@@ -23,6 +23,7 @@ for command in (
     train.train,
     train.resume,
     train.learn,
+    predict.predict,
     inspect.show,
     inspect.runs,
     methods.methods,

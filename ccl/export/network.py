@@ -1,38 +1,66 @@
-"""A run's networks for use elsewhere: the predicting one as a program, and all of them as weights."""
+"""A run's networks for use elsewhere: the predicting one as a program or in ONNX, and all of them as weights."""
 
 import io
 import json
+import logging
 import threading
+import warnings
 from collections.abc import Mapping
 from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import save
 from torch import Tensor, nn
 
+from ccl.data.dataset import Recipe
 from ccl.errors import UserError
-from ccl.store.restore import final_state, restore_classifier
+from ccl.export.fitting import fitted
+from ccl.store.restore import data_summary, final_state, restore_classifier
 from ccl.store.run import Run
 from ccl.training.classifier import Classifier
+from ccl.version import __version__
 from ccl.vision.shape_program import traceable_shape_view
 
-SUFFIX, WEIGHTS_SUFFIX = ".pt2", ".safetensors"
+SUFFIX, WEIGHTS_SUFFIX, ONNX_SUFFIX = ".pt2", ".safetensors", ".onnx"
+PRODUCER = "CCL Lab"
+OTHER_WAY = "Export its weights instead."
 EXAMPLE = '''\
-"""Load an exported network. It needs PyTorch alone: python load_network.py FILE.pt2"""
+"""Label photos with an exported network. It needs only PyTorch and Pillow.
 
+python load_network.py FILE.pt2 PHOTO... [--task N]
+"""
+
+import argparse
 import json
-import sys
 
 import torch
+from PIL import Image, ImageOps
+
+parser = argparse.ArgumentParser()
+parser.add_argument("file")
+parser.add_argument("photos", nargs="*")
+parser.add_argument("--task", type=int, help="in Task-IL, the photos' task, from 1")
+given = parser.parse_args()
 
 extra = {"about.json": ""}
-network = torch.export.load(sys.argv[1], extra_files=extra).module()
+network = torch.export.load(given.file, extra_files=extra).module()
 about = json.loads(extra["about.json"])
+if not given.photos:
+    print("Name some photos. Each gets one of", about["outputs"])
+elif about["needs_tasks"] and not given.task:
+    parser.error("this network must be told the task, as --task N")
 
-images = torch.zeros(2, *about["image_shape"], dtype=torch.uint8)  # yours: (N, height, width, channels), 0 to 255
-tasks = torch.zeros(len(images), dtype=torch.int64)  # in Task-IL, each image's task, from 0
-logits = network(images, tasks) if about["needs_tasks"] else network(images)
-print([about["outputs"][best] for best in logits.argmax(1)])
+channels = about["image_shape"][2]
+for path in given.photos:
+    photo = ImageOps.exif_transpose(Image.open(path)).convert("RGB" if channels == 3 else "L")
+    # uint8 (N, height, width, channels). Do not resize: the network does that as its training did.
+    images = torch.frombuffer(bytearray(photo.tobytes()), dtype=torch.uint8).view(1, photo.height, photo.width, -1)
+    logits = network(images, torch.tensor([given.task - 1])) if about["needs_tasks"] else network(images)
+    probability, best = logits[0].softmax(0).max(0)
+    print(f"{path}: {about['outputs'][best]} ({probability:.0%})")
 '''
 _tracing = threading.Lock()  # the exporter has global state
 
@@ -40,14 +68,17 @@ _tracing = threading.Lock()  # the exporter has global state
 class _Traceable(nn.Module):
     """Answers for every task and then picks, since a traced program cannot branch on the tasks that it is given."""
 
-    def __init__(self, classifier: Classifier, example: Tensor) -> None:
+    def __init__(self, classifier: Classifier, recipe: Recipe, example: Tensor) -> None:
         super().__init__()
         (method,) = classifier.method
         self.logits, self.masks = partial(classifier.logits, edges=traceable_shape_view), method.task_masks
+        self.recipe, example = recipe, fitted(example, recipe)
+        self.logits(example, 0 if method.setup.scenario == "task" else None)  # a frozen backbone loads at first use
         tasks = range(len(self.masks)) if method.setup.scenario == "task" else ()
         self.one_pass = all(torch.equal(self.logits(example, task), self.logits(example, 0)) for task in tasks)
 
     def forward(self, images: Tensor, tasks: Tensor | None = None) -> Tensor:
+        images = fitted(images, self.recipe)
         if tasks is None:
             return self.logits(images, None)
         logits = self.logits(images, 0)
@@ -57,25 +88,66 @@ class _Traceable(nn.Module):
 
 
 def export_network(run: Run) -> bytes:
-    """A torch.export program from uint8 (N, H, W, C) images to logits. EXAMPLE loads it."""
-    classifier = restore_classifier(run)
-    shape, needs_tasks = classifier.method[0].setup.image_shape, run.config.scenario == "task"
-    images = torch.randint(256, (3, *shape), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
-    inputs = (images, torch.zeros(3, dtype=torch.int64)) if needs_tasks else (images,)
-    about = {"run": run.id, "image_shape": shape, "outputs": classifier.outputs, "needs_tasks": needs_tasks}
+    """A torch.export program from uint8 (N, H, W, C) images of any size to logits. EXAMPLE loads it."""
     out = io.BytesIO()
     with _tracing, torch.no_grad():
-        classifier(*inputs)  # a frozen backbone loads at its first use, which must not be traced
-        any_count = [{0: torch.export.Dim.DYNAMIC}] * len(inputs)
-        try:
-            program = torch.export.export(_Traceable(classifier, images), inputs, dynamic_shapes=tuple(any_count))
-        except RuntimeError as error:
-            raise UserError("PyTorch cannot trace how this method predicts. Export its weights instead.") from error
-        graphs = (part.graph for part in program.graph_module.modules() if isinstance(part, torch.fx.GraphModule))
-        for node in (node for graph in graphs for node in graph.nodes):
-            node.meta.pop("stack_trace", None)  # it names this machine's files
+        program, about = _traced(run)
         torch.export.save(program, out, extra_files={"about.json": json.dumps(about)})
     return out.getvalue()
+
+
+def export_onnx(run: Run) -> bytes:
+    """An ONNX model from uint8 (N, H, W, 3) photos of any size to logits, with their names under "classes"."""
+    if not has_onnx():
+        raise UserError('Writing ONNX needs onnxscript. Install it with: pip install ".[onnx]"')
+    import onnx
+
+    for name in ("torch.onnx", "onnxscript"):  # their warnings are about their own insides
+        logging.getLogger(name).setLevel(logging.ERROR)
+    with _tracing, torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        program, about = _traced(run, channels=3)
+        names = ["images", "tasks"][: 1 + about["needs_tasks"]]
+        try:
+            converted = torch.onnx.export(program, input_names=names, output_names=["logits"], verbose=False)
+        except torch.onnx.OnnxExporterError as error:
+            raise UserError(f"ONNX cannot express how this method predicts. {OTHER_WAY}") from error
+    assert converted is not None
+    converted.rename_axes(dict(zip(converted.model.graph.inputs[0].shape or (), "NHW", strict=False)))  # type: ignore[arg-type]
+    model = converted.model_proto
+    for part in (model.graph, *model.graph.node, *model.graph.input, *model.graph.output, *model.graph.value_info):
+        del part.metadata_props[:]  # the exporter's notes on where each part came from
+    model.producer_name, model.producer_version = PRODUCER, __version__
+    onnx.helper.set_model_props(model, {"classes": json.dumps(about["outputs"]), "run": run.id})
+    return model.SerializeToString()
+
+
+def has_onnx() -> bool:
+    return find_spec("onnxscript") is not None
+
+
+def is_onnx_file(path: Path) -> bool:
+    """Whether `export_onnx` wrote it. A model's first fields name its producer."""
+    with path.open("rb") as file:
+        return PRODUCER.encode() in file.read(16)
+
+
+def _traced(run: Run, channels: int | None = None) -> tuple[torch.export.ExportedProgram, dict[str, Any]]:
+    """The program, for images with the network's own channels unless others are given, and what its user must know."""
+    classifier, recipe = restore_classifier(run), data_summary(run, final_state(run)).recipe
+    shape, needs_tasks = classifier.method[0].setup.image_shape, run.config.scenario == "task"
+    about = {"run": run.id, "image_shape": shape, "outputs": classifier.outputs, "needs_tasks": needs_tasks}
+    seeded, free = torch.Generator().manual_seed(0), torch.export.Dim.DYNAMIC
+    images = torch.randint(256, (5, 23, 37, channels or shape[2]), dtype=torch.uint8, generator=seeded)
+    inputs = (images, torch.zeros(len(images), dtype=torch.int64))[: 1 + needs_tasks]
+    axes = ({0: free, 1: free, 2: free}, {0: free})[: len(inputs)]
+    try:
+        program = torch.export.export(_Traceable(classifier, recipe, images).eval(), inputs, dynamic_shapes=axes)
+    except RuntimeError as error:
+        raise UserError(f"PyTorch cannot trace how this method predicts. {OTHER_WAY}") from error
+    graphs = (part.graph for part in program.graph_module.modules() if isinstance(part, torch.fx.GraphModule))
+    for node in (node for graph in graphs for node in graph.nodes):
+        node.meta.pop("stack_trace", None)  # it names this machine's files
+    return program, about
 
 
 def export_weights(run: Run) -> bytes:

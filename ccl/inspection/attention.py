@@ -52,7 +52,7 @@ def pixels(state: Snapshot, image: Images, task: int, network: str) -> Heat:
 
 def _shares(state: Snapshot, image: Images, task: int, network: str) -> list[Share]:
     """For each voter: its logit for the common answer, the input that this can be differentiated by, and its layers."""
-    method, known = state.method, task if state.scenario.task_known else None
+    method, known = state.method, task if state.method.setup.scenario == "task" else None
     batch = Batch(state.examples(Split(image[None], np.zeros(1, np.int64)), task, network, from_pixels=True))
     passes = []
     for voter in method.voters(network):

@@ -13,7 +13,8 @@ from ccl.data.scenario import Scenario
 from ccl.errors import UserError
 from ccl.methods.parts.batch import Examples
 from ccl.store import checkpoints
-from ccl.store.restore import data_summary, experiment_of, restore
+from ccl.store.labeller import Labeller
+from ccl.store.restore import experiment_of, restore
 from ccl.store.run import Run
 from ccl.training import devices, feeding
 from ccl.training.evaluation import evaluating, logits_of, score, spread_rows
@@ -24,9 +25,11 @@ from ccl.vision.corruptions import corrupt
 class Snapshot:
     def __init__(self, run: Run, state: State) -> None:
         config = run.config
-        self.run, self.outputs = run, data_summary(run, state).outputs
+        self.run = run
         self.device = devices.for_viewing(config.device, config.backbone)
         self.method = restore(run, state, self.device).eval()
+        self.labeller = Labeller(run, state, self.method)
+        self.outputs = self.labeller.classes
         self.step: int = state["clock"]["total_steps"]
         self.task: int = state["clock"]["task"]
 

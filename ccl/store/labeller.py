@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ccl.data.dataset import Images, Recipe, Split
+from ccl.data.dataset import Images, Split
 from ccl.data.own.inputs import Picture, Source, as_input, read_inputs
 from ccl.errors import UserError, unknown
 from ccl.methods.base import Method
@@ -38,9 +38,8 @@ class Labeller:
     def __init__(self, run: StoredRun, state: State, method: Method) -> None:
         """`method` is the run's, restored from `state`."""
         data = data_summary(run, state)
-        height, width, channels = data.image_shape
         self.method, self.classes, self.task_names = method, data.outputs, run.manifest.task_names
-        self.recipe = Recipe((width, height), channels, run.config.reading.fit)
+        self.recipe = data.recipe
         self._turn = threading.Lock()  # `evaluating` sets the modules' mode, and sets it back
 
     @classmethod
