@@ -11,7 +11,7 @@ from ccl.methods import METHODS
 from ccl.research.compare import Group, dataset_title, pool
 from ccl.settings.fields import as_text
 
-Place = tuple[tuple[str, Any], ...]  # the settings that make a row or a column, with their values
+Heading = tuple[tuple[str, Any], ...]  # the settings that make a row or a column, with their values
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def arrange(groups: Sequence[Group], layout: TableSpec) -> Grid:
     # The method is always named, and with it whatever makes one of its variants another method.
     chosen = (*layout.rows, *layout.columns)
 
-    def place(group: Group, keys: Sequence[str]) -> Place:
+    def place(group: Group, keys: Sequence[str]) -> Heading:
         variant = [key for key in group.variant if "method" in keys and key not in chosen]
         return tuple((key, group.facts[key]) for key in (*keys, *variant) if group.has(key))
 
@@ -107,13 +107,13 @@ def arrange(groups: Sequence[Group], layout: TableSpec) -> Grid:
     )
 
 
-def _split(rows: dict[Group, Place], spots: dict[Group, list[int]]) -> dict[Group, Place]:
+def _split(rows: dict[Group, Heading], spots: dict[Group, list[int]]) -> dict[Group, Heading]:
     """Groups are never merged. Where two would share a cell, their row is split by what they differ in."""
-    cells: dict[tuple[Place, int], list[Group]] = {}
+    cells: dict[tuple[Heading, int], list[Group]] = {}
     for group, columns in spots.items():
         for column in columns:
             cells.setdefault((rows[group], column), []).append(group)
-    further: dict[Place, set[str]] = {}
+    further: dict[Heading, set[str]] = {}
     for (row, _), rivals in cells.items():
         named = {key for group in rivals for key in group.differences}
         differing = (key for key in named if len({as_text(group.facts.get(key)) for group in rivals}) > 1)
@@ -123,7 +123,7 @@ def _split(rows: dict[Group, Place], spots: dict[Group, list[int]]) -> dict[Grou
     }
 
 
-def _order(place: Place) -> list[tuple[str, float, str]]:
+def _order(place: Heading) -> list[tuple[str, float, str]]:
     def rank(key: str, value: Any) -> tuple[str, float, str]:
         if key == "method":
             names = [name for name, method in METHODS.items() if not method.pools_tasks]
@@ -133,7 +133,7 @@ def _order(place: Place) -> list[tuple[str, float, str]]:
     return [rank(key, value) for key, value in place]
 
 
-def _name(place: Place, groups: Sequence[Group]) -> str:
+def _name(place: Heading, groups: Sequence[Group]) -> str:
     def word(key: str, value: Any) -> str:
         match key:
             case "dataset":

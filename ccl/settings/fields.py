@@ -21,7 +21,7 @@ Augment = Literal["auto", "none", "crop-flip", "strong"]
 Preset = Literal["lecture", "seminar", "paper"]
 DeviceName = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "fp32", "bf16"]
-Role = Literal[
+SettingRole = Literal[
     "condition",  # what every method in a fair comparison is put to alike
     "reading",  # how own images are read. What was read has a fingerprint
     "repeat",  # results are averaged over it
@@ -33,7 +33,9 @@ Role = Literal[
 ]
 
 
-def setting(default: Any, role: Role, help: str, *, filled: bool = False, option: bool = False, **limits: Any) -> Any:
+def setting(
+    default: Any, role: SettingRole, help: str, *, filled: bool = False, option: bool = False, **limits: Any
+) -> Any:
     """`filled` marks one that a preset or the data may fill in, and `option` one with a flag of its own."""
     extra = {"role": role, "filled": filled, "option": option} | limits.pop("extra", {})
     return Field(default, description=help, json_schema_extra=extra, **limits)
@@ -224,7 +226,7 @@ def marked(mark: Literal["role", "filled", "option"], *values: object) -> tuple[
     return tuple(name for name, extra in extras.items() if extra[mark] in values)
 
 
-def with_role(*roles: Role) -> tuple[str, ...]:
+def with_role(*roles: SettingRole) -> tuple[str, ...]:
     return marked("role", *roles)
 
 

@@ -66,7 +66,7 @@ def test_stretching_is_one_bilinear_resize(tmp_path):
 
 
 def test_a_named_dataset_has_a_recipe_too():
-    assert catalog.load("fashion").recipe == Recipe((28, 28), channels=1)
+    assert catalog.load("fashion").recipe == Recipe((28, 28), channels=1, fit="crop")
 
 
 def jpeg_claiming(width, height, **options):

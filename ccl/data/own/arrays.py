@@ -20,7 +20,7 @@ from ccl.data.own import depth, limits, pictures, splitting
 from ccl.data.own.files import open_zip
 from ccl.data.own.names import composed, natural, some
 from ccl.data.own.pictures import unpadded_size
-from ccl.data.own.reading import Notes, Pool, Progress, Reading, Role
+from ccl.data.own.reading import Notes, Pool, Reading, ReadProgress, Role
 from ccl.data.storage import allocate
 from ccl.errors import UserError
 
@@ -40,7 +40,7 @@ def is_npz(path: Path) -> bool:
     return path.is_file() and path.suffix.lower() == ".npz"
 
 
-def read_npz(path: Path, reading: Reading, progress: Progress, notes: Notes) -> Pool:
+def read_npz(path: Path, reading: Reading, progress: ReadProgress, notes: Notes) -> Pool:
     with open_zip(path) as archive:
         keys = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
         pairs = _pairs(keys, path)
@@ -209,7 +209,7 @@ def _spans_of(
 
 
 def _fill(
-    images: Images, stacks: dict[str, NDArray[Any]], spans: dict[str, Span], recipe: Recipe, progress: Progress
+    images: Images, stacks: dict[str, NDArray[Any]], spans: dict[str, Span], recipe: Recipe, progress: ReadProgress
 ) -> None:
     """Convert the stacks into `images`, a few at a time, so that no second float copy is made."""
     height, width = images.shape[1:3]

@@ -14,12 +14,12 @@ from ccl.data.own import depth, limits, pictures, splitting
 from ccl.data.own.files import File
 from ccl.data.own.names import PICTURE_SUFFIX, natural, some
 from ccl.data.own.pictures import Header, Size, Unreadable
-from ccl.data.own.reading import Notes, Place, Pool, Progress, Reading, Role, unclear
+from ccl.data.own.reading import Notes, Place, Pool, Reading, ReadProgress, Role, unclear
 from ccl.data.storage import allocate
 from ccl.errors import UserError
 
 Result = TypeVar("Result")
-Work = Callable[[BinaryIO, Header], Result]
+Decoder = Callable[[BinaryIO, Header], Result]
 
 # Pillow lets other threads run while it decodes. But a small picture's time goes to Python, which only processes share.
 SMALL_PIXELS, SMALL_BYTES = 100 * 100, 100_000
@@ -67,7 +67,7 @@ def pool_of(
     found: list[PictureFile],
     places: Mapping[str, Place],
     reading: Reading,
-    progress: Progress,
+    progress: ReadProgress,
     notes: Notes,
     class_order: Sequence[str] = (),
 ) -> Pool:
@@ -101,7 +101,9 @@ def pool_of(
     return pool
 
 
-def _decode(found: list[PictureFile], reading: Reading, may_keep: bool, progress: Progress, notes: Notes) -> _Decoded:
+def _decode(
+    found: list[PictureFile], reading: Reading, may_keep: bool, progress: ReadProgress, notes: Notes
+) -> _Decoded:
     """Small pictures that share one size may keep it. That is tried first, since only decoding shows a turned one."""
 
     def recipe_for(own: Size) -> Recipe:
@@ -142,7 +144,7 @@ def _decode(found: list[PictureFile], reading: Reading, may_keep: bool, progress
     return decoded
 
 
-def _fill_deep(decoded: _Decoded, roles: Indices, reading: Reading, progress: Progress, notes: Notes) -> None:
+def _fill_deep(decoded: _Decoded, roles: Indices, reading: Reading, progress: ReadProgress, notes: Notes) -> None:
     """Read the deep pictures again, now that their range can be known. Keeping them would take too much memory."""
     training = [each for row, each in decoded.extremes.items() if roles[row] == Role.TRAIN]
     span = depth.choose_span(reading.deep_range, training, list(decoded.extremes.values()), notes)
@@ -169,7 +171,7 @@ def _fill_deep(decoded: _Decoded, roles: Indices, reading: Reading, progress: Pr
         notes.warn(f"Some pictures have 8 bits and are not scaled like the others: {some(plain, 3)}.")
 
 
-def _each(work: Work[Result], found: Sequence[PictureFile], notes: Notes) -> Iterator[Result | Unreadable]:
+def _each(work: Decoder[Result], found: Sequence[PictureFile], notes: Notes) -> Iterator[Result | Unreadable]:
     """The results, in the order of the pictures."""
     import joblib
 

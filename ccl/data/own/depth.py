@@ -11,7 +11,7 @@ from ccl.data.dataset import Images, Span
 from ccl.data.own.reading import Notes
 from ccl.errors import UserError
 
-Values = NDArray[np.generic]  # (…, H, W, C)
+PixelValues = NDArray[np.generic]  # (…, H, W, C)
 
 USUAL_WHITES = (1, 255, 65535)
 OVERSHOOT = 0.01  # of white; resampling leaves floats a little outside their range
@@ -46,7 +46,7 @@ def show(span: Span) -> str:
     return "{:.7g} to {:.7g}".format(*span)
 
 
-def extremes(image: Values) -> Extremes:
+def extremes(image: PixelValues) -> Extremes:
     """Of an image's colour bands. A median of 3×3 pixels removes hot ones, and keeps any small object."""
     import cv2
 
@@ -103,7 +103,7 @@ def choose_span(asked: str | None, training: list[Extremes], everything: list[Ex
     return span
 
 
-def eight_bit(values: Values, span: Span) -> Images:
+def eight_bit(values: PixelValues, span: Span) -> Images:
     """A missing value becomes black."""
     low, high = span
     if values.dtype == np.uint8 and span == (0, 255):

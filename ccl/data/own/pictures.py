@@ -134,7 +134,7 @@ def decode(file: BinaryIO, needed_side: int) -> Image.Image:
     return _upright(image)
 
 
-def deep_values(file: BinaryIO) -> tuple[depth.Values, bytes | None]:
+def deep_values(file: BinaryIO) -> tuple[depth.PixelValues, bytes | None]:
     """A deep picture as (H, W, C), and its colour profile. Pillow keeps one band's bits; OpenCV reads the others."""
     import cv2
 
@@ -152,7 +152,7 @@ def deep_values(file: BinaryIO) -> tuple[depth.Values, bytes | None]:
     return decoded[..., None] if decoded.ndim == 2 else decoded[..., [2, 1, 0, 3][: decoded.shape[2]]], profile
 
 
-def from_values(values: depth.Values, recipe: Recipe, profile: bytes | None = None) -> Image.Image:
+def from_values(values: depth.PixelValues, recipe: Recipe, profile: bytes | None = None) -> Image.Image:
     kept = depth.eight_bit(
         values if recipe.fourth_band == "opacity" else values[..., :3], recipe.pixel_range or (0, 255)
     )

@@ -11,7 +11,7 @@ from ccl.data.own.arrays import is_npz, read_npz
 from ccl.data.own.files import SUFFIXES, File, Listing, Spool, is_parquet, listing, on_disk
 from ccl.data.own.limits import DEFAULT_LIMITS, IMAGE_SIZES, ReadLimits
 from ccl.data.own.names import PICTURE_SUFFIX, folder_of, natural, some, with_parents
-from ccl.data.own.reading import GUESSED, Notes, Pool, Progress, Reading, Role, Unclear, unclear
+from ccl.data.own.reading import GUESSED, Notes, Pool, Reading, ReadProgress, Role, Unclear, unclear
 from ccl.data.own.report import Import
 from ccl.errors import UserError
 
@@ -21,7 +21,7 @@ UNREADABLE = re.compile("damaged|not a picture|cannot be opened|limit")  # among
 def read(
     path: Path,
     reading: Reading = GUESSED,
-    progress: Progress | None = None,
+    progress: ReadProgress | None = None,
     table: Path | None = None,
     limits: ReadLimits = DEFAULT_LIMITS,
 ) -> Import:
@@ -61,7 +61,7 @@ def _check(reading: Reading) -> None:
         raise UserError(f"Unknown encoding '{reading.encoding}'. Examples are gbk, cp932 and cp1252.") from None
 
 
-def _pool(path: Path, table: Path | None, reading: Reading, progress: Progress, notes: Notes) -> Pool:
+def _pool(path: Path, table: Path | None, reading: Reading, progress: ReadProgress, notes: Notes) -> Pool:
     if not (path.is_dir() or path.is_file()):
         raise UserError(f"There is no file or folder at '{path}'. Give a folder, an archive or an .npz file.")
     if path.is_file() and path.suffix.lower() in (".npz", ".parquet") and (reading.layout or reading.labels):
@@ -72,7 +72,7 @@ def _pool(path: Path, table: Path | None, reading: Reading, progress: Progress, 
     return _read_pictures(path, outside, reading, progress, notes)
 
 
-def _read_pictures(path: Path, table: File | None, reading: Reading, progress: Progress, notes: Notes) -> Pool:
+def _read_pictures(path: Path, table: File | None, reading: Reading, progress: ReadProgress, notes: Notes) -> Pool:
     with listing(path, reading.encoding, notes) as listed:
         if shards := [] if reading.layout or reading.labels else _shards(listed):
             return _read_shards(shards, listed, reading, progress, notes)
@@ -99,7 +99,7 @@ def _shards(listed: Listing) -> list[File]:
     return shards
 
 
-def _read_shards(shards: list[File], listed: Listing, reading: Reading, progress: Progress, notes: Notes) -> Pool:
+def _read_shards(shards: list[File], listed: Listing, reading: Reading, progress: ReadProgress, notes: Notes) -> Pool:
     from ccl.data.own import parquet
 
     beside = sorted(set(listed.files) - set(shards), key=lambda file: natural(file.path))

@@ -13,9 +13,8 @@ from ccl.data.own.limits import DEFAULT_LIMITS, ReadLimits
 from ccl.data.own.names import some
 from ccl.errors import UserError, unknown
 
-Progress = Callable[[int, int], None]  # takes the images done and their total
+ReadProgress = Callable[[int, int], None]  # takes the images done and their total
 
-FIRST_READER, READER = 1, 2
 COMMON_SIDE, KEPT_SIDE = 32, 64
 
 
@@ -32,7 +31,6 @@ class Reading:
     fourth_band: FourthBand | None = None
     fit: Fit = "pad"
     group: str = "auto"
-    reader: int = READER
     # These two are no settings.
     input_size: int | None = None  # the side that a pretrained backbone wants
     like: Recipe | None = None  # of a learner's earlier images, which these are added to
