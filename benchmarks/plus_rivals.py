@@ -9,7 +9,7 @@ from ccl.methods.cls_er import CLSER, CLSERParams
 from ccl.methods.der import drift
 from ccl.methods.derpp import DERPlusPlus, DERPlusPlusParams
 from ccl.methods.params import param
-from ccl.methods.parts.averaging import follow, rate_and_decay
+from ccl.methods.parts.averaging import rate_and_decay, update_average
 from ccl.methods.parts.balancing import log_shares
 from ccl.methods.setup import Setup
 
@@ -32,7 +32,7 @@ class Averaged(ccl.ReplayLearner):
 
     def move_average(self, replay: ccl.Batch) -> None:
         self.average(replay.inputs)  # gathers batch-norm statistics
-        follow(self.average, self.working, *self.pace, self.clock, self.dice)
+        update_average(self.average, self.working, *self.pace, self.clock, self.dice)
 
 
 @ccl.register

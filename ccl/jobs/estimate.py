@@ -16,9 +16,9 @@ from cachetools import TLRUCache, cached
 from ccl.methods import METHODS
 from ccl.methods.base import Learner, Method
 from ccl.methods.parts.batch import Batch, Examples
-from ccl.methods.parts.importance import slope
+from ccl.methods.parts.importance import flat_gradient
 from ccl.methods.plugins import explaining_faults
-from ccl.methods.setup import Work
+from ccl.methods.setup import ExtraWork
 from ccl.networks.feature_cache import FeatureCache
 from ccl.networks.transfer import Transfer
 from ccl.settings.config import RunConfig
@@ -30,7 +30,7 @@ from ccl.training.interrupts import Interruptible
 
 TIMING_SECONDS, TIMED_IMAGES = 0.08, 64
 KEPT_SECONDS = 60  # a timing from a busy moment should not stand for good
-UPDATE_SECONDS, FLOPS_PER_SECOND = 2e-4, 5e10  # for the small parts of `Work`, which are not timed
+UPDATE_SECONDS, FLOPS_PER_SECOND = 4e-4, 5e10  # for the small parts of `ExtraWork`, which are not timed
 HOOK_SECONDS = 1.0  # a plug-in's hooks are timed for no longer
 
 
@@ -49,12 +49,12 @@ def seconds(config: RunConfig) -> float:
 
 
 @remembered
-def extra_work(experiment: Experiment) -> Work:
+def extra_work(experiment: Experiment) -> ExtraWork:
     """What a built-in method does between its steps, in the whole run."""
     method, params = experiment.config.method_type, params_of(experiment.config)
     setup = setup_of(experiment.config, experiment.scenario.summary, CPU)
     tasks = range(len(setup.task_sizes) if METHODS.is_built_in(method) else 0)
-    return sum((method.extra_work(task, params, setup) for task in tasks), Work())
+    return sum((method.extra_work(task, params, setup) for task in tasks), ExtraWork())
 
 
 @remembered
@@ -177,7 +177,7 @@ def _time(experiment: Experiment, image_shape: tuple[int, ...], takes_gradients:
         def two_gradients() -> None:
             assert isinstance(method, Learner)
             logits = method.working.eval()(Batch(data[:1]).inputs)[0]
-            (slope(logits[0], method).square() + slope(logits[-1], method).square()).sum().item()
+            (flat_gradient(logits[0], method).square() + flat_gradient(logits[-1], method).square()).sum().item()
 
         return _Timing(_quickest(step), _quickest(test) / len(data), takes_gradients and _quickest(two_gradients) / 2)
 

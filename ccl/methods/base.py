@@ -20,9 +20,9 @@ from ccl.methods.params import Params, ReplayParams
 from ccl.methods.parts import global_generators
 from ccl.methods.parts.batch import Batch, Examples, SecondView
 from ccl.methods.parts.buffers import Buffer, Reservoir
-from ccl.methods.parts.dice import Dice
-from ccl.methods.parts.optimisers import Descent
-from ccl.methods.setup import Clock, Phase, Setup, Work
+from ccl.methods.parts.optimisers import Optimizer
+from ccl.methods.parts.rng import Rng
+from ccl.methods.setup import Clock, ExtraWork, Phase, Setup
 from ccl.networks.transfer import Use
 from ccl.randomness import stream
 
@@ -99,7 +99,7 @@ class Method(nn.Module, ABC):
     def __init__(self, params: Params, setup: Setup) -> None:
         super().__init__()
         self.params, self.setup = params, setup
-        self.clock, self.dice = Clock(), Dice(setup.device)
+        self.clock, self.dice = Clock(), Rng(setup.device)
         masks = torch.full((len(setup.task_outputs), setup.outputs), MASKED)
         for task, outputs in enumerate(setup.task_outputs):
             masks[task, list(outputs)] = 0
@@ -126,9 +126,9 @@ class Method(nn.Module, ABC):
         return cls.title, {}
 
     @classmethod
-    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> ExtraWork:
         """What the three hooks below do in a task, for the time estimate. A plug-in's hooks are timed instead."""
-        return Work()
+        return ExtraWork()
 
     def take_over(self, earlier: Self) -> None:
         """Go on from the same method with fewer outputs. What belongs to the new ones stays as it was built."""
@@ -172,11 +172,11 @@ class Method(nn.Module, ABC):
         """What the Mechanism view shows. It is asked a few times in a task, the last before `end_task`."""
         return None
 
-    def descent(self, weights: Iterable[Tensor]) -> Descent:
+    def optimiser_for(self, weights: Iterable[Tensor]) -> Optimizer:
         """An optimiser for `weights` that follows the run's learning rate, momentum, weight decay and schedule."""
         p = self.params
         share = None if p.schedule == "constant" else self.rate_share
-        return Descent(weights, p.lr, p.momentum, p.weight_decay, p.optimiser, share)
+        return Optimizer(weights, p.lr, p.momentum, p.weight_decay, p.optimiser, share)
 
     def not_begun(self) -> list[nn.Module]:
         """The parts that wait for later tasks. They are as they were built, so they are neither counted nor saved."""
@@ -222,7 +222,7 @@ class Method(nn.Module, ABC):
 class Learner(Method):
     """A method with a working network that gradient descent trains."""
 
-    optimiser: Descent
+    optimiser: Optimizer
 
     def __init__(self, params: Params, setup: Setup) -> None:
         super().__init__(params, setup)
@@ -236,7 +236,7 @@ class Learner(Method):
 
     def make_optimiser(self) -> Any:
         """A method that is not capturable may use `torch.optim`."""
-        return self.descent(self.working.parameters())
+        return self.optimiser_for(self.working.parameters())
 
     def take_over(self, earlier: Self) -> None:
         super().take_over(earlier)
@@ -246,7 +246,7 @@ class Learner(Method):
         """Take one step down the sum of `losses`."""
         first, *rest = losses.values()
         total = sum(rest, first)
-        if isinstance(optimiser := cast("Descent | torch.optim.Optimizer", self.optimiser), Descent):
+        if isinstance(optimiser := cast("Optimizer | torch.optim.Optimizer", self.optimiser), Optimizer):
             optimiser.step(optimiser.gradients(total), scale)
         else:
             optimiser.zero_grad()

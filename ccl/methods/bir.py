@@ -14,7 +14,7 @@ from ccl.methods.params import Params, param, recipe
 from ccl.methods.parts import reports
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.conditional_decoder import ConditionalDecoder
-from ccl.methods.parts.optimisers import Descent, Rule
+from ccl.methods.parts.optimisers import Optimizer, Rule
 from ccl.methods.setup import Setup
 from ccl.networks.backbones import mlp
 from ccl.networks.network import Network
@@ -97,9 +97,9 @@ class BIR(Learner):
         """The layers that replay passes through."""
         return self.dense if self.internal else self.working
 
-    def make_optimiser(self) -> Descent:
-        self.sense_optimiser = self.descent(self.working.stages.parameters() if self.internal else ())
-        return self.descent([*self.encoder.parameters(), *self.decoder.parameters()])
+    def make_optimiser(self) -> Optimizer:
+        self.sense_optimiser = self.optimiser_for(self.working.stages.parameters() if self.internal else ())
+        return self.optimiser_for([*self.encoder.parameters(), *self.decoder.parameters()])
 
     def begin_task(self, data: Examples) -> None:
         self.old_encoder.load_state_dict(self.encoder.state_dict())

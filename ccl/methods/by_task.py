@@ -23,7 +23,7 @@ class NetworkPerTask(ByTask):
 
     def take(self, networks: Iterable[nn.Module]) -> None:
         self.working = nn.ModuleList(networks)
-        self.optimisers = [self.descent(network.parameters()) for network in self.working]
+        self.optimisers = [self.optimiser_for(network.parameters()) for network in self.working]
         self.optimiser = nn.ModuleList(self.optimisers)  # so that their momentum is saved
 
     def observe(self, batch: Batch) -> Losses:

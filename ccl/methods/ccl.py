@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from ccl.methods.base import Losses, ReplayLearner
 from ccl.methods.paper import MNIST, Published
 from ccl.methods.params import ReplayParams, param, weight
-from ccl.methods.parts.averaging import follow, rate_and_decay
+from ccl.methods.parts.averaging import rate_and_decay, update_average
 from ccl.methods.parts.batch import Batch, SecondView
 from ccl.methods.setup import Setup
 
@@ -101,7 +101,7 @@ class CCL(ReplayLearner):
             self.networks += ("shape",)
             # Fed RGB, a network with the same first weights would stay an exact copy, and have nothing to teach.
             self.shape = setup.network(index=int(params.shape_filter == "rgb"))
-            self.optimiser = self.descent([*self.working.parameters(), *self.shape.parameters()])
+            self.optimiser = self.optimiser_for([*self.working.parameters(), *self.shape.parameters()])
         if params.semantic_memory:
             self.networks += ("semantic",)
             self.predictor = "semantic"
@@ -140,7 +140,7 @@ class CCL(ReplayLearner):
         losses = self.descend(losses)  # each term reaches one network, so one backward pass serves both
         self.remember(batch)
         if p.semantic_memory:
-            follow(self.semantic, self.working, *self.pace, self.clock, self.dice)
+            update_average(self.semantic, self.working, *self.pace, self.clock, self.dice)
         return losses
 
     def supervised(self, logits: Tensor, batch: Batch, replay: Batch | None) -> Tensor:

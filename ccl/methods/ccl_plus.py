@@ -3,7 +3,7 @@ from torch import Tensor
 from ccl.methods.base import Losses
 from ccl.methods.ccl import CCL, CCLParams
 from ccl.methods.params import ReplayParams, param, recipe
-from ccl.methods.parts.averaging import follow
+from ccl.methods.parts.averaging import update_average
 from ccl.methods.parts.balancing import log_shares
 from ccl.methods.parts.batch import Batch
 from ccl.methods.setup import Setup
@@ -61,7 +61,7 @@ class CCLPlus(CCL):
         losses = super().observe(batch)  # CCL's step, with the shifted loss below
         if self.predictor == "vote":
             self.outline((self.recall() or batch).shapes)  # gathers batch-norm statistics over all classes
-            follow(self.outline, self.shape, *self.pace, self.clock, self.dice)
+            update_average(self.outline, self.shape, *self.pace, self.clock, self.dice)
         return losses
 
     def supervised(self, logits: Tensor, batch: Batch, replay: Batch | None) -> Tensor:

@@ -5,7 +5,7 @@ from torch.nn import functional as F
 from ccl.methods.base import Losses, ReplayLearner
 from ccl.methods.paper import MNIST, Published
 from ccl.methods.params import ReplayParams, param, weight
-from ccl.methods.parts.averaging import follow, rate_and_decay
+from ccl.methods.parts.averaging import rate_and_decay, update_average
 from ccl.methods.parts.batch import Batch
 from ccl.methods.setup import Setup
 
@@ -96,8 +96,8 @@ class CLSER(ReplayLearner):
         losses["new and replayed images"] = self.cross_entropy(self.working(both.inputs), both)
         losses = self.descend(losses)
         self.remember(batch)
-        follow(self.plastic, self.working, *self.plastic_pace, self.clock, self.dice)
-        follow(self.stable, self.working, *self.stable_pace, self.clock, self.dice)
+        update_average(self.plastic, self.working, *self.plastic_pace, self.clock, self.dice)
+        update_average(self.stable, self.working, *self.stable_pace, self.clock, self.dice)
         return losses
 
     def surer_memory(self, batch: Batch) -> Tensor:

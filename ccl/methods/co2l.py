@@ -11,8 +11,8 @@ from ccl.methods.paper import Published
 from ccl.methods.params import Params, Schedule, param, recipe, weight
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.buffers import BalancedBuffer
-from ccl.methods.parts.probe import features_of, fit_head
-from ccl.methods.setup import Phase, Setup, Work
+from ccl.methods.parts.linear_probe import features_of, fit_head
+from ccl.methods.setup import ExtraWork, Phase, Setup
 from ccl.networks.network import Network
 from ccl.vision.augment import as_inputs
 from ccl.vision.contrastive import distort, draw_colours, draw_crops
@@ -93,7 +93,7 @@ class Co2L(Learner):
         self.teacher = setup.network().requires_grad_(False)
         self.teacher_projector = self._projector().requires_grad_(False)
         trained = [*self.working.stages.parameters(), *self.projector.parameters()]
-        self.optimiser = self.descent(trained)
+        self.optimiser = self.optimiser_for(trained)
 
     def _projector(self) -> nn.Module:
         features = self.setup.architecture.features
@@ -139,11 +139,13 @@ class Co2L(Learner):
         return min((step + 1) / max(warm_up, 1), 1)
 
     @classmethod
-    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> ExtraWork:
         assert isinstance(params, Co2LParams)
         size = setup.task_sizes[task] + min(setup.buffer_size, sum(setup.task_sizes[:task]))
-        flops = 4 * params.probe_epochs * size * setup.architecture.features * setup.outputs
-        return Work(images=size, updates=params.probe_epochs * math.ceil(size / PROBE_BATCH), flops=flops)
+        flops = (
+            4 * params.probe_epochs * size * setup.architecture.features * (setup.outputs + 25)
+        )  # picking rows takes time too
+        return ExtraWork(images=size, updates=params.probe_epochs * math.ceil(size / PROBE_BATCH), flops=flops)
 
     def end_task(self, data: Examples) -> None:
         known = Examples.join([data, self.buffer.contents])

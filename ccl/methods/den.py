@@ -13,10 +13,10 @@ from ccl.methods.params import Params, param, weight
 from ccl.methods.parts import reports
 from ccl.methods.parts.anchor import Anchor
 from ccl.methods.parts.batch import Batch, Examples
+from ccl.methods.parts.linear_probe import CHUNK
 from ccl.methods.parts.optimisers import flat, unflat
-from ccl.methods.parts.probe import CHUNK
-from ccl.methods.parts.units import FREE, between, plastic
-from ccl.methods.setup import Phase, Setup, Work
+from ccl.methods.parts.units import FREE, between, masked_update
+from ccl.methods.setup import ExtraWork, Phase, Setup
 
 
 class DENParams(Params):
@@ -86,8 +86,8 @@ class DEN(ByTask, Learner):
         return [Phase(name, math.ceil(share * epochs)) for name, share in shares.items()]
 
     @classmethod
-    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
-        return Work(images=setup.task_sizes[task] if task else 0)
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> ExtraWork:
+        return ExtraWork(images=setup.task_sizes[task] if task else 0)
 
     @property
     def incoming(self) -> list[Tensor]:
@@ -106,7 +106,7 @@ class DEN(ByTask, Learner):
         losses = {"new images": self.cross_entropy(self.predict(batch, "working", task), batch)}
         if task:
             losses["drift"] = self.anchor(self.working)
-        with plastic(weights, unflat(self.moving, weights)):
+        with masked_update(weights, unflat(self.moving, weights)):
             losses = self.descend(losses)
             for layer in (*self.incoming, self.working.head.weight):
                 layer.detach().copy_(F.softshrink(layer.detach(), p.lr * p.sparsity))

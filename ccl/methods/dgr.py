@@ -10,7 +10,7 @@ from ccl.methods.paper import Published
 from ccl.methods.params import Params, param
 from ccl.methods.parts import reports
 from ccl.methods.parts.batch import Batch, Examples
-from ccl.methods.parts.optimisers import Descent
+from ccl.methods.parts.optimisers import Optimizer
 from ccl.methods.setup import Setup
 from ccl.networks.autoencoder import VAE
 from ccl.randomness import stream
@@ -61,7 +61,7 @@ class DGR(Learner):
         super().__init__(params, setup)
         make = partial(VAE, setup.input_shape, params.hidden, params.latents)
         self.generator = setup.build(make, "generator")
-        self.generator_optimiser = Descent(self.generator.parameters(), params.generator_lr, rule="adam")
+        self.generator_optimiser = Optimizer(self.generator.parameters(), params.generator_lr, rule="adam")
         self.old_generator = setup.build(make, "generator").requires_grad_(False)
         self.teacher = setup.network().requires_grad_(False)
 

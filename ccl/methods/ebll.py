@@ -9,9 +9,9 @@ from ccl.methods.lwf import LwF, LwFParams
 from ccl.methods.paper import Published
 from ccl.methods.params import Params, param, weight
 from ccl.methods.parts.batch import Examples
-from ccl.methods.parts.optimisers import Descent
-from ccl.methods.parts.probe import features_of
-from ccl.methods.setup import Setup, Work
+from ccl.methods.parts.linear_probe import features_of
+from ccl.methods.parts.optimisers import Optimizer
+from ccl.methods.setup import ExtraWork, Setup
 
 AUTOENCODER_LR = 0.01
 
@@ -63,10 +63,10 @@ class EBLL(LwF):
         return {"old codes": self.params.code_weight * torch.stack(drifts).sum()}
 
     @classmethod
-    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> ExtraWork:
         size = setup.task_sizes[task] if task < len(setup.task_sizes) - 1 else 0
         updates = 3 * setup.epochs * size / setup.batch_size  # three layers, where a head has one
-        return super().extra_work(task, params, setup) + Work(images=size, updates=updates)
+        return super().extra_work(task, params, setup) + ExtraWork(images=size, updates=updates)
 
     def end_task(self, data: Examples) -> None:
         p, task = self.params, self.clock.task
@@ -74,7 +74,7 @@ class EBLL(LwF):
             return
         features, encoder = features_of(self.working, data), self.encoders[task].requires_grad_(True)
         decoder = self.setup.build(partial(nn.Linear, p.code_size, features.shape[1]), "decoder", task)
-        optimiser = Descent([*encoder.parameters(), *decoder.parameters()], AUTOENCODER_LR, rule="adam")
+        optimiser = Optimizer([*encoder.parameters(), *decoder.parameters()], AUTOENCODER_LR, rule="adam")
         for _ in range(self.setup.epochs):
             for rows in self.dice.roll(lambda rng: rng.permutation(len(data))).split(self.setup.batch_size):
                 rebuilt = decoder(encoder(features[rows]).sigmoid())

@@ -9,8 +9,8 @@ from ccl.methods.params import Params, param, weight
 from ccl.methods.parts.anchor import Anchor
 from ccl.methods.parts.batch import Examples
 from ccl.methods.parts.importance import fisher, fisher_work
-from ccl.methods.parts.optimisers import flat, learning
-from ccl.methods.setup import Setup, Work
+from ccl.methods.parts.optimisers import flat, trainable
+from ccl.methods.setup import ExtraWork, Setup
 
 
 class EWCParams(Params):
@@ -51,12 +51,12 @@ class EWC(Anchored):
         self.anchor = Anchor(self.working, self.penalty_factor * params.strength, params)
 
     @classmethod
-    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> ExtraWork:
         assert isinstance(params, EWCParams)
         return fisher_work(task, params.fisher_samples, setup)
 
     def end_task(self, data: Examples) -> None:
-        fisher, weights = self.fisher(data), flat(learning(self.working)).detach()
+        fisher, weights = self.fisher(data), flat(trainable(self.working)).detach()
         self.anchor.importance += fisher
         self.anchor.position.lerp_(weights, (fisher / self.anchor.importance).nan_to_num_(1))
 

@@ -7,7 +7,7 @@ from ccl.methods.paper import Published
 from ccl.methods.params import Params, Schedule, param, recipe
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.buffers import Buffer
-from ccl.methods.setup import Phase, Setup, Work
+from ccl.methods.setup import ExtraWork, Phase, Setup
 
 
 class GDumbParams(Params):
@@ -71,8 +71,8 @@ class GDumb(Learner):
         return [Phase("collect", 0), Phase("train", params.effort * epochs)]
 
     @classmethod
-    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
-        return Work(updates=setup.task_sizes[task] / 10)  # the buffer takes images one by one
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> ExtraWork:
+        return ExtraWork(updates=setup.task_sizes[task] / 10)  # the buffer takes images one by one
 
     def begin_phase(self, name: str, data: Examples) -> None:
         if name == "collect":

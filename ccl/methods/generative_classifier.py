@@ -69,7 +69,7 @@ class GenerativeClassifier(Method):
         make = partial(VAE, setup.input_shape, params.hidden, params.latents)
         self.models = [setup.build(make, "generator", label) for label in range(setup.outputs)]
         # Only the current task's models learn, so their optimisers are handed on to the next task's.
-        self.optimisers = [self.descent(self.models[0].parameters()) for _ in max(setup.task_outputs, key=len)]
+        self.optimisers = [self.optimiser_for(self.models[0].parameters()) for _ in max(setup.task_outputs, key=len)]
         self.working, self.optimiser = nn.ModuleList(self.models), nn.ModuleList(self.optimisers)
         noise = self.models[0].draw_noise(stream(setup.seed, "scoring"), params.samples)
         self.register_buffer("scoring_noise", torch.from_numpy(noise).to(setup.device))

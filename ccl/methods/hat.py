@@ -9,8 +9,8 @@ from ccl.methods.paper import Published
 from ccl.methods.params import Params, param, weight
 from ccl.methods.parts import reports
 from ccl.methods.parts.batch import Batch, Examples
-from ccl.methods.parts.optimisers import Descent
-from ccl.methods.parts.units import between, gated_logits, plastic
+from ccl.methods.parts.optimisers import Optimizer
+from ccl.methods.parts.units import between, gated_logits, masked_update
 from ccl.methods.setup import Setup
 from ccl.randomness import stream
 
@@ -59,8 +59,8 @@ class HAT(ByTask, Learner):
         self.embeddings = nn.Parameter(torch.from_numpy(drawn).to(setup.device))
         self.register_buffer("taken", torch.zeros(sum(self.widths), device=setup.device))
 
-    def make_optimiser(self) -> Descent:
-        return self.descent([*self.working.parameters(), self.embeddings])
+    def make_optimiser(self) -> Optimizer:
+        return self.optimiser_for([*self.working.parameters(), self.embeddings])
 
     def observe(self, batch: Batch) -> Losses:
         p, task, slope = self.params, self.clock.task, self.dice.roll(self.draw_slope)
@@ -82,7 +82,7 @@ class HAT(ByTask, Learner):
         shares = [1 - mark for mark in between(self.working, self.taken.split(self.widths), own_outputs)]
         shares[-2:] = own_outputs[:, None], own_outputs  # the head
         own_embedding = (torch.arange(len(e), device=e.device) == task).float()[:, None]
-        with plastic(self.optimiser.weights, [*shares, own_embedding]):
+        with masked_update(self.optimiser.weights, [*shares, own_embedding]):
             self.optimiser.step([*gradients, to_embeddings])
         e.clamp_(-MAX_EMBEDDING, MAX_EMBEDDING)
         return {name: term.detach() for name, term in losses.items()}

@@ -7,8 +7,8 @@ from ccl.methods.paper import Published
 from ccl.methods.params import Params
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.buffers import BalancedBuffer
-from ccl.methods.parts.probe import features_of
-from ccl.methods.setup import Setup, Work
+from ccl.methods.parts.linear_probe import features_of
+from ccl.methods.setup import ExtraWork, Setup
 
 
 class ICaRL(Learner):
@@ -53,11 +53,11 @@ class ICaRL(Learner):
         self.register_buffer("has_mean", torch.zeros(setup.outputs, dtype=torch.bool, device=setup.device))
 
     @classmethod
-    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> ExtraWork:
         size, classes = setup.task_sizes[task], len(setup.task_outputs[task])
         herded = min(size, classes * setup.buffer_size)  # each looks through its class
         flops = 2 * herded * setup.architecture.features * size / classes
-        return Work(images=size + min(setup.buffer_size, sum(setup.task_sizes)), updates=herded / 4, flops=flops)
+        return ExtraWork(images=size + min(setup.buffer_size, sum(setup.task_sizes)), updates=herded / 4, flops=flops)
 
     def begin_task(self, data: Examples) -> None:
         self.teacher.load_state_dict(self.working.state_dict())

@@ -6,7 +6,7 @@ from ccl.methods.paper import Published
 from ccl.methods.params import Params, weight
 from ccl.methods.parts.anchor import Anchor
 from ccl.methods.parts.batch import Examples
-from ccl.methods.parts.optimisers import flat, learning, unflat
+from ccl.methods.parts.optimisers import flat, trainable, unflat
 from ccl.methods.setup import Setup
 
 NO_SETTING = "IMM has no published setting here. Online EWC's learning rate stands in, with De Lange et al.'s pull."
@@ -48,7 +48,7 @@ class MeanIMM(Anchored):
         self.anchor = Anchor(self.working, params.transfer, params)
         self.anchor.importance.fill_(1)
         if setup.scenario == "task":  # a new head has no solution to be held at
-            self.anchor.importance[-len(flat(learning(self.working.head))) :] = 0
+            self.anchor.importance[-len(flat(trainable(self.working.head))) :] = 0
         self.register_buffer("total_precision", torch.zeros_like(self.anchor.position))
 
     def precision(self, data: Examples) -> Tensor:
@@ -56,7 +56,7 @@ class MeanIMM(Anchored):
         return torch.ones_like(self.total_precision)
 
     def end_task(self, data: Examples) -> None:
-        precision, own = self.precision(data), learning(self.working)
+        precision, own = self.precision(data), trainable(self.working)
         self.total_precision += precision
         shares = unflat(precision / self.total_precision, own)
         pairs = zip(self.merged.parameters(), self.working.parameters(), strict=True)

@@ -6,8 +6,8 @@ from ccl.methods.params import Params, param
 from ccl.methods.parts import reports
 from ccl.methods.parts.batch import Examples
 from ccl.methods.parts.importance import fisher, fisher_work
-from ccl.methods.parts.optimisers import flat, learning
-from ccl.methods.setup import Setup, Work
+from ccl.methods.parts.optimisers import flat, trainable
+from ccl.methods.setup import ExtraWork, Setup
 
 EPSILON = 1e-8  # a weight that no task needs gets the plain mean
 
@@ -36,7 +36,7 @@ class ModeIMM(MeanIMM):
     params: ModeIMMParams
 
     @classmethod
-    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> ExtraWork:
         assert isinstance(params, ModeIMMParams)
         return fisher_work(task, params.fisher_samples, setup)
 
@@ -47,4 +47,4 @@ class ModeIMM(MeanIMM):
         """IMM is the exception: it holds all weights alike, and their importance counts only in the merge."""
         if not self.clock.task:
             return None
-        return reports.importance(self.total_precision, flat(learning(self.working)) - self.anchor.position)
+        return reports.importance(self.total_precision, flat(trainable(self.working)) - self.anchor.position)

@@ -61,7 +61,7 @@ class L2P(Method):
         self.working = Prompted(setup.transfer, setup.outputs, pool, params.chosen, setup.bf16, rng).to(setup.device)
         for tensor in self.working.head.parameters():
             nn.init.zeros_(tensor)
-        self.optimiser = self.descent(self.working.parameters())
+        self.optimiser = self.optimiser_for(self.working.parameters())
 
     def begin_task(self, data: Examples) -> None:
         self.optimiser.reset()

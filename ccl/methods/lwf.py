@@ -4,8 +4,8 @@ from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Learner, Losses
 from ccl.methods.paper import Published
 from ccl.methods.params import Params, param, weight
 from ccl.methods.parts.batch import Batch, Examples
-from ccl.methods.parts.probe import features_of, fit_head
-from ccl.methods.setup import Setup, Work
+from ccl.methods.parts.linear_probe import features_of, fit_head
+from ccl.methods.setup import ExtraWork, Setup
 
 
 class LwFParams(Params):
@@ -41,9 +41,9 @@ class LwF(Learner):
         self.teacher = setup.network().requires_grad_(False)
 
     @classmethod
-    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> ExtraWork:
         size = setup.task_sizes[task] if task and setup.scenario != "domain" else 0
-        return Work(images=size, updates=setup.epochs * size / setup.batch_size)
+        return ExtraWork(images=size, updates=setup.epochs * size / setup.batch_size)
 
     def begin_task(self, data: Examples) -> None:
         self.teacher.load_state_dict(self.working.state_dict())

@@ -4,9 +4,9 @@ from ccl.methods.paper import Published
 from ccl.methods.params import Params, param, weight
 from ccl.methods.parts.anchor import Anchor
 from ccl.methods.parts.batch import Examples
-from ccl.methods.parts.importance import open_outputs, single_answers, slope
-from ccl.methods.parts.optimisers import flat, learning
-from ccl.methods.setup import Setup, Work
+from ccl.methods.parts.importance import flat_gradient, open_outputs, single_answers
+from ccl.methods.parts.optimisers import flat, trainable
+from ccl.methods.setup import ExtraWork, Setup
 
 
 class MASParams(Params):
@@ -44,15 +44,15 @@ class MAS(Anchored):
         self.anchor = Anchor(self.working, params.strength, params)
 
     @classmethod
-    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> ExtraWork:
         assert isinstance(params, MASParams)
-        return Work(gradients=min(params.importance_samples, setup.task_sizes[task]))
+        return ExtraWork(gradients=min(params.importance_samples, setup.task_sizes[task]))
 
     def end_task(self, data: Examples) -> None:
         count, is_open = min(self.params.importance_samples, len(data)), open_outputs(self) == 0
         for logits, _ in single_answers(self, data, count):
-            self.anchor.importance += slope((logits * is_open).square().sum(), self).abs() / count
-        self.anchor.position.copy_(flat(learning(self.working)).detach())
+            self.anchor.importance += flat_gradient((logits * is_open).square().sum(), self).abs() / count
+        self.anchor.position.copy_(flat(trainable(self.working)).detach())
 
     def mechanism(self) -> Report | None:
         return self.anchor.report(self.working)

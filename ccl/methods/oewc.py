@@ -5,8 +5,8 @@ from ccl.methods.paper import MNIST, Published
 from ccl.methods.params import Params, param
 from ccl.methods.parts.batch import Examples
 from ccl.methods.parts.importance import fisher
-from ccl.methods.parts.optimisers import flat, learning
-from ccl.methods.setup import Setup, Work
+from ccl.methods.parts.optimisers import flat, trainable
+from ccl.methods.setup import ExtraWork, Setup
 
 
 class OnlineEWCParams(EWCParams):
@@ -35,13 +35,13 @@ class OnlineEWC(EWC):
     params: OnlineEWCParams
 
     @classmethod
-    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> ExtraWork:
         assert isinstance(params, OnlineEWCParams)
-        return Work(gradients=min(params.fisher_samples, setup.task_sizes[task]))
+        return ExtraWork(gradients=min(params.fisher_samples, setup.task_sizes[task]))
 
     def end_task(self, data: Examples) -> None:
         self.anchor.importance.mul_(self.params.gamma).add_(self.fisher(data))
-        self.anchor.position.copy_(flat(learning(self.working)).detach())
+        self.anchor.position.copy_(flat(trainable(self.working)).detach())
 
     def fisher(self, data: Examples) -> Tensor:
         return fisher(self, data, self.params.fisher_samples, true_label=True)

@@ -13,9 +13,9 @@ from ccl.methods.paper import Published
 from ccl.methods.params import Params, param
 from ccl.methods.parts import reports
 from ccl.methods.parts.batch import Batch, Examples
-from ccl.methods.parts.optimisers import learning, unflat
-from ccl.methods.parts.units import FREE, plastic
-from ccl.methods.setup import Phase, Setup, Work
+from ccl.methods.parts.optimisers import unflat
+from ccl.methods.parts.units import FREE, masked_update
+from ccl.methods.setup import ExtraWork, Phase, Setup
 
 SORTING_GRADIENTS = 20  # sorting the weights takes about as long as so many gradients
 _swapping = threading.Lock()  # functional_call swaps weights into a network that other viewers may be asking too
@@ -73,8 +73,8 @@ class PackNet(ByTask, Learner):
         return [Phase("train", epochs), Phase("prune", 0), Phase("retrain", math.ceil(params.retraining * epochs))]
 
     @classmethod
-    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
-        return Work(gradients=SORTING_GRADIENTS)
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> ExtraWork:
+        return ExtraWork(gradients=SORTING_GRADIENTS)
 
     def owners(self) -> dict[str, Tensor]:
         """For each layer, the task that each weight belongs to."""
@@ -99,8 +99,8 @@ class PackNet(ByTask, Learner):
         shares = {self.layers[name]: (owner == task).float() for name, owner in self.owners().items()}
         shares |= {self.working.head.weight: own_outputs[:, None], self.working.head.bias: own_outputs}
         if task:
-            shares = dict.fromkeys(learning(self.working), own_outputs.new_zeros(())) | shares
-        with plastic(list(shares), list(shares.values())):
+            shares = dict.fromkeys(trainable(self.working), own_outputs.new_zeros(())) | shares
+        with masked_update(list(shares), list(shares.values())):
             return self.descend({"new images": self.cross_entropy(self.working(batch.inputs), batch)})
 
     def predict(self, batch: Batch, network: str, task: int | None) -> Tensor:

@@ -16,7 +16,7 @@ from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.setup import Phase, Setup
 from ccl.networks import taps
 
-Path = list[list[int]]  # for each layer, the modules that it goes through
+Genotype = list[list[int]]  # for each layer, the modules that it goes through
 
 MAX_JUMP = 2  # of a mutation, in modules
 
@@ -66,10 +66,10 @@ class PathNet(ByTask):
         make_head = partial(nn.Linear, self.narrow.features, setup.outputs)
         self.heads = nn.ModuleList(setup.build(make_head, "head", task) for task in range(len(setup.task_sizes)))
         self.working = nn.ModuleList(module for layer in self.grid for module in layer)
-        self.optimisers = {part: self.descent(part.parameters()) for part in (*self.working, *self.heads)}
+        self.optimisers = {part: self.optimiser_for(part.parameters()) for part in (*self.working, *self.heads)}
         self.optimiser = nn.ModuleList(self.optimisers.values())  # so that their momentum is saved
-        self.paths: list[Path] = []  # of each task so far; the last is the one in training
-        self.population: list[Path] = []
+        self.paths: list[Genotype] = []  # of each task so far; the last is the one in training
+        self.population: list[Genotype] = []
         self.rivals: list[int] = []  # the tournament's two places in the population
         self.totals = [0.0, 0.0]  # and their losses in it
 
@@ -80,7 +80,7 @@ class PathNet(ByTask):
     def phases(cls, task: int, epochs: int, params: Params) -> Sequence[Phase]:
         return [Phase("evolve", epochs), Phase("settle", math.ceil(epochs / 4))]
 
-    def modules_on(self, paths: Sequence[Path]) -> list[nn.Module]:
+    def modules_on(self, paths: Sequence[Genotype]) -> list[nn.Module]:
         return [layer[m] for depth, layer in enumerate(self.grid) for m in sorted({m for p in paths for m in p[depth]})]
 
     def begin_task(self, data: Examples) -> None:

@@ -7,7 +7,7 @@ from ccl.methods.closed_form import ClosedForm, ClosedFormParams
 from ccl.methods.paper import Published
 from ccl.methods.params import Params, param
 from ccl.methods.parts.batch import Examples
-from ccl.methods.setup import Setup, Work
+from ccl.methods.setup import ExtraWork, Setup
 from ccl.randomness import stream
 
 RIDGES = 10.0 ** torch.arange(-3, 2.1, 0.5, dtype=torch.float64)  # as multiples of the mean of G's diagonal
@@ -70,10 +70,10 @@ class RanPAC(ClosedForm):
         self.targets.addmm_(wide.T, wanted)
 
     @classmethod
-    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> ExtraWork:
         assert isinstance(params, RanPACParams)
         images = 0 if params.ridge else min(CHOOSING_IMAGES, setup.task_sizes[task])
-        return Work(images=images, flops=2 * params.columns**3 + 4 * images**2 * (params.columns + 5 * images))
+        return ExtraWork(images=images, flops=2 * params.columns**3 + 4 * images**2 * (params.columns + 5 * images))
 
     def end_task(self, data: Examples) -> None:
         self.ridge = self.params.ridge or self.chosen_ridge(data)

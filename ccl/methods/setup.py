@@ -75,7 +75,7 @@ class Setup:
         return (self.batch_size,) * (full - 1) + last
 
     def build(self, make: Callable[[], AnyModule], purpose: str = "weights", index: int = 0) -> AnyModule:
-        with global_generators.TURN:
+        with global_generators.LOCK:
             return initialised(make, stream(self.seed, purpose, index), self.device)
 
     def network(self, index: int = 0) -> Network:
@@ -108,7 +108,7 @@ class Clock:
 
 
 @dataclass(frozen=True)
-class Work:
+class ExtraWork:
     """What a method does besides its steps, in units whose time can be judged before it runs."""
 
     images: float = 0  # passed through the network in batches, without gradients
@@ -116,5 +116,5 @@ class Work:
     updates: float = 0  # small steps, such as those of a linear head
     flops: float = 0  # of other arithmetic
 
-    def __add__(self, other: "Work") -> "Work":
-        return Work(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
+    def __add__(self, other: "ExtraWork") -> "ExtraWork":
+        return ExtraWork(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))

@@ -7,7 +7,7 @@ from ccl.methods.paper import Published
 from ccl.methods.params import Params, param, weight
 from ccl.methods.parts.anchor import Anchor
 from ccl.methods.parts.batch import Batch, Examples
-from ccl.methods.parts.optimisers import flat, learning
+from ccl.methods.parts.optimisers import flat, trainable
 from ccl.methods.setup import Setup
 
 
@@ -56,7 +56,7 @@ class SI(Learner):
         return {name: term.detach() for name, term in losses.items()}
 
     def end_task(self, data: Examples) -> None:
-        weights = flat(learning(self.working)).detach()
+        weights = flat(trainable(self.working)).detach()
         self.anchor.importance += self.credit / ((weights - self.anchor.position).square() + self.params.damping)
         self.anchor.position.copy_(weights)
         self.credit.zero_()

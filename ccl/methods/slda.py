@@ -4,7 +4,7 @@ from torch import Tensor
 from ccl.errors import UserError
 from ccl.methods.closed_form import ClosedForm, ClosedFormParams
 from ccl.methods.params import Params, param
-from ccl.methods.setup import Setup, Work
+from ccl.methods.setup import ExtraWork, Setup
 
 MAX_FEATURES = 4096  # their covariance takes 134 MB
 
@@ -49,8 +49,8 @@ class SLDA(ClosedForm):
         self.products.addmm_(exact.T, exact)
 
     @classmethod
-    def extra_work(cls, task: int, params: Params, setup: Setup) -> Work:
-        return Work(flops=setup.architecture.features**3)
+    def extra_work(cls, task: int, params: Params, setup: Setup) -> ExtraWork:
+        return ExtraWork(flops=setup.architecture.features**3)
 
     def solve(self) -> tuple[Tensor, Tensor]:
         means = self.means

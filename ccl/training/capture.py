@@ -17,7 +17,7 @@ from torch import Tensor
 
 from ccl.methods.base import Losses, Method
 from ccl.methods.parts.batch import Batch, Examples
-from ccl.methods.parts.dice import Dice, Draw
+from ccl.methods.parts.rng import Rng, Sampler
 from ccl.training import streams
 
 Recorder = Callable[[Callable[[], Losses], torch.device], Callable[[], Losses]]
@@ -46,16 +46,16 @@ def record_cuda_graph(step: Callable[[], Losses], device: torch.device) -> Calla
     return replay
 
 
-class _Tape(Dice):
+class _Tape(Rng):
     """Notes the draws of one eager step, and then answers a recording with the same tensors, in order."""
 
-    def __init__(self, dice: Dice) -> None:
+    def __init__(self, dice: Rng) -> None:
         super().__init__(dice.device)
         self.rng = dice.rng
-        self.draws: list[tuple[Draw, Tensor]] = []
+        self.draws: list[tuple[Sampler, Tensor]] = []
         self.playback: Iterator[Tensor] | None = None
 
-    def roll(self, draw: Draw) -> Tensor:
+    def roll(self, draw: Sampler) -> Tensor:
         if self.playback is None:
             self.draws.append((draw, super().roll(draw).clone()))
             return self.draws[-1][1]

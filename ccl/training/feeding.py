@@ -13,7 +13,7 @@ from ccl.data import storage
 from ccl.data.dataset import Images, Indices, Split
 from ccl.data.scenario import Scenario
 from ccl.methods.base import Method
-from ccl.methods.parts.batch import Examples, SecondView, Unread
+from ccl.methods.parts.batch import Examples, LazyExamples, SecondView
 from ccl.methods.setup import Setup
 from ccl.networks.feature_cache import FeatureCache
 from ccl.networks.transfer import scaled
@@ -75,7 +75,7 @@ class TaskLoader:
         if setup.reads_features:
             return Examples.join([read(rows[chunk]) for chunk in storage.chunks(images, len(rows))])
         outputs = torch.as_tensor(self.scenario.output_of_class[labels], device=setup.device)
-        return Unread(outputs, torch.full_like(outputs, task), read, next(storage.chunks(images)).stop)
+        return LazyExamples(outputs, torch.full_like(outputs, task), read, next(storage.chunks(images)).stop)
 
     def compute_features(self, progress: Callable[[float, float], None]) -> int:
         """Bring a frozen backbone's features of every image to the disk. Returns how many were not there yet."""

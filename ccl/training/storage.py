@@ -14,15 +14,17 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _NormBase
 
 from ccl.methods.base import Method
-from ccl.methods.parts.batch import Batch, Examples, Unread
+from ccl.methods.parts.batch import Batch, Examples, LazyExamples
 from ccl.methods.parts.buffers import Buffer
-from ccl.methods.parts.optimisers import Descent, learning
+from ccl.methods.parts.optimisers import Optimizer, trainable
 from ccl.networks.network import KeepsWeights
 
 Array = Tensor | NDArray[Any]
 
 SEQUENCES = list | tuple | set | frozenset | deque
-MODEL = nn.Parameter | _NormBase | KeepsWeights | Descent | torch.optim.Optimizer | torch.optim.lr_scheduler.LRScheduler
+MODEL = (
+    nn.Parameter | _NormBase | KeepsWeights | Optimizer | torch.optim.Optimizer | torch.optim.lr_scheduler.LRScheduler
+)
 
 
 def memory_bytes(method: Method) -> int:
@@ -45,8 +47,8 @@ class _Inventory:
     def __init__(self, method: Method, data_only: bool) -> None:
         self.method, self.data_only = method, data_only
         self.seen = {id(part): part for part in (method, method.params, method.setup, method.clock, method.dice)}
-        networks = [network for network in method.children() if learning(network)]
-        weights = [list(each) for n in networks for each in (n.parameters(), learning(n), n.state_dict().values())]
+        networks = [network for network in method.children() if trainable(network)]
+        weights = [list(each) for n in networks for each in (n.parameters(), trainable(n), n.state_dict().values())]
         self.weight_shapes = [_shapes(each) for each in weights if len(each) > 1]
         self.weight_counts = {(sum(map(math.prod, shapes)),) for shapes in self.weight_shapes}
 
@@ -74,7 +76,7 @@ class _Inventory:
         return isinstance(value, MODEL)
 
     def contents(self, value: Any) -> Iterable[Any]:
-        if isinstance(value, Unread):
+        if isinstance(value, LazyExamples):
             row = self.contents(value[:1]) if self.data_only else ()
             return [_blank(len(value) * column.nbytes, np.uint8) for column in row if column is not None]
         if self.data_only and isinstance(value, Buffer | Batch):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from ccl.data.dataset import Split
+from ccl.data.dataset import Recipe, Split
 from ccl.data.scenario import Scenario, Task
 from ccl.methods import METHODS
 from ccl.methods.parts.batch import Batch, Examples
@@ -42,7 +42,8 @@ def scenario_of(kind, shape=(10, 10, 1)):
             tasks.append(Task("", (0, *classes), np.r_[:2, new], new))
         else:
             tasks.append(Task("", classes, new, new))
-    return Scenario(kind, tuple(tasks), split, split, names, names[:outputs], np.arange(CLASSES) % outputs)
+    recipe = Recipe(shape[1::-1], shape[2])
+    return Scenario(kind, tuple(tasks), split, split, names, names[:outputs], np.arange(CLASSES) % outputs, recipe)
 
 
 def trainer_of(method, scenario=None, shape=(10, 10, 1), **settings):

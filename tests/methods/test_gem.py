@@ -30,11 +30,13 @@ def test_gem_takes_one_gradient_from_each_old_tasks_images():
     before, new = twin(method), batch_of(method, 2)
     stored = before.buffer.contents
 
-    def slope(images, labels):
+    def flat_gradient(images, labels):
         return gradient(ce(before.working(pixels(images)), labels), before.working.parameters())
 
-    old = torch.stack([slope(stored.images[stored.tasks == k], stored.labels[stored.tasks == k]) for k in (0, 1)])
-    g = slope(new.examples.images, new.labels)
+    old = torch.stack(
+        [flat_gradient(stored.images[stored.tasks == k], stored.labels[stored.tasks == k]) for k in (0, 1)]
+    )
+    g = flat_gradient(new.examples.images, new.labels)
     assert stored.tasks.bincount().tolist() == [3, 3] and (old @ g).min() < 0
     method.observe(new)
     assert_moved(method.working, before.working, -0.05 * (g + corrections(old, g, 0.5) @ old))

@@ -9,11 +9,11 @@ from scipy.stats import chisquare
 from torch import nn
 from torch.testing import assert_close
 
-from ccl.methods.parts.averaging import follow, rate_and_decay
+from ccl.methods.parts.averaging import rate_and_decay, update_average
 from ccl.methods.parts.batch import Examples
 from ccl.methods.parts.buffers import BalancedBuffer, Reservoir
-from ccl.methods.parts.dice import Dice
-from ccl.methods.parts.optimisers import Descent
+from ccl.methods.parts.optimisers import Optimizer
+from ccl.methods.parts.rng import Rng
 from ccl.methods.setup import Clock
 from tests.methods.bench import learner
 from tests.methods.by_hand import twin
@@ -33,7 +33,7 @@ def numbers_in(examples):
 
 
 def test_a_reservoir_keeps_every_example_with_the_same_chance():
-    dice, stream, kept = Dice(CPU), numbered(range(20)), []
+    dice, stream, kept = Rng(CPU), numbered(range(20)), []
     for _ in range(2000):
         buffer = Reservoir(3, stream)
         buffer.offer(stream[:10], dice)  # far more than it holds, so slots collide
@@ -44,7 +44,7 @@ def test_a_reservoir_keeps_every_example_with_the_same_chance():
 
 @given(st.integers(0, 12), st.lists(st.integers(1, 9), min_size=1, max_size=6), st.integers(1, 15))
 def test_a_reservoir_holds_and_samples_whole_distinct_examples(capacity, sizes, wanted):
-    dice, buffer, offered = Dice(CPU), Reservoir(capacity, numbered([0])), 0
+    dice, buffer, offered = Rng(CPU), Reservoir(capacity, numbered([0])), 0
     for size in sizes:
         buffer.offer(numbered(range(offered + 1, offered + size + 1)), dice)
         offered += size
@@ -85,7 +85,7 @@ def descend_both(ours, theirs, step):
 def test_descent_matches_torch(lr, momentum, decay, scale):
     assert_close(
         *descend_both(
-            lambda weights: Descent(weights, lr, momentum, decay),
+            lambda weights: Optimizer(weights, lr, momentum, decay),
             lambda weights: torch.optim.SGD(weights, lr * (scale or 1), momentum, weight_decay=decay),
             lambda optimiser, gradients: optimiser.step(gradients, scale and torch.tensor(scale)),
         )
@@ -97,7 +97,7 @@ def test_adam_matches_torch_on_channels_last_weights_and_leaves_frozen_ones(rule
     ours = nn.Sequential(nn.Conv2d(3, 4, 3), nn.Tanh(), nn.Conv2d(4, 2, 2)).to(memory_format=torch.channels_last)
     ours[0].bias.requires_grad_(False)
     theirs, images = twin(ours), torch.rand(5, 3, 6, 6)
-    optimiser = Descent(ours.parameters(), 0.01, weight_decay=0.1, rule=rule)
+    optimiser = Optimizer(ours.parameters(), 0.01, weight_decay=0.1, rule=rule)
     reference = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[rule](
         theirs.parameters(), 0.01, weight_decay=0.1
     )
@@ -124,11 +124,11 @@ def test_the_horizon_follows_the_length_of_a_task():
 
 
 def test_an_average_moves_with_its_rate_and_is_otherwise_untouched():
-    average, leader, dice, moves = nn.Linear(1, 1), nn.Linear(1, 1), Dice(CPU), []
+    average, leader, dice, moves = nn.Linear(1, 1), nn.Linear(1, 1), Rng(CPU), []
     nn.init.ones_(leader.weight)
     for _ in range(2000):
         nn.init.zeros_(average.weight)
-        follow(average, leader, 0.2, 0.75, Clock(total_steps=99), dice)
+        update_average(average, leader, 0.2, 0.75, Clock(total_steps=99), dice)
         moves.append(average.weight.item())
     assert set(moves) == {0, 0.25}
     assert moves.count(0.25) / 2000 == pytest.approx(0.2, abs=0.03)

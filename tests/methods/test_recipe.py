@@ -4,7 +4,7 @@ import pytest
 from torch.testing import assert_close
 
 from ccl.methods import METHODS
-from ccl.methods.parts.optimisers import Descent
+from ccl.methods.parts.optimisers import Optimizer
 from ccl.vision.augment import Augmentation
 from tests.methods.bench import advance, finish, logits_when_learned_and_last, trainer_of
 from tests.methods.by_hand import differences
@@ -22,7 +22,7 @@ def test_every_method_follows_the_recipe_and_resumes_exactly(name):
     resumed.load_state_dict(copy.deepcopy(unbroken.state_dict()))
     assert finish(resumed)[-1] == finish(unbroken)[-1]
     assert not differences(resumed.method.state_dict(), unbroken.method.state_dict())
-    used = [part for part in unbroken.method.modules() if isinstance(part, Descent) and part.weights]
+    used = [part for part in unbroken.method.modules() if isinstance(part, Optimizer) and part.weights]
     assert any(part.rule == "adamw" and part.weight_decay and part.share < 1 and part.steps for part in used)
 
 

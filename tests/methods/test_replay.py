@@ -152,13 +152,13 @@ def test_cls_er_gives_each_memory_its_own_decay(backbone):
 def test_agem_projects_only_a_conflicting_gradient(conflict, backbone):
     method, before, new, old = in_second_task("agem", backbone=backbone, buffer_size=18)
 
-    def slope(data):
+    def flat_gradient(data):
         return gradient(ce(before.working(pixels(data.images)), data.labels), before.working.parameters())
 
-    g_r = slope(old)
+    g_r = flat_gradient(old)
     candidates = [replace(new.examples, labels=torch.full_like(new.labels, label)) for label in range(6)]
-    new = Batch((min if conflict else max)(candidates, key=lambda data: slope(data) @ g_r))
-    g = slope(new.examples)
+    new = Batch((min if conflict else max)(candidates, key=lambda data: flat_gradient(data) @ g_r))
+    g = flat_gradient(new.examples)
     assert (g @ g_r < 0) == conflict
     method.observe(new)
     assert_moved(method.working, before.working, -0.05 * (g - (g @ g_r) / (g_r @ g_r) * g_r if conflict else g))

@@ -13,7 +13,7 @@ from ccl.export.network import export_network
 from ccl.inspection import cues, robustness
 from ccl.inspection.snapshot import final_snapshot
 from ccl.methods import METHODS
-from ccl.methods.parts.batch import Unread
+from ccl.methods.parts.batch import LazyExamples
 from ccl.networks import transfer
 from ccl.networks.feature_cache import FeatureCache
 from ccl.research import study
@@ -85,7 +85,7 @@ def test_images_that_stay_on_disk_give_the_same_weights(on_backbone, monkeypatch
     monkeypatch.setattr(storage, "MAX_BYTES_IN_MEMORY", 1)
     monkeypatch.setattr(storage, "CHUNK_BYTES", 10 * 32 * 32 * 3)
     finish(on_disk := trainer_for(config))
-    assert isinstance(on_disk.feed.training(0), Unread) != frozen
+    assert isinstance(on_disk.feed.training(0), LazyExamples) != frozen
     assert not differences(in_memory.method.state_dict(), on_disk.method.state_dict())
 
 

@@ -1,4 +1,4 @@
-"""Work between tasks can be stopped, and is counted before a run begins."""
+"""ExtraWork between tasks can be stopped, and is counted before a run begins."""
 
 import itertools
 from contextlib import nullcontext, suppress
@@ -12,7 +12,7 @@ from ccl.jobs import estimate
 from ccl.jobs.control import Control
 from ccl.jobs.runner import fit
 from ccl.methods import METHODS
-from ccl.methods.setup import Work
+from ccl.methods.setup import ExtraWork
 from ccl.settings.experiment import Experiment
 from ccl.store.create import find_or_create
 from ccl.store.restore import final_state
@@ -78,7 +78,7 @@ def test_the_declared_gradients_are_those_that_are_taken(tiny, monkeypatch, name
     monkeypatch.setattr(torch.autograd, "grad", lambda *a, **k: taken.append(1) or grad(*a, **k))
     monkeypatch.setattr(loop, "Interruptible", nullcontext)  # it would pass each call on once more
     steps = ccl.train(config).manifest.steps
-    assert estimate.extra_work(Experiment(config)) == Work(gradients=len(taken) - steps)
+    assert estimate.extra_work(Experiment(config)) == ExtraWork(gradients=len(taken) - steps)
 
 
 def test_the_estimate_and_a_hosts_limit_count_it(tiny, monkeypatch):

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from ccl.mechanisms import Importance
 from ccl.methods.params import Params
 from ccl.methods.parts import reports
-from ccl.methods.parts.optimisers import flat, learning
+from ccl.methods.parts.optimisers import flat, trainable
 
 
 class Anchor(nn.Module):
@@ -23,13 +23,13 @@ class Anchor(nn.Module):
     def __init__(self, network: nn.Module, strength: float, params: Params) -> None:
         super().__init__()
         self.strength, self.cap = strength, 1 / (2 * params.lr) if params.optimiser == "sgd" else None
-        self.register_buffer("position", flat(learning(network)).detach())
+        self.register_buffer("position", flat(trainable(network)).detach())
         self.register_buffer("importance", torch.zeros_like(self.position))
 
     def forward(self, network: nn.Module) -> Tensor:
         stiffness = (self.strength * self.importance).clamp_(0, self.cap)
-        return (stiffness * (flat(learning(network)) - self.position).square()).sum()
+        return (stiffness * (flat(trainable(network)) - self.position).square()).sum()
 
     def report(self, network: nn.Module) -> Importance | None:
-        moves = flat(learning(network)) - self.position
+        moves = flat(trainable(network)) - self.position
         return reports.importance(self.importance, moves) if self.importance.any() else None

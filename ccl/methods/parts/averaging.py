@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from ccl.methods.parts.dice import Dice
+from ccl.methods.parts.rng import Rng
 from ccl.methods.setup import Clock
 
 
@@ -19,7 +19,7 @@ def rate_and_decay(horizon: float | None, rate: float, decay: float | None, task
 
 
 @torch.no_grad()
-def follow(average: nn.Module, leader: nn.Module, rate: float, decay: float, clock: Clock, dice: Dice) -> None:
+def update_average(average: nn.Module, leader: nn.Module, rate: float, decay: float, clock: Clock, dice: Rng) -> None:
     """With probability `rate`, move the average's weights towards the leader's.
 
     Batch-norm statistics are not copied: the average gathers its own.

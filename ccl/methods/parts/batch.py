@@ -43,8 +43,8 @@ class Examples:
     def join(parts: Sequence["Examples"]) -> "Examples":
         if len(parts) == 1:
             return parts[0]
-        if any(isinstance(part, Unread) for part in parts):
-            return Unread.joining(parts)
+        if any(isinstance(part, LazyExamples) for part in parts):
+            return LazyExamples.joining(parts)
         columns = [part.columns() for part in parts]
         return Examples(**{name: torch.cat([part[name] for part in columns]) for name in columns[0]})
 
@@ -60,7 +60,7 @@ class Examples:
         return Examples(**{name: column.index_select(0, rows) for name, column in self.columns().items()})
 
 
-class Unread(Examples):
+class LazyExamples(Examples):
     """Examples that are too large for memory. Their images stay on disk until up to `most` are picked."""
 
     read: Callable[[Indices], Examples]
@@ -70,11 +70,11 @@ class Unread(Examples):
         vars(self).update(labels=labels, tasks=tasks, read=read, most=most)
 
     @staticmethod
-    def joining(parts: Sequence[Examples]) -> "Unread":
+    def joining(parts: Sequence[Examples]) -> "LazyExamples":
         starts = np.cumsum([0, *map(len, parts)])
 
         def pick(part: Examples, rows: Indices) -> Examples:
-            return part.read(rows) if isinstance(part, Unread) else part[torch.from_numpy(rows).to(labels.device)]
+            return part.read(rows) if isinstance(part, LazyExamples) else part[torch.from_numpy(rows).to(labels.device)]
 
         def read(rows: Indices) -> Examples:
             owners = starts.searchsorted(rows, side="right") - 1
@@ -82,13 +82,13 @@ class Unread(Examples):
             return pick(picked, owners.argsort(stable=True).argsort())
 
         labels, tasks = torch.cat([part.labels for part in parts]), torch.cat([part.tasks for part in parts])
-        return Unread(labels, tasks, read, min(part.most for part in parts if isinstance(part, Unread)))
+        return LazyExamples(labels, tasks, read, min(part.most for part in parts if isinstance(part, LazyExamples)))
 
     def __getitem__(self, rows: Tensor | slice) -> Examples:
         picked = np.arange(len(self))[rows if isinstance(rows, slice) else rows.cpu().numpy()]
         if len(picked) <= self.most:
             return self.read(picked)
-        return Unread(self.labels[rows], self.tasks[rows], lambda some: self.read(picked[some]), self.most)
+        return LazyExamples(self.labels[rows], self.tasks[rows], lambda some: self.read(picked[some]), self.most)
 
     def columns(self) -> dict[str, Tensor]:
         return self.whole.columns()

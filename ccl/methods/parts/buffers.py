@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from ccl.data.dataset import Indices
 from ccl.methods.parts.batch import Examples
-from ccl.methods.parts.dice import Dice
+from ccl.methods.parts.rng import Rng
 
 
 class Buffer(nn.Module):
@@ -33,7 +33,7 @@ class Buffer(nn.Module):
     def contents(self) -> Examples:
         return self.slots[: len(self)]
 
-    def sample(self, count: int, dice: Dice) -> Examples:
+    def sample(self, count: int, dice: Rng) -> Examples:
         """Up to `count` examples, without replacement."""
         return self.slots[dice.roll(lambda rng: rng.choice(len(self), min(count, len(self)), replace=False))]
 
@@ -52,7 +52,7 @@ class Buffer(nn.Module):
 class Reservoir(Buffer):
     """Holds every example ever offered with the same probability (Vitter, 1985)."""
 
-    def offer(self, examples: Examples, dice: Dice) -> None:
+    def offer(self, examples: Examples, dice: Rng) -> None:
         count = len(examples)
         slots = dice.roll(lambda rng: self._draw_slots(rng, count))
         for name, column in examples.columns().items():

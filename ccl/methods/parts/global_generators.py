@@ -1,4 +1,4 @@
-"""Plain PyTorch draws from generators that all threads share. Taking turns at them makes it repeatable."""
+"""Plain PyTorch draws from generators that all threads share. Seeding them under a lock makes it repeatable."""
 
 import random
 import threading
@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-# Merely building a layer draws from torch's generator, so that takes a turn too.
-TURN = threading.RLock()
+# Merely building a layer draws from torch's generator, so that takes the lock too.
+LOCK = threading.RLock()
 
 
 @contextmanager
@@ -19,7 +19,7 @@ def seeded(rng: np.random.Generator, device: torch.device) -> Iterator[None]:
     if device.type == "cuda":
         torch.cuda.init()
         generators.append(torch.cuda.default_generators[device.index or 0])
-    with TURN:
+    with LOCK:
         torch_states = [generator.get_state() for generator in generators]
         numpy_state, python_state = np.random.get_state(), random.getstate()
         for generator in generators:

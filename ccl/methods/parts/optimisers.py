@@ -21,12 +21,12 @@ def unflat(vector: Tensor, like: Sequence[Tensor]) -> list[Tensor]:
     return [part.view(tensor.shape) for part, tensor in zip(parts, like, strict=True)]
 
 
-def learning(network: nn.Module) -> list[Tensor]:
+def trainable(network: nn.Module) -> list[Tensor]:
     """The weights that are not frozen."""
     return [weight for weight in network.parameters() if weight.requires_grad]
 
 
-class Descent(nn.Module):
+class Optimizer(nn.Module):
     """SGD, Adam or AdamW as `torch.optim` has them, for those of `weights` that are not frozen.
 
     `share` multiplies the learning rate. It is a tensor, so that a schedule can change it under a captured step.

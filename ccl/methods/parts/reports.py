@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from ccl.mechanisms import MAX_CLASSES, MAX_LAYERS, MAX_POINTS, Angles, Dream, Dreams, Importance, Ownership
-from ccl.methods.parts.dice import Dice
+from ccl.methods.parts.rng import Rng
 from ccl.methods.setup import Clock
 from ccl.randomness import stream
 
@@ -81,7 +81,7 @@ class AngleLog(nn.Module):
     def clear(self) -> None:
         self.cosines.fill_(torch.nan)
 
-    def note(self, cosine: Tensor, clock: Clock, dice: Dice) -> None:
+    def note(self, cosine: Tensor, clock: Clock, dice: Rng) -> None:
         slot = dice.roll(lambda rng: np.array([min(clock.task_steps // _stride(clock), MAX_POINTS - 1)]))
         self.cosines.index_copy_(0, slot, cosine.detach().reshape(1))
 

@@ -14,7 +14,7 @@ FREE = torch.iinfo(torch.int16).max  # the owner of a part that no task has: lat
 
 
 @contextmanager
-def plastic(weights: Sequence[Tensor], shares: Sequence[Tensor]) -> Iterator[None]:
+def masked_update(weights: Sequence[Tensor], shares: Sequence[Tensor]) -> Iterator[None]:
     """Each weight keeps its share, from 0 to 1, of the move that it makes within the block.
 
     Masking the gradient would not do: momentum and weight decay move a weight whose gradient is zero.

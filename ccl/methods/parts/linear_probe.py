@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ccl.methods.parts.batch import Batch, Examples
-from ccl.methods.parts.optimisers import Descent
+from ccl.methods.parts.optimisers import Optimizer
 from ccl.networks.network import KeepsWeights, Network
 
 CHUNK, PRETRAINED_CHUNK = 256, 32
@@ -33,6 +33,6 @@ def fit_head(
     momentum: float = 0,
 ) -> None:
     """Train the outputs that `mask` leaves open. Each step gives its rows and its learning rate."""
-    optimiser = Descent(head.parameters(), lr=0, momentum=momentum)
+    optimiser = Optimizer(head.parameters(), lr=0, momentum=momentum)
     for rows, optimiser.lr in steps:
         optimiser.minimise(F.cross_entropy(head(features[rows]) + mask, labels[rows]))

@@ -1,4 +1,4 @@
-"""The one door through which a step gets values from the host."""
+"""How a step gets random numbers, and any other value from the host. A method has one `Rng`, as `self.dice`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,10 +8,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-Draw = Callable[[np.random.Generator], NDArray[Any]]
+Sampler = Callable[[np.random.Generator], NDArray[Any]]
 
 
-class Dice:
+class Rng:
     """Runs a draw on the host and hands the result over on the device.
 
     Everything that differs between two steps of a task, apart from the batch, must come from a draw: random
@@ -22,6 +22,6 @@ class Dice:
         self.device = device
         self.rng = np.random.default_rng(0)  # the loop sets a new one for every step
 
-    def roll(self, draw: Draw) -> Tensor:
+    def roll(self, draw: Sampler) -> Tensor:
         drawn, kind = torch.from_numpy(draw(self.rng)), self.device.type
         return drawn if kind == "cpu" else drawn.to(self.device, non_blocking=kind == "cuda")
