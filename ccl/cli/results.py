@@ -55,15 +55,24 @@ def report(
 
 
 def export(
-    run: RunId, file: Annotated[Path, Argument(help="The file to write, such as best.cclrun.")], plugins: Plugins = None
+    run: RunId, file: Annotated[Path, Argument(help="Such as best.cclrun, or model.onnx.")], plugins: Plugins = None
 ) -> None:
-    """Pack all of a run into one file, for `ccl import`. It holds the images in the run's buffer."""
+    """Pack all of a run into one file, for `ccl import`. It holds the images in the run's buffer.
+
+    A FILE that ends in .onnx gets only the predicting network, for ONNX Runtime.
+    """
     from ccl import store
     from ccl.export.archive import is_run_file, write_run
 
     opened = store.open_run(run)
-    with replacing(expanded(file), is_run_file) as out:
-        write_run(opened, out)
+    if file.suffix.lower() == ".onnx":
+        from ccl.export.network import export_onnx, is_onnx_file
+
+        with replacing(expanded(file), is_onnx_file) as out:
+            out.write(export_onnx(opened))
+    else:
+        with replacing(expanded(file), is_run_file) as out:
+            write_run(opened, out)
     say(f"Wrote {file} ({expanded(file).stat().st_size / 1e6:.1f} MB).")
 
 
