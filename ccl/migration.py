@@ -122,9 +122,8 @@ def data_summary(run: Document, state: Mapping[str, Any], from_images: Callable[
     if config["scenario"] == "domain" and any(task != list(range(len(classes))) for task in tasks):
         classes = [f"Class {place + 1} of its task" for place in range(max(map(len, tasks)))]
         tasks = [range(len(task)) for task in tasks]
-    recipe = {"size": shape[1::-1], "channels": shape[2]} | {
-        k: config[k] for k in ("fit", "fourth_band") if k in config
-    }
+    fit = "crop" if config["dataset"] in _NAMED_SHAPES else config["fit"]
+    recipe = {"size": shape[1::-1], "channels": shape[2], "fit": fit, "fourth_band": config.get("fourth_band")}
     with suppress(AttributeError, ValueError):
         black, white = map(float, config.get("pixel_range").split(","))
         recipe["pixel_range"] = black, white

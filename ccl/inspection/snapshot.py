@@ -3,11 +3,11 @@
 import threading
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ccl.analysis.metrics import mean_of_known
 from ccl.data.dataset import Images, Split
 from ccl.data.scenario import Scenario
 from ccl.errors import UserError
@@ -73,7 +73,7 @@ class Snapshot:
         """The mean over the tasks that have test images, as in the run's own average accuracy."""
         examples = [self.examples(split, task, network) for task, split in enumerate(test_sets)]
         scores = score(self.method, network, self.scenario, examples)["accuracy"]
-        return fmean(value for value in scores if value is not None)
+        return mean_of_known(scores)
 
     def stored(self) -> tuple[Images, NDArray[np.int64]]:
         """The buffer's images, and the task that each came from."""
@@ -94,7 +94,7 @@ def snapshot(run: Run, after_task: int | None = None) -> Snapshot | None:
     for path in run.checkpoints.newest_first() if after_task is None else [run.checkpoints.after(after_task)]:
         try:
             with _loading(run):  # those who ask together get one copy
-                return _load(run, path.name, path.stat().st_mtime_ns)
+                return _load(run, path.name, (path.stat().st_mtime_ns, run.config.dataset))
         except FileNotFoundError:  # the running checkpoint goes when a task ends
             continue
     return None
@@ -113,5 +113,5 @@ def _loading(run: Run) -> threading.Lock:
 
 
 @lru_cache(maxsize=8)
-def _load(run: Run, name: str, version: int) -> Snapshot:
+def _load(run: Run, name: str, version: object) -> Snapshot:
     return Snapshot(run, checkpoints.load(run.path / name))

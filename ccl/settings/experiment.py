@@ -1,5 +1,6 @@
 """A run's settings together with its images and tasks, from which its method and its steps follow."""
 
+import hashlib
 import itertools
 import threading
 from collections.abc import Callable, Hashable
@@ -50,7 +51,11 @@ class Experiment:
 
     @property
     def fingerprint(self) -> str:
-        return self.dataset.fingerprint
+        """That of the images, and of their groups where those decide which are held out for validation."""
+        dataset, groups = self.dataset, self.dataset.train.groups
+        if groups is None or self.config.split == "test" or dataset.validation:
+            return dataset.fingerprint
+        return hashlib.sha256(dataset.fingerprint.encode() + groups.tobytes()).hexdigest()[:16]
 
     @property
     def summary(self) -> DataSummary:

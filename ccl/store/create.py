@@ -29,7 +29,7 @@ from ccl.training import devices
 def find_all(experiment: Experiment) -> list[Run]:
     """The runs with these settings, images and method revision, newest first."""
     alike = named_runs(store.folder(), f"{_prefix(experiment.config)}*", key=_key(experiment))
-    return [run for run in alike if run.manifest.task_ends == experiment.task_ends]
+    return [run for run in alike if _fits(run.manifest, experiment)]
 
 
 def find(experiment: Experiment) -> Run | None:
@@ -147,6 +147,11 @@ def relocate(run: Run, path: str | None) -> Run:
         raise UserError(f"{dataset} holds other images or labels than run {run.id} was made for.")
     run.set_dataset_path(DatasetPath(dataset=dataset, labels=labels))
     return run
+
+
+def _fits(about: Manifest, experiment: Experiment) -> bool:
+    """The same images can leak by another table of groups, and another rule can give the same settings other steps."""
+    return about.leaks == list(experiment.dataset.leaks) and about.task_ends == experiment.task_ends
 
 
 def _prefix(config: RunConfig) -> str:

@@ -1,7 +1,9 @@
 """A learner outlives its data."""
 
 import json
+from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
@@ -55,3 +57,11 @@ def test_a_stopped_run_does_not_finish_under_a_newer_revision(tiny, monkeypatch)
     again = ccl.train(stopped.config)
     assert (stopped.status, again != stopped, again.manifest.revision) == ("interrupted", True, 2)
     assert finished.network().outputs[0] == json.loads((finished.path / "run.json").read_text())["classes"][0]
+
+
+def test_a_run_is_not_reused_once_its_images_are_grouped_otherwise(awkward_data, small):
+    config = ccl.RunConfig(dataset=str(awkward_data), method="sgd", split="validation", **small)
+    data = Experiment(config).dataset
+    grouped = [replace(data, train=replace(data.train, groups=np.arange(40) // size)) for size in (1, 2)]
+    variants = [*grouped, replace(grouped[0], leaks=("One patient is on both sides.",))]
+    assert len({find_or_create(Experiment(config, variant))[0].id for variant in variants}) == 3
