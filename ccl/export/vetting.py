@@ -79,7 +79,6 @@ def _vet_data(data: DataSummary, about: Manifest, config: RunConfig) -> None:
     require(len(data.task_outputs) == len(data.task_sizes) == len(about.tasks), "its tasks disagree")
     require(0 < outputs <= min(len(about.classes), 10_000), "its outputs disagree with its classes")
     require(all(task and max(task) < outputs for task in data.task_outputs), "a task has no such output")
-    require(min(data.image_shape) > 0 and data.image_shape[2] in (1, 3), "its images have no such shape")
     require(sum(data.task_sizes) * image_bytes == about.stream_bytes, "its sizes disagree")
     # A weight takes 4 bytes, and an MLP has 100 for each pixel. On a frozen backbone, a buffer holds no whole images.
     copies = max(0 if config.head else config.buffer_size, 4 * (100 if config.pretrained else max(outputs, 100)))

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from ccl.analysis.calibration import Reliability
@@ -168,9 +169,11 @@ def repeat_of(config: RunConfig) -> Repeat:
 
 
 def dataset_title(name: str, among: Collection[str]) -> str:
-    """Its title or, where that is another's too, its whole path."""
-    title = catalog.title(name)
-    return name if any(title in (other, catalog.title(other)) for other in among if other != name) else title
+    """Its title or, where that is another's too, as much of the end of its path as tells them apart."""
+    title, parts = catalog.title(name), Path(name).parts
+    rivals = [Path(other).parts for other in among if other != name and title in (other, catalog.title(other))]
+    lengths = (count for count in range(2, len(parts)) if all(parts[-count:] != other[-count:] for other in rivals))
+    return str(Path(*parts[-next(lengths, len(parts)) :])) if rivals else title
 
 
 def result_key(config: RunConfig, fingerprint: str, revision: int, weights: str | None) -> Hashable:
@@ -190,6 +193,9 @@ def _facts(run: Run) -> Facts:
 
 def _facts_of(config: RunConfig, fingerprint: str, revision: int, weights: str | None) -> Facts:
     settings = {key: value for key, value in config.flat().items() if key not in with_role("repeat")}
+    # Files are known by their content. Their folders differ between machines, and are not for a report to show.
+    paths = {key: Path(settings[key]) for key in ("labels", "weights") if settings[key]}
+    settings |= {key: path.name for key, path in paths.items() if path.is_absolute()}
     declarations = declared(config.method_type.parameters_type).items()
     settings |= {key: about.default for key, about in declarations if about.recipe and key not in settings}
     if config.split == "validation":  # which images are held out depends on the groups, and the fingerprint does not

@@ -20,6 +20,7 @@ from ccl.jobs.backend import claim
 from ccl.jobs.control import Control
 from ccl.jobs.threads import Threads
 from ccl.methods import METHODS, plugins
+from ccl.research.compare import pool
 from ccl.settings.experiment import Experiment
 from ccl.store import checkpoints
 from ccl.store.create import find_or_create
@@ -131,6 +132,7 @@ def test_a_file_names_no_folder_and_is_told_where_its_files_are(partly_tuned, pr
     moved = private.rename(tmp_path / "bob")
     assert "--dataset PATH --weights FILE" in command("import", file).err
     assert "other weights" in command("import", file, "--weights", str(moved / "table.csv"), code=2).err
+    assert len(pool([partly_tuned, *ccl.list_runs()])) == 1  # so a plan finds the runs of its shards
     where = ["--dataset", str(moved / "photos"), "--weights", str(moved / "own.pth")]
     (moved / "table.csv").rename(tmp_path / "labels.csv")
     assert "--labels FILE" in command("import", file, *where, code=2).err
@@ -231,7 +233,7 @@ def weights_in(document):
     [
         (lambda document: document.update(version=99), "newer CCL Lab"),
         (lambda document: document["manifest"]["config"].update(method="../x"), "name is malformed"),
-        (lambda document: document["manifest"]["data"]["recipe"].update(size=[9999, 9999]), "sizes disagree"),
+        (lambda document: document["manifest"]["data"]["recipe"].update(size=[99, 99]), "sizes disagree"),
         (lambda document: document["manifest"]["data"]["task_outputs"][0].append(10), "no such output"),
         (lambda document: document["events"].pop(), "results are missing"),
         (lambda document: document["events"][-1].update(netwrks=document["events"][-1].pop("networks")), "networks is"),

@@ -50,6 +50,18 @@ def test_a_report_names_no_folder_of_this_machine_and_its_commands_still_run(
     assert command(*shlex.split(files["commands.sh"].decode(), comments=True)[1:], "--json")["run"] == run.id
 
 
+def test_a_report_tells_files_of_one_name_apart_without_their_paths(tiny, tmp_path):
+    runs = []
+    for seed, folder in enumerate([tmp_path / "may", tmp_path / "june"]):
+        folder.mkdir()
+        x, y = np.random.default_rng(seed).integers(256, size=(32, 8, 8), dtype=np.uint8), np.arange(32) % 4
+        np.savez(folder / "photos.npz", x_train=x[:24], y_train=y[:24], x_test=x[24:], y_test=y[24:])
+        runs.append(ccl.train(tiny("sgd", dataset=str(folder / "photos.npz"), tasks=2)))
+    files = dict(report.files(runs, networks=False))
+    assert str(Path("june", "photos.npz")).encode() in files["summary.csv"]
+    assert not [name for name, content in files.items() if tmp_path.name.encode() in content]
+
+
 @pytest.mark.parametrize("name", ["ccl", "icarl", "pnn", "xdg", "separate", "generative-classifier"])
 def test_the_exported_network_answers_as_the_run_does(tiny, name):
     run = ccl.train(tiny(name, scenario=METHODS[name].scenarios[0]))
