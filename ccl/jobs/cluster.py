@@ -24,7 +24,7 @@ from ccl.methods.plugins import Plugin
 from ccl.networks.catalog import is_large
 from ccl.paths import patiently, write_whole
 from ccl.settings.config import RunConfig
-from ccl.settings.experiment import Experiment
+from ccl.store.continuation import experiment_for
 from ccl.store.run import Run, RunStatus
 from ccl.training import devices
 
@@ -120,7 +120,7 @@ class Cluster(Backend):
 
         with self._sending:
             if (fingerprint := run.manifest.fingerprint) not in self._datasets:
-                self._datasets[fingerprint] = ray.put(Experiment(run.config).dataset)
+                self._datasets[fingerprint] = ray.put(experiment_for(run.manifest, run.config).dataset)
             files = _pack([run.path / "run.json", run.events_file, *run.checkpoints.newest_first()[:1]])
             task = ray.remote(_fit).options(max_retries=0, **self._needs(run.config))
             answer = task.remote(run.id, files, self._datasets[fingerprint], plugins.loaded(), self.copy_seconds)

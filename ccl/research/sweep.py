@@ -70,7 +70,7 @@ def collect(plan: Plan) -> Outcome:
         if (own := find(experiment)) and own.status == "finished":
             return own
         weights = config.transfer.weights.checksum() if config.transfer else None
-        return stored.get(result_key(config, experiment.dataset.fingerprint, experiment.revision, weights))
+        return stored.get(result_key(config, experiment.fingerprint, experiment.revision, weights))
 
     return _carry_out(plan, lambda configs: list(map(look_up, configs)))
 
