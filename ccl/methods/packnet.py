@@ -13,7 +13,7 @@ from ccl.methods.paper import Published
 from ccl.methods.params import Params, param
 from ccl.methods.parts import reports
 from ccl.methods.parts.batch import Batch, Examples
-from ccl.methods.parts.optimisers import unflat
+from ccl.methods.parts.optimisers import trainable, unflat
 from ccl.methods.parts.units import FREE, masked_update
 from ccl.methods.setup import ExtraWork, Phase, Setup
 
