@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from ccl.data import catalog
 from ccl.methods.params import Params, declared
-from ccl.research.compare import Group
+from ccl.research.compare import Group, dataset_title
 from ccl.research.layout import TableSpec
 from ccl.settings.fields import as_text, with_role
 
@@ -25,11 +25,15 @@ def unasked(groups: Sequence[Group], asked: Collection[str]) -> dict[str, dict[s
             group
         )
     found: dict[str, dict[str, list[str]]] = {}
+    datasets = {group.facts["dataset"] for group in groups}
     for key in (key for key in WATCHED if key not in known):
         for members in benchmarks.values():
             values: dict[str, list[str]] = {}
             for group in (group for group in members if group.has(key)):
-                values.setdefault(as_text(group.facts[key]), []).append(group.title)
+                value = as_text(group.facts[key])
+                if key == "dataset" and value not in catalog.SOURCES:
+                    value = dataset_title(value, datasets)
+                values.setdefault(value, []).append(group.title)
             if len(values) > 1:
                 found.setdefault(key, values)
     return found
