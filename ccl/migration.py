@@ -168,7 +168,7 @@ def state(stored: Document) -> Document:
         stored["objects"], object_hook=lambda node: described.setdefault(node.get("number"), node) and node
     )
     if method["class"] not in _EXTRA_STATE:
-        return stored
+        return stored | {"objects": stored["objects"].replace('optimisers.Descent"', 'optimisers.Optimizer"')}
 
     def value(node: Any) -> Any:
         node = described[node["as"]] if isinstance(node, dict) and node["kind"] == "same" else node

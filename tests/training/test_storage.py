@@ -94,9 +94,21 @@ def test_pnn_saves_the_columns_that_it_has_begun_and_loads_a_state_with_all():
         assert not differences(resumed.method.state_dict(), method.state_dict())
 
 
-@pytest.mark.parametrize(("name", "settings"), [("pathnet", {"modules": 2}), ("ranpac", {"columns": 8})])
-def test_a_built_in_methods_state_of_version_2_resumes(name, settings):
-    unbroken, resumed = (trainer_of(name, shape=(4, 4, 1), **settings) for _ in range(2))
+def plug_in(capturable):
+    return type("Mine", (METHODS["sgd"],), {"name": "mine", "__module__": "notebook", "capturable": capturable})
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "settings"),
+    [
+        ("pathnet", "pathnet", {"modules": 2}),
+        ("ranpac", "ranpac", {"columns": 8}),
+        ("plain", plug_in(False), {"momentum": 0.5}),
+        ("capturable", plug_in(True), {}),
+    ],
+)
+def test_each_kind_of_state_of_version_2_resumes(name, method, settings):
+    unbroken, resumed = (trainer_of(method, shape=(4, 4, 1), **settings) for _ in range(2))
     resumed.load_state_dict(checkpoints.load(Path(__file__).parents[1] / "samples" / "v2" / "states" / f"{name}.pt"))
     assert (len(finish(unbroken)), len(finish(resumed))) == (3, 2)
     torch.testing.assert_close(resumed.method.state_dict(), unbroken.method.state_dict(), atol=1e-3, rtol=1e-3)
