@@ -41,7 +41,7 @@ class Host:
         self.limits, self.queue = limits, queue
         self.lock = threading.RLock()  # so that two requests cannot both take the last place
         self.trial_bytes = Counter[str]()  # set aside for each visitor's throw-away runs
-        self._present = TTLCache[str, bool](maxsize=100_000, ttl=limits.abandon_seconds)
+        self._present: TTLCache[str, bool] = TTLCache(maxsize=100_000, ttl=limits.abandon_seconds)
         self._noting = threading.Lock()
 
     @staticmethod

@@ -4,7 +4,7 @@ import io
 from functools import lru_cache
 
 import torch
-from pydantic import Field, ValidationError
+from pydantic import PositiveFloat, PositiveInt, ValidationError
 from pydantic_settings import BaseSettings
 
 from ccl.data.scenario import MAX_STEPS
@@ -35,14 +35,14 @@ MAX_TIMES_DEFAULT = 8  # for a method's whole-number parameters, such as samples
 class Limits(BaseSettings, env_prefix="CCL_", env_ignore_empty=True):
     """Each is set by an environment variable: CCL_ and its name in capitals."""
 
-    run_seconds: float = Field(120, gt=0)
-    visitor_jobs: int = Field(20, gt=0)
-    queue_jobs: int = Field(200, gt=0)
-    upload_mb: int = Field(50, gt=0)
-    visitor_disk_mb: float = Field(500, gt=0)
-    disk_mb: float = Field(10_000, gt=0)
-    abandon_seconds: float = Field(180, gt=0)
-    keep_hours: float = Field(180 * 24, gt=0)  # a term, with its exams
+    run_seconds: PositiveFloat = 120
+    visitor_jobs: PositiveInt = 20
+    queue_jobs: PositiveInt = 200
+    upload_mb: PositiveInt = 50
+    visitor_disk_mb: PositiveFloat = 500
+    disk_mb: PositiveFloat = 10_000
+    abandon_seconds: PositiveFloat = 180
+    keep_hours: PositiveFloat = 180 * 24  # a term, with its exams
     backbones: str = "resnet18"  # with commas: those that visitors may use, besides the small ones of the course
 
     @staticmethod
