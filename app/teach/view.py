@@ -10,7 +10,7 @@ import numpy as np
 from cachetools import LRUCache, cached
 from PIL import Image
 
-from ccl.analysis.palette import method_colour, task_colour
+from ccl.analysis.palette import task_colour
 from ccl.data.dataset import Images, Recipe
 from ccl.data.own.inputs import as_input
 from ccl.errors import UserError
@@ -18,6 +18,7 @@ from ccl.hosting.teach import record as stored
 from ccl.hosting.teach.record import Record
 from ccl.hosting.teach.tutor import IMAGE_SIZE, Tutor, placeholders
 from ccl.methods import METHODS
+from ccl.methods.registry import stand_in
 from ccl.networks import catalog
 from ccl.store.labeller import Labeller
 from ccl.store.run import Run
@@ -90,9 +91,9 @@ def answer(tutor: Tutor, number: int, frame: Images) -> Facts:
 
 
 def _learner(record: Record, name: str) -> Facts:
-    method = METHODS.get(name)
-    buffer_size = record.learners.buffer_size if method and method.buffer_use else 0
-    return {"title": method.title if method else name, "colour": method_colour(name), "buffer_size": buffer_size}
+    method = METHODS.get(name) or stand_in(name, False)
+    buffer_size = record.learners.buffer_size if method.buffer_use else 0
+    return {"title": method.title, "summary": method.summary, "colour": method.colour, "buffer_size": buffer_size}
 
 
 def _kept(labeller: Labeller) -> Facts | None:

@@ -161,7 +161,7 @@ export class Stage {
         ? [`${this.fault} You can draw instead.`, ["Draw", () => this.use("draw", true)]]
         : ["Show things to the camera.", ["Turn on the camera", () => this.use("camera", true)], this.nextTurn && ["Other camera", switchCamera]],
       draw: ["Draw here", null, ["Clear", () => this.clear()]],
-      pictures: ["Drop a picture here to see what the learners call it.", ["Choose a picture", this.choosePicture], ["Another", this.choosePicture]],
+      pictures: ["Drop a picture here to see what the learners call it.", ["Choose a picture", this.choosePicture], ["Choose…", this.choosePicture]],
     }[this.source] ?? [];
     const offer = (button, [textContent, onclick] = []) => {
       if (button.textContent !== (textContent ?? "")) button.textContent = textContent;

@@ -49,6 +49,14 @@ function asJpeg(frames) {
   return Uint8Array.from(atob(strip.toDataURL("image/jpeg", 0.92).split(",")[1]), (letter) => letter.charCodeAt(0));
 }
 
+// What was dropped may be a folder.
+async function filesIn(entry, dropped) {
+  if (!entry?.isDirectory) return [dropped ?? (await new Promise((found) => entry.file(found)))];
+  const reader = entry.createReader(), inside = [];
+  for (let some; (some = await new Promise((found) => reader.readEntries(found))).length; ) inside.push(...some);
+  return (await Promise.all(inside.filter(({ name }) => !name.startsWith(".")).map((one) => filesIn(one)))).flat();
+}
+
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const framesIn = (thing) => thing.takes.reduce((sum, take) => sum + take.frames, 0);
 
@@ -94,12 +102,13 @@ export class Teach {
     };
     for (const button of this.root.querySelectorAll("[data-closes]")) button.onclick = () => button.closest("dialog").close();
     this.root.ondragover = (event) => event.preventDefault();
-    this.root.ondrop = (event) => {
+    this.root.ondrop = async (event) => {
       if (!event.dataTransfer.files.length) return;
       event.preventDefault();
-      const card = event.target.closest(".thing"), files = [...event.dataTransfer.files];
+      const card = event.target.closest(".thing"), items = [...event.dataTransfer.items].filter((item) => item.kind === "file");
+      const files = (await Promise.all(items.map((item) => filesIn(item.webkitGetAsEntry(), item.getAsFile())))).flat();
       if (card) this.collectFiles(card, files);
-      else this.showFile(files[0]);
+      else if (files.length) this.showFile(files[0]);
     };
   }
 
@@ -376,8 +385,9 @@ export class Teach {
         const onclick = () => this.act("remove_frame", { take, frame });
         return sprite("button", this.strip("take", { take }), frame, { title, onclick, className: isTested ? "tested" : "" });
       });
-      return [...buttons, ...fresh].reverse(); // the newest first
+      return [...buttons, ...fresh];
     });
+    if (fresh.size) frames.scrollLeft = frames.scrollWidth;
   }
 
   // Each thing that has been learned, with the first round that had it.
@@ -403,7 +413,8 @@ export class Teach {
   }
 
   drawLearner(learner, { answer, details }) {
-    const { title, accuracy, kept, buffer_size } = learner, { colours, rounds } = this.state, [, heat, shelf] = details.children;
+    const { title, accuracy, kept, buffer_size } = learner, { colours, rounds } = this.state, [, heat, shelf, summary] = details.children;
+    write(summary, accuracy ? "" : learner.summary);
     for (const section of [answer, details]) styled(section, { method: learner.colour });
     const scores = accuracy?.at(-1).filter((score) => score !== null) ?? [];
     const mean = scores.length ? `${Math.round(scores.reduce((sum, score) => sum + score) / scores.length)}%` : "";
@@ -426,7 +437,9 @@ export class Teach {
     });
 
     fill(shelf, [title, kept, buffer_size], () => {
-      if (!kept) return [make("p", {}, buffer_size ? `${title} may keep ${counted(buffer_size, "picture")}.` : `${title} keeps no pictures.`)];
+      if (!buffer_size) return [make("p", {}, `${title} keeps no pictures.`)];
+      const places = Array.from({ length: Math.min(buffer_size, this.limits.shown) }, () => sprite("span", null, 0));
+      if (!kept) return [make("p", {}, `${title} may keep ${counted(buffer_size, "picture")}.`), make("div", {}, ...places)];
       const pictures = kept.rounds.map((round, place) => styled(sprite("span", kept.strip, place), { task: colours[round] }));
       const shown = kept.count > pictures.length ? ` Here are ${pictures.length}.` : "";
       return [make("p", {}, `${title} has kept ${counted(kept.count, "picture")}.${shown}`), make("div", {}, ...pictures)];

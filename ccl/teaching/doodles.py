@@ -10,7 +10,7 @@ from ccl.randomness import stream
 # As in assets/web/stage.js, so that the example's learners know a visitor's own drawing too.
 BOARD, CHALK = "#14202b", "#ffe9a8"
 EXTENT, STROKE = 0.72, 0.06  # as shares of the picture's side
-OVERSAMPLING = 3
+OVERSAMPLING, DABS = 3, 240  # a stroke is so many dabs of chalk
 
 _turn = np.linspace(0, 2 * np.pi, 25)
 _points = np.pi / 2 + 4 * np.pi / 5 * np.arange(6)
@@ -36,7 +36,7 @@ def _drawing(strokes: list[NDArray[np.complex128]], side: int, rng: np.random.Ge
     sways = rng.normal(0, 0.04, (3, 2)) @ [1, 1j]
 
     def by_hand(stroke: NDArray[np.complex128]) -> NDArray[np.complex128]:
-        line = np.interp(np.linspace(0, len(stroke) - 1, 121), np.arange(len(stroke)), stroke)
+        line = np.interp(np.linspace(0, len(stroke) - 1, DABS), np.arange(len(stroke)), stroke)
         line = line + np.sin(np.outer(line, waves).real + np.arange(3)) @ sways
         return turn * line + stretch * line.conj()
 
@@ -44,7 +44,7 @@ def _drawing(strokes: list[NDArray[np.complex128]], side: int, rng: np.random.Ge
     low, high, size = np.concatenate(lines).min(0), np.concatenate(lines).max(0), OVERSAMPLING * side
     scale = size * EXTENT * rng.uniform(0.92, 1.05) / (high - low).max()
     board = Image.new("RGB", (size, size), BOARD)
-    for line in lines:
-        placed = (line - (low + high) / 2) * scale + size / 2
-        ImageDraw.Draw(board).line(placed.ravel().tolist(), CHALK, round(STROKE * size), joint="curve")
+    pen = ImageDraw.Draw(board)
+    for point in (np.concatenate(lines) - (low + high) / 2) * scale + size / 2:
+        pen.circle(point.tolist(), STROKE * size / 2, CHALK)
     return np.asarray(board.reduce(OVERSAMPLING))

@@ -63,7 +63,12 @@ def shared_server(tmp_path_factory):
 
 
 @pytest.fixture
-def browse():
+def browser_flags():
+    return []
+
+
+@pytest.fixture
+def browse(browser_flags):
     """Open a page in a browser profile of its own. It must ask no other host for anything."""
     program = shutil.which("chromium") or shutil.which("google-chrome")
     if not program and not os.environ.get("CI"):
@@ -76,7 +81,8 @@ def browse():
         route.abort()
 
     with ExitStack() as stack:
-        browser = stack.enter_context(sync_playwright()).chromium.launch(executable_path=program, args=QUIET_BROWSER)
+        chromium = stack.enter_context(sync_playwright()).chromium
+        browser = chromium.launch(executable_path=program, args=[*QUIET_BROWSER, *browser_flags])
         stack.callback(browser.close)
 
         def open_page(url, phone=False, script=""):
