@@ -17,7 +17,7 @@ from ccl.training.evaluation import spread_rows
 
 GALLERY = 8
 
-_answers, _conflict = lru_cache(maxsize=2)(cues.answers), lru_cache(maxsize=2)(cues.cue_conflict)
+_answers, _conflict = lru_cache(maxsize=2)(cues.answers), lru_cache(maxsize=2)(cues.colour_test)
 
 
 def answers_of(scope: Scope) -> cues.Answers:
@@ -73,7 +73,7 @@ def conflict(scope: Scope, state: PageState) -> None:
     )
     rows = spread_rows(len(images), GALLERY)
     show_captioned([(images[r], f"Shape: {names[labels[r]]}\nColour: {names[found.colour_labels[r]]}") for r in rows])
-    shares = {title(name): [*found.shares(name), found.shape_bias(name)] for name in learner.method.networks}
+    shares = {title(name): [*found.shares(name), found.shape_share(name)] for name in learner.method.networks}
     table(
         ["Network", "Follows shape", "Follows colour", "Shape bias"],
         [[name, *("n/a" if share is None else f"{share:.0%}" for share in row)] for name, row in shares.items()],

@@ -1,5 +1,6 @@
 """What a run's networks go by: where they disagree, and whether shape or colour decides."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -26,13 +27,20 @@ class Answers:
         """Row: the true class. Column: the answer."""
         return np.bincount(self.labels * outputs + self.of[network], minlength=outputs**2).reshape(outputs, outputs)
 
+    def gains(self, names: Sequence[str]) -> dict[str, float]:
+        """For each class, the second network's accuracy minus the working model's."""
+        working, shape = (self.class_accuracy(network, len(names)) for network in ("working", "shape"))
+        return {
+            name: s - w for name, w, s in zip(names, working, shape, strict=True) if w is not None and s is not None
+        }
+
     def class_accuracy(self, network: str, outputs: int) -> list[float | None]:
         counts = self.confusion(network, outputs)
         return [100 * float(row[label] / row.sum()) if row.any() else None for label, row in enumerate(counts)]
 
 
 @dataclass(frozen=True)
-class Conflict:
+class ColourTest:
     """Images with one class's shape, given by `answers.labels`, in another class's colours."""
 
     answers: Answers
@@ -43,8 +51,8 @@ class Conflict:
         given = self.answers.of[network]
         return float(np.mean(given == self.answers.labels)), float(np.mean(given == self.colour_labels))
 
-    def shape_bias(self, network: str) -> float | None:
-        """Among the answers that follow either cue, the share that follow shape (Geirhos et al., 2019)."""
+    def shape_share(self, network: str) -> float | None:
+        """Among the answers that follow either cue, the share that follow shape."""
         shape, colour = self.shares(network)
         return shape / (shape + colour) if shape + colour else None
 
@@ -70,24 +78,26 @@ def recolour(images: Images, donors: Images) -> Images:
     return np.clip(colours * brightness + 0.5, 0, 255).astype(np.uint8)
 
 
-def cue_conflict(state: Snapshot, images: int = TESTED_IMAGES) -> Conflict | None:
-    """None on grey images, which have no colour to conflict with."""
+def colour_test(state: Snapshot, images: int = TESTED_IMAGES) -> ColourTest | None:
+    """Shape against colour, among the classes learned so far. None on grey images, or without two such classes."""
     scenario, rng = state.scenario, stream(0, "cue conflict")
     if scenario.train.images.shape[3] == 1:
         return None
     # Donors are training images, since only there can a colour have come to mean a class.
+    learned = scenario.tasks[: state.task + 1]
     pools = [
-        scenario.training_set(number, rng.permutation(len(task.train_rows))[: max(images // len(scenario.tasks), 8)])
-        for number, task in enumerate(scenario.tasks)
+        scenario.training_set(number, rng.permutation(len(task.train_rows))[: max(images // len(learned), 8)])
+        for number, task in enumerate(learned)
     ]
     everything = Split(np.concatenate([p.images for p in pools]), np.concatenate([p.labels for p in pools]))
     conflicting, colour_labels = [], []
     for task, test in enumerate(state.test_sets(images)):
         pool = pools[task] if scenario.task_known else everything
-        rivals = [np.flatnonzero(pool.labels != label) for label in test.labels]
-        if not all(map(len, rivals)):
-            return None
-        donors = pool[np.array([rng.choice(rows) for rows in rivals], np.int64)]
+        classes = np.unique(pool.labels)
+        test = test[np.isin(test.labels, classes) & (len(classes) > 1)]  # each class gives both shapes and colours
+        donors = pool[np.array([rng.choice(np.flatnonzero(pool.labels != label)) for label in test.labels], np.int64)]
         conflicting.append(Split(recolour(test.images, donors.images), test.labels))
         colour_labels.append(donors.labels)
-    return Conflict(_answers_to(state, conflicting), np.concatenate(colour_labels))
+    if not any(map(len, conflicting)):
+        return None
+    return ColourTest(_answers_to(state, conflicting), np.concatenate(colour_labels))

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
 from ccl.analysis.metrics import mean_of_known
 from ccl.data.dataset import Images, Split
@@ -63,11 +64,14 @@ class Snapshot:
         learns = any(weight.requires_grad for weight in self.method.parameters())
         return not learns or (transfer is not None and transfer.use == "linear")
 
-    def probabilities(self, images: Images, task: int, network: str) -> NDArray[np.float32]:
-        """Softmax over the outputs. `task` counts only in Task-IL."""
+    def logits(self, images: Images, task: int, network: str) -> Tensor:
+        """`task` counts only in Task-IL."""
         examples = self.examples(Split(images, np.zeros(len(images), np.int64)), task, network)
         with evaluating(self.method):
-            return logits_of(self.method, network, examples, task).softmax(1).cpu().numpy()
+            return logits_of(self.method, network, examples, task).cpu()
+
+    def probabilities(self, images: Images, task: int, network: str) -> NDArray[np.float32]:
+        return self.logits(images, task, network).softmax(1).numpy()
 
     def accuracy(self, test_sets: list[Split], network: str) -> float:
         """The mean over the tasks that have test images, as in the run's own average accuracy."""
@@ -98,6 +102,19 @@ def snapshot(run: Run, after_task: int | None = None) -> Snapshot | None:
         except FileNotFoundError:  # the running checkpoint goes when a task ends
             continue
     return None
+
+
+def network_name(run: Run, network: str) -> str:
+    """What a row of results calls it."""
+    return (
+        f"{run.id}, {run.config.network_title(network).lower().replace('rgb', 'RGB')}"
+        if run.manifest.networks[1:]
+        else run.id
+    )
+
+
+def saved_tasks(run: Run) -> tuple[int, ...]:
+    return tuple(task for task in range(len(run.manifest.tasks)) if run.checkpoints.after(task).exists())
 
 
 def final_snapshot(run: Run) -> Snapshot:

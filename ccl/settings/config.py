@@ -22,6 +22,15 @@ LEARN_SETTINGS = (
     "threads",
 )
 
+NETWORKS = {
+    "working": "Working model",
+    "shape": "Shape learner",
+    "semantic": "Semantic memory",
+    "outline": "Outline memory",
+    "vote": "Both memories",
+}
+RGB_NETWORKS = {"shape": "RGB twin", "outline": "RGB twin's memory"}  # in the control, which sees no shape view
+
 
 class RunConfig(Settings):
     """A run's settings, resolved from the defaults, then the preset, then the keywords given here.
@@ -51,6 +60,10 @@ class RunConfig(Settings):
     def flat(self) -> dict[str, Any]:
         """Settings and parameters side by side, as keywords."""
         return {**self.model_dump(exclude={"params"}), **self.params}
+
+    def network_title(self, network: str) -> str:
+        titles = NETWORKS | (RGB_NETWORKS if self.params.get("shape_filter") == "rgb" else {})
+        return titles.get(network, f"{network.capitalize()} model")
 
     def usual_switches(self) -> set[str]:
         """The method's switches and choices that are as it declares them, and so go without saying."""

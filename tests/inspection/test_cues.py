@@ -5,7 +5,7 @@ import ccl
 from ccl.data.bundled import fashion
 from ccl.data.bundled.styles import tint
 from ccl.inspection import attention, cues
-from ccl.inspection.snapshot import final_snapshot
+from ccl.inspection.snapshot import final_snapshot, snapshot
 
 
 def test_recolouring_gives_one_images_shape_the_others_tint():
@@ -15,12 +15,12 @@ def test_recolouring_gives_one_images_shape_the_others_tint():
     assert np.abs(mixed.astype(int) - tint(shapes, other)).mean() < 0.5
 
 
-def test_confusion_and_shape_bias_worked_by_hand():
+def test_confusion_and_the_colour_test_worked_by_hand():
     answers = cues.Answers(None, np.array([0, 0, 1, 1, 1]), {"net": np.array([0, 1, 1, 1, 2])})
     assert answers.confusion("net", 3).tolist() == [[1, 1, 0], [0, 2, 1], [0, 0, 0]]
     assert answers.class_accuracy("net", 3) == [50, pytest.approx(200 / 3), None]
-    conflict = cues.Conflict(answers, colour_labels=np.array([2, 1, 0, 0, 0]))
-    assert (conflict.shares("net"), conflict.shape_bias("net")) == ((0.6, 0.2), pytest.approx(0.75))
+    conflict = cues.ColourTest(answers, colour_labels=np.array([2, 1, 0, 0, 0]))
+    assert (conflict.shares("net"), conflict.shape_share("net")) == ((0.6, 0.2), pytest.approx(0.75))
 
 
 def test_colour_fools_the_working_model_and_not_the_shape_learner(tiny):
@@ -34,14 +34,21 @@ def test_colour_fools_the_working_model_and_not_the_shape_learner(tiny):
         mutual_sharing=False,
         lr=0.05,
     )
-    conflict = cues.cue_conflict(final_snapshot(ccl.train(config)))
+    conflict = cues.colour_test(final_snapshot(ccl.train(config)))
     assert (conflict.colour_labels != conflict.answers.labels).all()
-    assert conflict.shape_bias("working") < 0.3 < 0.8 < conflict.shape_bias("shape")
+    assert conflict.shape_share("working") < 0.3 < 0.8 < conflict.shape_share("shape")
+
+
+def test_the_colour_test_takes_its_colours_from_the_classes_learned_so_far(tiny):
+    run = ccl.train(tiny(dataset="fashion-colour", tasks=5, test_per_class=10))
+    for task in range(5):
+        found = cues.colour_test(snapshot(run, task))
+        assert set(found.colour_labels) == set(found.answers.labels) == set(range(2 * task + 2))
 
 
 def test_saliency_is_zero_exactly_where_the_network_is_blind(tiny):
     state = final_snapshot(ccl.train(tiny("ccl")))
-    assert cues.cue_conflict(state) is None
+    assert cues.colour_test(state) is None
     for network in state.method.networks:
         getattr(state.method, network).stages[0][1].weight.data[:, : 14 * 28] = 0
         strength = attention.pixels(state, state.scenario.test.images[0], 0, network)

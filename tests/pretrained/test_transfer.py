@@ -113,7 +113,7 @@ def test_the_study_the_cue_conflict_and_the_corruptions_work_on_features(setting
     assert study.conclude(runs).as_json()["against"].keys() > {"rgb-control"}
     run = runs["ccl"][0]
     state = final_snapshot(run)
-    assert len(cues.cue_conflict(state).answers.of["shape"]) == 16
+    assert len(cues.colour_test(state).answers.of["shape"]) == 16
     test = state.scenario.test
     for network in ("working", "shape"):  # kept features and pixels give one answer, on either view
         expected = run.network(network)(test.images).softmax(1)

@@ -26,7 +26,10 @@ class Remote:
 
     def is_in(self, folder: Path) -> bool:
         path = folder / self.name
-        return bool(self.accepts and self.accepts(path)) or (path.is_file() and matches(path, self.checksum))
+        return bool(self.accepts and self.accepts(path)) or (path.is_file() and self.is_sound(path))
+
+    def is_sound(self, path: Path) -> bool:
+        return matches(path, self.checksum)
 
 
 class TransferFailed(Exception):
@@ -54,7 +57,7 @@ def transfer(remote: Remote, folder: Path, report: Callable[[int], None]) -> Non
             # Bytes left by an earlier try may be the wrong ones, so a resumed file gets a second, clean go.
             for _ in range(2 if draft.exists() else 1):
                 _append(url, draft, report)
-                if matches(draft, remote.checksum):
+                if remote.is_sound(draft):
                     draft.replace(folder / remote.name)
                     return
                 draft.unlink()
