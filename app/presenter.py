@@ -8,6 +8,7 @@ STYLE = """<style>
 html { font-size: 20px !important; }
 [data-testid="stHeader"], :has(> [class*="st-key-backstage"]) { display: none !important; }
 [data-testid="stMainBlockContainer"] { padding: 0.7rem 1.2rem 1rem !important; max-width: none !important; }
+.teach { --around: 3rem; }
 /* A step of the course gives its experiment the whole height: the buttons stay on the side of the words. */
 @media (min-width: 1000px) {
   [data-testid="stColumn"]:has(.st-key-controls) { margin-top: -3.1rem; }
