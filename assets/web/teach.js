@@ -420,7 +420,7 @@ export class Teach {
     const mean = scores.length ? `${Math.round(scores.reduce((sum, score) => sum + score) / scores.length)}%` : "";
     fill(answer.firstElementChild, [title, mean], () => [
       make("b", {}, title),
-      ...(mean ? [make("small", {}, "average accuracy"), make("span", {}, mean)] : []),
+      ...(mean ? [make("small", {}, "mean accuracy"), make("span", {}, mean)] : []),
     ]);
 
     fill(heat, [accuracy, learner.run], () => {
