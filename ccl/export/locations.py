@@ -158,7 +158,7 @@ def _known() -> Iterator[Location]:
 
 
 def _location(about: Manifest) -> Location:
-    paths = {key: about.config.get(key) for key in ("dataset", "labels", "weights")}
+    paths: dict[str, Any] = {key: about.config.get(key) for key in ("dataset", "labels", "weights")}
     return Location(fingerprint=about.fingerprint, sha256=(about.weights or {}).get("sha256"), **paths)
 
 

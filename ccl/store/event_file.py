@@ -43,6 +43,8 @@ def damaged_line(path: Path, outline: Outline) -> int | None:
 
 
 class _Reader:
+    _offset: int
+    _count: int
     _last_line: bytes
     damaged_line: int | None
 
