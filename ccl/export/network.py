@@ -34,10 +34,11 @@ python load_network.py FILE.pt2 PHOTO... [--task N]
 """
 
 import argparse
+import io
 import json
 
 import torch
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 
 parser = argparse.ArgumentParser()
 parser.add_argument("file")
@@ -55,7 +56,10 @@ elif about["needs_tasks"] and not given.task:
 
 channels = about["image_shape"][2]
 for path in given.photos:
-    photo = ImageOps.exif_transpose(Image.open(path)).convert("RGB" if channels == 3 else "L")
+    photo = ImageOps.exif_transpose(Image.open(path))
+    if photo.mode == "RGB" and (profile := photo.info.get("icc_profile")):  # a phone's colours are often not sRGB
+        photo = ImageCms.profileToProfile(photo, io.BytesIO(profile), ImageCms.createProfile("sRGB"))
+    photo = photo.convert("RGB" if channels == 3 else "L")
     # uint8 (N, height, width, channels). Do not resize: the network does that as its training did.
     images = torch.frombuffer(bytearray(photo.tobytes()), dtype=torch.uint8).view(1, photo.height, photo.width, -1)
     logits = network(images, torch.tensor([given.task - 1])) if about["needs_tasks"] else network(images)

@@ -44,9 +44,9 @@ class Labeller:
 
     @classmethod
     def of(cls, run: StoredRun) -> Self:
-        """With the run's final weights."""
+        """With the run's final weights, in fp32 as in an exported network. bf16 would tip close calls by chance."""
         state, device = final_state(run), devices.for_viewing(run.config.device, run.config.backbone)
-        return cls(run, state, restore(run, state, device).eval())
+        return cls(run, state, restore(run, state, device, fp32=True).eval())
 
     def inputs(self, pictures: Iterable[Picture]) -> Images:
         """Pillow images or arrays of any size, as the uint8 (N, H, W, C) that the networks take."""

@@ -1,6 +1,7 @@
 import io
 import shutil
 import tarfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -47,7 +48,7 @@ def test_every_kind_of_picture_gets_its_row_when_the_training_images_are_gone(tr
     pixels = np.asarray(blue)
     deep = pixels.astype(np.uint16) * 257
     same = [tmp_path / "blue.png", blue, pixels, pixels / 255, torch.tensor(pixels).permute(2, 0, 1) / 255]
-    for copy in (run, import_run(io.BytesIO(export_run(run)), None)):
+    for copy in (run, import_run(io.BytesIO(export_run(run)))):
         found = copy.predict([*same, blue.convert("RGBA"), deep])
         assert list(found.label) == ["blue"] * 7
         assert list(found.probability[:6]) == pytest.approx([found.probability[0]] * 6, abs=1e-5)
@@ -100,3 +101,42 @@ def test_task_il_asks_for_the_task(train, folder):
         with pytest.raises(UserError, match=r"--task N.*1 for .*2 for "):
             run.predict(folder, task=task)
     assert set(run.predict(folder, task=2).label) <= {run.manifest.classes[c] for c in run.manifest.tasks[1]}
+
+
+def test_a_run_that_trained_in_bf16_answers_as_its_exported_network(tiny):
+    run, images = ccl.train(tiny(precision="bf16")), np.random.default_rng(0).integers(256, size=(5, 28, 28, 1))
+    expected = run.network()(images.astype(np.uint8)).softmax(1).amax(1)
+    assert list(run.predict(images).probability) == pytest.approx(expected.tolist(), abs=1e-6)
+
+
+def test_deep_pictures_keep_the_scale_of_the_training_images(tmp_path):
+    def scan(level, seed):
+        return (level + np.random.default_rng(seed).integers(200, size=(20, 20))).astype(np.uint16)
+
+    for name, level in {"dim": 1000, "bright": 3000}.items():
+        (tmp_path / "scans" / name).mkdir(parents=True)
+        for seed in range(8):
+            Image.fromarray(scan(level, level + seed)).save(tmp_path / "scans" / name / f"{seed}.png")
+    run = ccl.train(ccl.RunConfig(dataset=str(tmp_path / "scans"), method="joint", backbone="mlp", epochs=30))
+    shutil.rmtree(tmp_path / "scans")
+    Image.fromarray(dim := scan(1000, 0)).save(tmp_path / "dim.png")
+    found = run.predict([tmp_path / "dim.png", Image.fromarray(dim), dim, scan(3000, 0)])
+    assert list(found.label) == ["dim", "dim", "dim", "bright"]
+    assert list(found.probability[:3]) == pytest.approx([found.probability[0]] * 3, abs=1e-5)
+
+
+def test_a_photo_is_turned_upright(tiny, tmp_path):
+    run, upright, exif = ccl.train(tiny()), photo((99, 99, 99), 0), Image.Exif()
+    exif[0x0112] = 6
+    upright.rotate(90, expand=True).save(turned := tmp_path / "turned.png", exif=exif)
+    found = run.predict([upright, turned, Image.open(turned)]).probability
+    assert list(found) == pytest.approx([found[0]] * 3, abs=1e-6)
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_run_of_an_earlier_release_stretches_a_photo_as_it_did(version):
+    with (Path(__file__).parents[1] / "samples" / "photos" / version / "er.cclrun").open("rb") as file:
+        run, wide = import_run(file), photo(COLOURS["green"], 0)
+    stretched = np.array(wide.resize(Labeller.of(run).recipe.size, Image.Resampling.BILINEAR))
+    expected = run.network()(stretched[None]).softmax(1).max().item()
+    assert run.predict(wide).probability[0] == pytest.approx(expected, abs=1e-5)
