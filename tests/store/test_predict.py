@@ -137,6 +137,6 @@ def test_a_photo_is_turned_upright(tiny, tmp_path):
 def test_a_run_of_an_earlier_release_stretches_a_photo_as_it_did(version):
     with (Path(__file__).parents[1] / "samples" / "photos" / version / "er.cclrun").open("rb") as file:
         run, wide = import_run(file), photo(COLOURS["green"], 0)
-    stretched = np.array(wide.resize(Labeller.of(run).recipe.size, Image.Resampling.BILINEAR))
+    stretched = np.array(wide.resize(Labeller.of(run).recipe.size, Image.Resampling.BILINEAR).convert("L"))
     expected = run.network()(stretched[None]).softmax(1).max().item()
     assert run.predict(wide).probability[0] == pytest.approx(expected, abs=1e-5)
