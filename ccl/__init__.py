@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ccl.methods.base import Learner, Method, ReplayLearner
     from ccl.methods.params import Params, ReplayParams, param, weight
     from ccl.methods.parts.batch import Batch
-    from ccl.methods.plugins import register
+    from ccl.methods.plugins import register, shape_filter
     from ccl.methods.setup import Phase
     from ccl.settings.config import RunConfig
     from ccl.store import list_runs, open_run
@@ -38,6 +38,7 @@ __all__ = [
     "param",
     "register",
     "resume",
+    "shape_filter",
     "sobel",
     "train",
     "weight",
@@ -51,7 +52,7 @@ _MODULES = {
     "methods.base": ("Learner", "Method", "ReplayLearner"),
     "methods.params": ("Params", "ReplayParams", "param", "weight"),
     "methods.parts.batch": ("Batch",),
-    "methods.plugins": ("register",),
+    "methods.plugins": ("register", "shape_filter"),
     "methods.setup": ("Phase",),
     "settings.config": ("RunConfig",),
     "store": ("list_runs", "open_run"),

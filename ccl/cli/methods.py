@@ -59,7 +59,9 @@ def _check(file: Path, as_json: bool) -> None:
     from ccl.research.method_check import MethodCheck
 
     results = []
-    for method in plugins.load(file):
+    if not (found := plugins.load(file)):
+        raise UserError(f"{file.name} has shape filters, but no method to check. A filter is checked as it is used.")
+    for method in found:
         for result in MethodCheck(method).results():
             results.append({"method": method.name, **vars(result)})
             if not as_json:

@@ -22,5 +22,7 @@ def _load_plugins(paths: list[Path] | None) -> None:
 
 Plugins = Annotated[
     list[Path] | None,
-    Option("--plugin", metavar="FILE", callback=_load_plugins, help="A Python file with a method of your own."),
+    Option(
+        "--plugin", metavar="FILE", callback=_load_plugins, help="A Python file of methods or shape filters."
+    ),
 ]

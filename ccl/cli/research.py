@@ -42,6 +42,7 @@ def study(
     *,
     settings: Given,
     out: Annotated[Path | None, Option(metavar="FOLDER", help="Also write the report, without networks.")] = None,
+    plugins: Plugins = None,
     ray: Ray = None,
     workers: Workers = None,
     gpu_share: GpuShare = 0.5,

@@ -27,11 +27,13 @@ from ccl.export.network import as_safetensors
 from ccl.export.vetting import require, vet_events, vet_manifest, vet_state
 from ccl.inspection import robustness
 from ccl.methods import METHODS
+from ccl.methods.fingerprint import Revision
 from ccl.paths import drafting, patiently, write_whole
 from ccl.store import checkpoints, damage
 from ccl.store.restore import restore
 from ccl.store.run import ACTIVE, DatasetPath, Reference, Run, RunStatus
 from ccl.training.states import State
+from ccl.vision.shape import filter_version
 
 KIND, SUFFIX, DOCUMENT = "ccl-lab run", ".cclrun", "run.json"
 MAX_STATE_BYTES, MAX_DOCUMENT_BYTES = 1_000_000_000, 50_000_000
@@ -167,6 +169,8 @@ def _try_on(run: Run, state: State) -> None:
     config, about, kind = run.config, run.manifest, METHODS.get(run.config.method)
     # A pretrained backbone would load weights that the file names, and a plug-in may be missing or have changed.
     if config.pretrained or not kind or not METHODS.can_open(kind, about.revision):
+        return
+    if Revision.of(about.revision).shape_filter not in (0, filter_version(config.params.get("shape_filter"))):
         return
     if not about.data and locations.missing(config):
         return

@@ -9,6 +9,7 @@ from ccl.analysis.tables import Mark
 from ccl.data import catalog
 from ccl.data.scenario import TITLES
 from ccl.methods import METHODS
+from ccl.methods.fingerprint import Revision
 from ccl.research import fairness
 from ccl.research.compare import Group
 from ccl.research.layout import Grid
@@ -101,7 +102,8 @@ def _training(group: Group) -> str:
     if c.flops_per_task:
         return f"a budget of {c.flops_per_task:.3g} FLOPs per task"
     method = METHODS.get(c.method)
-    if not method or (c.method not in METHODS.built_in and METHODS.revision(method) != group.facts["revision"]):
+    revision = int(Revision.of(group.facts["revision"])._replace(shape_filter=0))
+    if not method or (c.method not in METHODS.built_in and METHODS.revision(method) != revision):
         return f"epochs set to {c.epochs}"  # the plug-in's code that ran is not here to ask
     params = method.parameters_type(**c.params)
     epochs = [sum(phase.epochs for phase in method.phases(task, c.epochs, params)) for task in range(c.tasks)]

@@ -1,6 +1,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -10,6 +11,7 @@ from ccl.methods.params import ReplayParams, param, weight
 from ccl.methods.parts.averaging import rate_and_decay, update_average
 from ccl.methods.parts.batch import Batch, SecondView
 from ccl.methods.setup import Setup
+from ccl.vision.shape import filter_names
 
 # The paper's ablation rows, by (shape learner, semantic memory, the two share knowledge).
 ABLATIONS = {
@@ -35,7 +37,12 @@ class CCLParams(ReplayParams):
     horizon: float | None = param(0.7, "How far back the semantic memory reaches, in tasks.", gt=0, le=100)
     rate: float = param(0.5, "Chance that a step updates the semantic memory.", "r", gt=0, le=1)
     decay: float | None = param(None, "A fixed decay for the semantic memory, in place of a horizon.", "d", ge=0, lt=1)
-    shape_filter: SecondView = param("sobel", "What the shape learner sees. 'rgb' is the control without shape.")
+    # Any name is valid here, so that a run can be read and imported without its filter's plug-in.
+    shape_filter: SecondView = Field(
+        "sobel",
+        description="What the shape learner sees. 'rgb' is the control without shape.",
+        json_schema_extra=lambda schema: schema.update(enum=[*filter_names(), "rgb"]),
+    )
     shape_learner: bool = param(True, "Train the second network, on edge images.")
     semantic_memory: bool = param(True, "Keep the slow average of the working model, and predict with it.")
     mutual_sharing: bool = param(True, "Let the working model and the shape learner teach each other.")

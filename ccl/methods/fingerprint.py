@@ -1,10 +1,11 @@
 """What a user's method depends on, so that no run is reused after an edit.
 
-A revision has three parts:
+A revision has four parts:
 
 - the method's own code, without which its weights cannot be questioned;
 - its inputs: the modules, files and variables that it reads, without which a run cannot go on;
-- its scratch: what it may also change as it trains, such as a cache. That only decides whether a run is reused.
+- its scratch: what it may also change as it trains, such as a cache. That only decides whether a run is reused;
+- the version of the run's shape filter, if that is the user's own.
 
 What it only writes to, such as a log, is in none of them.
 """
@@ -20,7 +21,7 @@ import re
 import sys
 import sysconfig
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from importlib import import_module
@@ -53,13 +54,14 @@ class Revision(NamedTuple):
     code: int
     inputs: int = 0
     scratch: int = 0
+    shape_filter: int = 0
 
     @staticmethod
     def of(number: int) -> "Revision":
-        return Revision(number % PART, number // PART % PART, number // PART**2)
+        return Revision(*(number // PART**place % PART for place in range(4)))
 
     def __int__(self) -> int:
-        return self.code + PART * (self.inputs + PART * (self.scratch % 2**16))
+        return self.code + PART * (self.inputs + PART * (self.scratch % 2**16 + PART * self.shape_filter))
 
 
 def digest(text: str) -> int:
@@ -170,7 +172,7 @@ def _listing(folder: Path) -> list[Path]:
         return []
 
 
-def surroundings_of(method: type) -> tuple[str, str]:
+def surroundings_of(method: Callable[..., object]) -> tuple[str, str]:
     """The inputs and the scratch of a method that has no file of its own, as in a notebook."""
     walk = _Walk(method)
     usage, inputs, scratch = Usage(walk.codes), list[str](), list[str]()
@@ -194,7 +196,7 @@ def _drifts(value: Any) -> bool:
 class _Walk:
     """Digests every variable that a class can reach through its author's code. Libraries count by name."""
 
-    def __init__(self, method: type) -> None:
+    def __init__(self, method: Callable[..., object]) -> None:
         self.root, self.seen = method.__module__, dict[int, Any]()
         self.codes, self.folders, self.paths = list[CodeType](), set[Path](), defaultdict[str, set[str]](set)
         self.variables: list[tuple[str, Any, str]] = []

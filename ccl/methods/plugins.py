@@ -1,10 +1,10 @@
-"""Methods from a user's own files. Only a path that the user gives is ever run, never one that a stored run names."""
+"""A user's own methods and shape filters. Only a file that the user gives is run, never one that a stored run names."""
 
 import importlib
 import sys
 import threading
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import cache_from_source
 from pathlib import Path
@@ -14,10 +14,15 @@ from typing import TypeVar
 from ccl.errors import UserError
 from ccl.methods import METHODS
 from ccl.methods.base import Method
+from ccl.methods.fingerprint import digest, surroundings_of
+from ccl.methods.params import declared
 from ccl.methods.plugin_files import Plugin as Plugin
+from ccl.methods.registry import NAME
 from ccl.paths import expanded
+from ccl.vision.shape import EDGE_FILTERS, OWN_FILTERS, Images, OwnFilter
 
 AnyMethod = TypeVar("AnyMethod", bound=type[Method])
+Filter = Callable[[Images], Images]
 
 _loaded: dict[str, tuple[Plugin, list[type[Method]]]] = {}
 _loading = threading.RLock()
@@ -27,6 +32,23 @@ def register(method: AnyMethod) -> AnyMethod:
     """Make a method available under its name. Use it as a decorator on the class."""
     METHODS.add(method)
     return method
+
+
+def shape_filter(name: str) -> Callable[[Filter], Filter]:
+    """Make a function from uint8 (N, H, W, C) to uint8 (N, H, W) available as shape_filter=`name`."""
+    if not (isinstance(name, str) and NAME.fullmatch(name)):
+        raise UserError(
+            'A shape filter needs a name of up to 40 letters, digits and hyphens: @ccl.shape_filter("mine").'
+        )
+    if name.lower() in (*EDGE_FILTERS, "rgb", "none", "true", "false"):
+        raise UserError(f"'{name}' already means something as a shape filter. Give yours another name.")
+
+    def add(function: Filter) -> Filter:
+        OWN_FILTERS[name] = OwnFilter(function, digest(surroundings_of(function)[0]))
+        declared.cache_clear()  # it is one more choice
+        return function
+
+    return add
 
 
 def load(path: Path | str) -> list[type[Method]]:
@@ -61,23 +83,43 @@ def file_of(name: str) -> str | None:
     return None if name in METHODS and METHODS[name] in METHODS.files else f"{name}.py"
 
 
+def file_of_filter(name: object) -> str | None:
+    if name in OWN_FILTERS:
+        return OWN_FILTERS[str(name)].file or f"{name}.py"
+    return None if name in (None, "rgb", *EDGE_FILTERS) else f"{name}.py"
+
+
 def install(plugin: Plugin) -> list[type[Method]]:
     with _loading:
         earlier, own = _loaded.get(plugin.path, (None, []))
         if plugin == earlier:
             return own
-        before = dict(METHODS.added)
+        before, filters_before = dict(METHODS.added), dict(OWN_FILTERS)
         try:
             _run(plugin)
             methods = [method for name, method in METHODS.added.items() if method is not before.get(name)]
-            if not methods:
-                raise UserError(f"{Path(plugin.path).name} registers no method. Put @ccl.register above its class.")
+            filters = {name: one for name, one in OWN_FILTERS.items() if one is not filters_before.get(name)}
+            if not (methods or filters):
+                raise UserError(
+                    f"{Path(plugin.path).name} registers no method or shape filter. "
+                    'Put @ccl.register above a class, or @ccl.shape_filter("name") above a function.'
+                )
+            for name, one in filters_before.items():
+                if name in filters and one.file not in (None, plugin.path):
+                    raise UserError(f"Both {one.file} and {plugin.path} have a shape filter '{name}'. Rename one.")
             for path, (_, others) in _loaded.items():
                 if path != plugin.path and (shared := {m.name for m in others} & {m.name for m in methods}):
                     raise UserError(f"Both {path} and {plugin.path} have a method '{min(shared)}'. Rename one.")
         except UserError:
             METHODS.added = before
+            _set_filters(filters_before)
             raise
+        # The text of a file, unlike its bytecode, is the same under every Python.
+        version = digest("\n".join([*plugin.sources.values(), plugin.surroundings()[0]]))
+        _set_filters(
+            {name: one for name, one in filters_before.items() if one.file != plugin.path}
+            | {name: OwnFilter(one.apply, version, plugin.path) for name, one in filters.items()}
+        )
         METHODS.added = {name: method for name, method in METHODS.added.items() if method not in own}
         METHODS.files |= dict.fromkeys(methods, plugin)
         _loaded[plugin.path] = plugin, methods
@@ -104,6 +146,13 @@ def explaining_faults() -> Iterator[None]:
         if fault := describe_fault(error):
             raise UserError(f"The method failed in {fault}") from error
         raise
+
+
+def _set_filters(filters: dict[str, OwnFilter]) -> None:
+    OWN_FILTERS.update(filters)
+    for name in OWN_FILTERS.keys() - filters.keys():
+        del OWN_FILTERS[name]
+    declared.cache_clear()
 
 
 def _run(plugin: Plugin) -> None:

@@ -21,7 +21,7 @@ from ccl.errors import UserError
 from ccl.networks.transfer import Transfer
 from ccl.paths import home, patiently
 from ccl.vision.augment import as_inputs
-from ccl.vision.shape import EdgeFilter, shape_view
+from ccl.vision.shape import filter_version, shape_view
 
 Images = NDArray[np.uint8]
 T = TypeVar("T")
@@ -36,13 +36,14 @@ def folder() -> Path:
 
 
 class FeatureCache:
-    def __init__(self, transfer: Transfer, device: torch.device, bf16: bool, edges: EdgeFilter | None = None) -> None:
+    def __init__(self, transfer: Transfer, device: torch.device, bf16: bool, edges: str | None = None) -> None:
         """With `edges`, the features are those of each image's shape view."""
         self.transfer, self.device, self.bf16, self.edges = transfer, device, bf16, edges
         self.batch_size = CPU_BATCH if device.type == "cpu" else GPU_BATCH
         self.computed = 0  # images, by this object
         precision = "bf16" if bf16 else "fp32"
         key = [transfer.about.model, transfer.weights.checksum()[:16], transfer.side, edges or "rgb"]
+        key += [f"{version:x}"] if (version := filter_version(edges)) else []
         key += [device.type, precision]
         self.path = folder() / f"{'-'.join(map(str, key))}.v{FORMAT}.sqlite"
 

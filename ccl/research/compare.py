@@ -15,6 +15,7 @@ from ccl.analysis.ranking import Repeat
 from ccl.analysis.statistics import Spread
 from ccl.analysis.summary import headline_metric
 from ccl.data import catalog
+from ccl.methods.fingerprint import Revision
 from ccl.methods.params import declared
 from ccl.networks.catalog import is_pretrained
 from ccl.networks.weights import RANDOM
@@ -240,6 +241,8 @@ def _rivals(key: str, facts: Mapping[str, Any]) -> Hashable:
         return tuple(facts[setting] for setting in ("dataset", "tint_strength", "image_size", *with_role("reading")))
     if key == "validation_group":
         return facts["data"], facts["split"]
+    if key == "revision" and Revision.of(facts["revision"]).shape_filter:
+        return facts["method"], facts["shape_filter"]
     if key == "weights_sha256":
         return facts["backbone"], facts["weights"]
     if key == "tint_strength" or key in LOCATION - {"dataset"}:

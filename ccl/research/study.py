@@ -9,6 +9,7 @@ from ccl.analysis.summary import METRICS
 from ccl.analysis.tables import Table
 from ccl.errors import UserError
 from ccl.methods.er import ER
+from ccl.methods.fingerprint import Revision
 from ccl.research.compare import headline_of, pool
 from ccl.settings.config import RunConfig
 from ccl.settings.fields import as_text
@@ -192,7 +193,9 @@ def conclude(arms: Mapping[str, Sequence[Run]]) -> Study:
         cause = next((error for runs in arms.values() for run in runs if (error := run.read_status().error)), "")
         needed = "A verdict needs two seeds that CCL, its control and another arm without shape have all finished."
         raise UserError(f"{needed} {cause}".strip())
-    if groups[FULL][0].identity("shape_filter") != groups[CONTROL][0].identity("shape_filter"):
+    full, twin = groups[FULL][0], groups[CONTROL][0]
+    codes = {Revision.of(group.facts["revision"]).code for group in (full, twin)}
+    if len(codes) > 1 or full.identity("shape_filter", "revision") != twin.identity("shape_filter", "revision"):
         raise UserError("CCL and its control differ in more than what the second network sees. Plan the study again.")
 
     seeds = sorted({run.config.seed for runs in arms.values() for run in runs})

@@ -70,18 +70,22 @@ class RunConfig(Settings):
         defaults = {key: field.default for key, field in self.method_type.parameters_type.model_fields.items()}
         return {k for k, value in self.params.items() if isinstance(value, bool | str) and value == defaults.get(k)}
 
-    def command(self, for_sh: bool = False) -> str:
-        """The shell command that repeats this run, whatever the presets become."""
+    def plugin_files(self) -> list[str]:
+        """What to give --plugin for its method and its shape filter."""
         from ccl.methods import METHODS, plugins
 
+        method = None if self.method in METHODS.built_in else plugins.file_of(self.method)
+        return list(dict.fromkeys(filter(None, (method, plugins.file_of_filter(self.params.get("shape_filter"))))))
+
+    def command(self, for_sh: bool = False) -> str:
+        """The shell command that repeats this run, whatever the presets become."""
         if self.parent:
             changed = self.model_dump(include=set(LEARN_SETTINGS), exclude_defaults=True)
             assigned = [word for key, value in changed.items() for word in ("--set", f"{key}={as_text(value)}")]
             return command_line(["ccl", "learn", self.parent, self.dataset, *assigned], for_sh)
         words, values = ["ccl", "train"], self.flat()
         stated = {*marked("filled", True), *self.model_dump(exclude_defaults=True), *self.params}
-        if self.method not in METHODS.built_in and (file := plugins.file_of(self.method)):
-            words += ["--plugin", file]
+        words += [word for file in self.plugin_files() for word in ("--plugin", file)]
         for key in dict.fromkeys(["dataset", *marked("option", True), *values]):
             if key not in stated:
                 continue

@@ -18,6 +18,7 @@ from ccl.data.scenario import DataSummary, Scenario
 from ccl.errors import UserError
 from ccl.methods import METHODS
 from ccl.methods.base import Method
+from ccl.methods.fingerprint import Revision
 from ccl.methods.params import Params
 from ccl.methods.plugins import explaining_faults
 from ccl.methods.setup import Setup
@@ -29,6 +30,7 @@ from ccl.training.budget import steps_within
 from ccl.training.schedule import Stage, plan
 from ccl.training.states import State
 from ccl.vision.augment import Augmentation
+from ccl.vision.shape import filter_version
 
 Answer = TypeVar("Answer")
 
@@ -82,7 +84,8 @@ class Experiment:
 
     @cached_property
     def revision(self) -> int:
-        return METHODS.revision(method_named(self.config.method))
+        own_filter = Revision(0, shape_filter=filter_version(self.config.params.get("shape_filter")))
+        return METHODS.revision(method_named(self.config.method)) + int(own_filter)
 
     @cached_property
     def stages(self) -> list[Stage]:

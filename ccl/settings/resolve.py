@@ -18,10 +18,12 @@ from ccl.data.source import Source
 from ccl.errors import UserError, unknown
 from ccl.methods import METHODS
 from ccl.methods.base import Method
+from ccl.methods.ccl import CCL
 from ccl.methods.params import declared
 from ccl.networks import catalog as backbones
 from ccl.settings import presets, pretrained, protocol, tuned
 from ccl.settings.fields import Settings, from_text, with_role
+from ccl.vision.shape import require_filter
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -175,6 +177,8 @@ def _parameters(method: type[Method], values: Mapping[str, Any], asked: Mapping[
             values[first] = None
         elif values.get(first, defaults[first]) is None:
             raise UserError(f"Set one of '{first}' and '{second}'.")
+    if issubclass(method, CCL):
+        require_filter(values.get("shape_filter"))
     return checked(method.parameters_type, values).stated()
 
 

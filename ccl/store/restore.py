@@ -11,6 +11,7 @@ from ccl.data.scenario import DataSummary
 from ccl.errors import UserError, unknown
 from ccl.methods import METHODS
 from ccl.methods.base import Method
+from ccl.methods.fingerprint import Revision
 from ccl.settings.config import RunConfig
 from ccl.settings.experiment import CPU, Experiment
 from ccl.store import checkpoints
@@ -18,6 +19,7 @@ from ccl.store.continuation import experiment_for, method_of
 from ccl.store.manifest import Manifest
 from ccl.training.classifier import Classifier
 from ccl.training.states import State
+from ccl.vision.shape import filter_version
 
 
 class StoredRun(Protocol):
@@ -112,6 +114,11 @@ def check_code_and_weights(run: StoredRun) -> None:
         raise UserError(f"The method '{config.method}' of run {run.id} is not loaded. Give its file with --plugin.")
     if not METHODS.can_open(config.method_type, run.manifest.revision):
         raise UserError(f"{config.method_type.title} has changed since run {run.id} began. Start a new run.")
+    then, name = Revision.of(run.manifest.revision).shape_filter, config.params.get("shape_filter")
+    if then and not filter_version(name):
+        raise UserError(f"The shape filter '{name}' of run {run.id} is not loaded. Give its file with --plugin.")
+    if then and then != filter_version(name):
+        raise UserError(f"The shape filter '{name}' has changed since run {run.id} began. Restore it, or train again.")
     if config.transfer and config.transfer.weights.checksum() != (run.manifest.weights or {}).get("sha256"):
         raise UserError(
             f"The weights of {config.backbone} here are not those that run {run.id} began with. "

@@ -9,12 +9,12 @@ from ccl.data.dataset import Images
 from ccl.errors import UserError
 from ccl.methods.base import Method
 from ccl.methods.parts.batch import Batch, Examples
-from ccl.vision.shape import EdgeFilter, shape_view
+from ccl.vision.shape import shape_view
 
-Edges = Callable[[Tensor, EdgeFilter], Tensor]
+Edges = Callable[[Tensor, str], Tensor]
 
 
-def _opencv_edges(images: Tensor, edges: EdgeFilter) -> Tensor:
+def _opencv_edges(images: Tensor, edges: str) -> Tensor:
     return torch.as_tensor(shape_view(images.cpu().numpy(), edges)[..., None], device=images.device)
 
 

@@ -18,7 +18,6 @@ from ccl.methods.setup import Setup
 from ccl.networks.feature_cache import FeatureCache
 from ccl.networks.transfer import scaled
 from ccl.training.evaluation import spread_rows
-from ccl.vision.shape import EdgeFilter
 
 REPORTED_IMAGES = 128  # progress is reported, and a stop is heeded, after so many
 SAMPLED_IMAGES = 32  # of each task
@@ -29,7 +28,7 @@ def examples(setup: Setup, split: Split, task: int, view: SecondView | None) -> 
     if not setup.reads_features:
         return Examples.of(split, task, view, setup.device)
 
-    def features(edges: EdgeFilter | None) -> Tensor:
+    def features(edges: str | None) -> Tensor:
         return scaled(torch.from_numpy(feature_cache(setup, edges).features(split.images))).to(setup.device)
 
     small = Examples.of(replace(split, images=_thumbnails(split.images, setup)), task, None, setup.device)
@@ -37,7 +36,7 @@ def examples(setup: Setup, split: Split, task: int, view: SecondView | None) -> 
     return replace(small, features=own, shape_features=None if not view else own if view == "rgb" else features(view))
 
 
-def feature_cache(setup: Setup, edges: EdgeFilter | None) -> FeatureCache:
+def feature_cache(setup: Setup, edges: str | None) -> FeatureCache:
     assert setup.transfer is not None
     return FeatureCache(setup.transfer, setup.device, setup.bf16, edges)
 
@@ -100,7 +99,7 @@ class TaskLoader:
 
     def _caches(self) -> list[FeatureCache]:
         view = self.method.second_view
-        views: list[EdgeFilter | None] = [None] if view is None or view == "rgb" else [None, view]
+        views: list[str | None] = [None] if view is None or view == "rgb" else [None, view]
         return [feature_cache(self.method.setup, edges) for edges in views if self.method.setup.reads_features]
 
     def _sets(self) -> Iterator[tuple[Cut, int]]:

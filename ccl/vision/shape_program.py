@@ -5,13 +5,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ccl.errors import UserError
-from ccl.vision.shape import LUMA, EdgeFilter
+from ccl.vision.shape import LUMA
 
 SMOOTHING = {"sobel": (1.0, 2.0, 1.0), "prewitt": (1.0, 1.0, 1.0)}
 BLUR, SLOPE = (0.25, 0.5, 0.25), (-1.0, 0.0, 1.0)
 
 
-def traceable_shape_view(images: Tensor, edges: EdgeFilter) -> Tensor:
+def traceable_shape_view(images: Tensor, edges: str) -> Tensor:
     """`shape_view` of uint8 (N, H, W, C) images, as (N, H, W, 1). It differs only where a rounding is close."""
     if edges not in SMOOTHING:
         raise UserError(f"The {edges} filter cannot be exported with the network. Export its weights instead.")

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 import torch
@@ -11,9 +10,9 @@ from torch import Tensor
 
 from ccl.data.dataset import Indices, Split
 from ccl.vision.augment import Augmentation, as_inputs
-from ccl.vision.shape import EdgeFilter, shape_view
+from ccl.vision.shape import shape_view
 
-SecondView = Literal[EdgeFilter, "rgb"]
+SecondView = str  # a shape filter's name, or "rgb" for the image itself
 
 
 @dataclass(frozen=True)
