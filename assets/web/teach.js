@@ -73,7 +73,7 @@ export class Teach {
     this.panels = ["left", "right"].map((side) => {
       const [answer, details] = part.learner.content.cloneNode(true).children;
       for (const section of [answer, details]) section.classList.add(side);
-      part.stage.after(answer, details);
+      part.learner.before(answer, details);
       return { answer, details };
     });
     const choosePicture = () => this.chooseFiles((files) => this.showFile(files[0]));

@@ -1,5 +1,7 @@
 """The example of the Teach page: six things, drawn as if by hand on its board."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
@@ -24,6 +26,7 @@ STROKES: dict[str, list[NDArray[np.complex128]]] = {
 }
 
 
+@cache
 def draw(name: str, count: int, side: int) -> Images:
     """Each is a drawing of its own, with its own slant and wobble."""
     rng = stream(0, f"doodles of {name}")
