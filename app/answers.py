@@ -23,6 +23,9 @@ class Sample:
     tasks: list[int]
     outputs: tuple[str, ...]
 
+    def every(self, stride: int) -> "Sample":
+        return Sample(self.images[::stride], self.labels[::stride], self.tasks[::stride], self.outputs)
+
 
 def sample(scenario: Scenario, corruption: str = "", severity: int = 0) -> Sample:
     """The same few test images every time, spread over the tasks and their classes."""

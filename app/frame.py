@@ -3,7 +3,7 @@
 import streamlit as st
 
 from app.live import screen
-from app.navigation import ASSETS, LOGO, PAGES, page
+from app.navigation import ASSETS, LOGO, MENUS, page
 from app.page_state import PageState
 from app.text import notice
 from app.workspace import greeting, refusable, show_refusal
@@ -13,7 +13,7 @@ from ccl.methods import plugins
 st.set_page_config("CCL Lab", LOGO, layout="wide")
 st.logo(LOGO)
 st.html(ASSETS / "style.css")
-current = st.navigation([page(name) for name in PAGES], position="top")
+current = st.navigation({menu: [page(name) for name in names] for menu, names in MENUS.items()}, position="top")
 screen.mount("greeting", greeting())  # which also has the browser fetch Plotly before the first chart
 with refusable():
     plugins.reload()

@@ -27,7 +27,9 @@ def idea(method: type[Method]) -> None:
 
 def equations(method: type[Method]) -> None:
     if method.equations:
-        st.latex(r"\begin{gathered}" + r" \\[0.5em] ".join(method.equations) + r"\end{gathered}")
+        with st.container(gap=None):
+            for equation in method.equations:  # each on its own, so that a long one can wrap
+                st.latex(equation)
         st.caption(NOTATION)
 
 

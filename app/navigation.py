@@ -27,6 +27,12 @@ PAGES = {
     "study": "Study",
     "runs": "Runs",
 }
+# The top bar: the pages without a heading stand alone, and the others are in menus.
+MENUS = {
+    "": ("home", "teach", "train", "runs"),
+    "Lecture": ("course", "room", "methods"),
+    "Research": ("data", "study", "compare", "shape", "robustness"),
+}
 
 
 def page(name: str) -> Any:

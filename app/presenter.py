@@ -5,16 +5,18 @@ import streamlit as st
 from app.page_state import PageState
 
 STYLE = """<style>
-html { font-size: 20px !important; }
 [data-testid="stHeader"], :has(> [class*="st-key-backstage"]) { display: none !important; }
-[data-testid="stMainBlockContainer"] { padding: 0.7rem 1.2rem 1rem !important; max-width: none !important; }
+/* The switch has a margin of its own, where it covers nothing. */
+[data-testid="stMainBlockContainer"] { padding: 0.7rem 2.2rem 1rem 1.2rem !important; max-width: none !important; }
+:has(> .st-key-presenter) { right: 1.9rem !important; top: 0.7rem !important; }
+:has(> .st-key-presenter) { transform: rotate(90deg) translate(100%, -100%); transform-origin: top right; }
 .teach { --around: 3rem; }
-/* A step of the course gives its experiment the whole height: the buttons stay on the side of the words. */
 @media (min-width: 1000px) {
-  [data-testid="stColumn"]:has(.st-key-controls) { margin-top: -3.1rem; }
+  html:root { font-size: max(20px, min(100vw / 64, 100vh / 36)) !important; }
+  /* A step of the course gives its experiment the whole height: the buttons stay on the side of the words. */
+  [data-testid="stColumn"]:has(.st-key-controls) { margin-top: -3.1rem; --plot-pixel: calc(1rem / 20); }
   .st-key-below-stage { position: fixed; left: 1.2rem; bottom: 0.4rem; width: auto; }
   :has(> .st-key-below-stage) { position: absolute; }
-  :has(> .st-key-presenter):has(~ * .st-key-controls) { right: 64%; }
   .pixels.tiny { width: 1.3rem; }
 }
 </style>"""

@@ -1,5 +1,6 @@
 """The figures of one run."""
 
+import math
 from collections.abc import Sequence
 from html import escape
 from statistics import fmean
@@ -11,6 +12,7 @@ from ccl.analysis.palette import task_colour
 from ccl.store.manifest import Manifest
 
 HEIGHT = 310
+SMALL = 200  # a figure up to this height leaves out the words that its heading gives
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 BLUES = [[0, "#F3F7FB"], [0.5, "#74ADD6"], [1, "#08457E"]]
 MAX_LABELLED_TASKS = 10
@@ -67,7 +69,9 @@ def curves(about: Manifest, history: History, height: int = HEIGHT) -> Figure:
         lines.append({"x": steps, "y": values, "mode": "lines", "name": short(f"{task + 1} {name}", 30), "line": line})
         if points and len(about.tasks) <= MAX_LABELLED_TASKS:
             ends[task] = steps[-1], values[-1]
-    badge_height = 108 * (BADGE_PIXELS + 1) / (height - AXIS_PIXELS)  # in points of accuracy
+    badge_height = (
+        108 * (BADGE_PIXELS + 1) / (height - (AXIS_PIXELS if height > SMALL else AXIS_PIXELS / 2))
+    )  # in points of accuracy
     numbers = {  # one at the end of each line, so that colour is not the only cue
         "x": [step for step, _ in ends.values()],
         "y": spread_out([value for _, value in ends.values()], badge_height),
@@ -83,7 +87,11 @@ def curves(about: Manifest, history: History, height: int = HEIGHT) -> Figure:
         "yaxis": accuracy_axis,
         "margin": {"l": 8, "r": 14, "t": 8, "b": 8},
     }
-    return {"data": [*lines, numbers], "layout": layout | task_axis(about)}
+    axes = task_axis(about)
+    if height <= SMALL:
+        del axes["xaxis"]["title"]
+        layout["yaxis"] = {"range": [-4, 104], "dtick": 50, "ticksuffix": "%"}
+    return {"data": [*lines, numbers], "layout": layout | axes}
 
 
 def losses(about: Manifest, history: History) -> Figure:
@@ -121,19 +129,26 @@ def heatmap(matrix: Matrix, names: Sequence[str], estimated_row: int | None = No
         **{"type": "heatmap", "x": places, "y": places, "z": matrix, "zmin": 0, "zmax": 100, "xgap": 2, "ygap": 2},
         **{"colorscale": BLUES, "showscale": count > MAX_LABELLED_TASKS, "hoverongaps": False, "text": text},
         "texttemplate": "%{text}" if count <= MAX_LABELLED_TASKS else "",
-        "textfont": {"size": 17 if count <= 6 else 12},
         "hovertemplate": "task %{x} after task %{y}: %{z:.1f}%<extra></extra>",
     }
     columns = [
         f"<b>{place}</b> " + "<br>".join(short(part, 11) for part in name.replace(" and ", ", and ").split(", ")[:3])
         for place, name in zip(places, names, strict=True)
     ]
-    axis = {"tickvals": places, "showgrid": False, "fixedrange": True, "ticks": ""}
-    layout = {
-        "height": height,
-        "xaxis": axis | {"ticktext": columns if count <= 6 else places, "range": [0.5, count + 0.5], "tickangle": 0},
-        "yaxis": axis | {"range": [count + 0.5, 0.5], "title": {"text": "after training task", "standoff": 8}},
+    axis: dict[str, Any] = {
+        "tickvals": places[:: math.ceil(count / MAX_LABELLED_TASKS)],
+        "showgrid": False,
+        "fixedrange": True,
+        "ticks": "",
     }
+    named = count <= 6 and height > SMALL
+    layout: dict[str, Any] = {
+        "height": height,
+        "meta": {"columns": named},  # assets/web/plot.js fits their names to their width
+        "xaxis": axis | {"ticktext": columns if named else [str(place) for place in axis["tickvals"]]},
+        "yaxis": axis | {"range": [count + 0.5, 0.5], "title": {"text": "after task", "standoff": 8}},
+    }
+    layout["xaxis"] |= {"range": [0.5, count + 0.5], "tickangle": 0}
     return {"data": [cells], "layout": layout}
 
 
@@ -145,6 +160,10 @@ def recency(probabilities: Sequence[float], task_count: int, height: int = HEIGH
         "hovertemplate": "task %{x}: %{y:.1%}<extra></extra>",
     }
     shares = [f"{task}<br><b>{share:.0%}</b>" for task, share in enumerate(probabilities, 1)]
+    if height <= SMALL:
+        shares = [
+            f"<b>{share:.0%}</b>" if task_count <= 6 else str(task) for task, share in enumerate(probabilities, 1)
+        ]
     ticks = {"tickvals": bars["x"], "ticktext": shares, "tickangle": 0} if task_count <= MAX_LABELLED_TASKS else {}
     fair: dict[str, Any] = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1 / seen, "y1": 1 / seen}
     fair |= {"line": {"dash": "dash", "color": "#888", "width": 2}, "showlegend": True, "name": f"unbiased: 1/{seen}"}
@@ -156,4 +175,7 @@ def recency(probabilities: Sequence[float], task_count: int, height: int = HEIGH
         "showlegend": True,
         "legend": {"x": 0, "y": 1, "yanchor": "bottom", "orientation": "h"},
     }
+    if height <= SMALL:
+        layout |= {"xaxis": {"range": [0.5, task_count + 0.5], **ticks}, "showlegend": False}
+        layout |= {"yaxis": {"range": [0, 1.02], "tickformat": ".0%", "dtick": 0.5}}
     return {"data": [bars | {"showlegend": False}], "layout": layout}

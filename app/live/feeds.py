@@ -7,6 +7,7 @@ import threading
 import time
 import zlib
 from collections.abc import Callable, Hashable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,6 +50,7 @@ class Feed:
     def __post_init__(self) -> None:
         self.token = secrets.token_hex(16)  # only a page that may show the feed learns this
         self._drawing = threading.Lock()
+        self.spent_apart = 0.0  # of the drawing under way, in `apart`
 
     def fresh(self, frame: int = 0) -> Rendering | None:
         picture = self._last(frame)
@@ -90,11 +92,14 @@ class Feed:
             except UserError as error:
                 notice(str(error), "error")
 
-        began = time.thread_time()
-        parts = sheet.record(draw)
+        began, self.spent_apart, outer = time.thread_time(), 0, _being_drawn.set(self)
+        try:
+            parts = sheet.record(draw)
+        finally:
+            _being_drawn.reset(outer)
         text = json.dumps(facts | {"parts": parts}, separators=(",", ":")).encode()
         picture = Rendering(facts, parts, gzip.compress(text, 1), f'"{zlib.crc32(text):x}-{len(text)}"')
-        if self.rest_factor and (cost := time.thread_time() - began) > COSTLY_SECONDS:
+        if self.rest_factor and (cost := time.thread_time() - began - self.spent_apart) > COSTLY_SECONDS:
             picture.rests_until = _rests.book(self.rest_factor * cost)
         return picture
 
@@ -110,6 +115,7 @@ class Rests:
             return self.end
 
 
+_being_drawn: ContextVar[Feed | None] = ContextVar("feed", default=None)
 _guard, _rests = threading.Lock(), Rests()
 _by_key, _by_token = LRUCache[Hashable, Feed](MOST_FEEDS), LRUCache[str, Feed](MOST_FEEDS)
 _pictures = LRUCache[tuple[Feed, int], Rendering](MOST_PICTURES)
@@ -121,6 +127,20 @@ def shared(key: Hashable, new: Feed) -> Feed:
         feed = _by_key.setdefault(key, new)
         _by_token[feed.token] = feed
     return feed
+
+
+def apart(draw: Callable[[], object]) -> None:
+    """The costly part of a live picture. It rests by itself, so that the other parts keep moving."""
+    outer = _being_drawn.get()
+    if outer is None or not outer.rest_factor:
+        draw()
+        return
+    began = time.thread_time()
+    inner = shared(("apart", outer), Feed(lambda _: None, outer.facts, 0, rest_factor=outer.rest_factor))
+    inner.draw = lambda _: draw()
+    for part in inner.picture().parts:
+        sheet.add(part)
+    outer.spent_apart += time.thread_time() - began
 
 
 def find(token: str) -> Feed | None:

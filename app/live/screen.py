@@ -33,6 +33,7 @@ def show(
     draw: Callable[[], object],
     ongoing: Callable[[], bool] | None = None,
     waiting: Callable[[], Hashable] = lambda: None,
+    on_report: Callable[[], None] = lambda: None,
 ) -> feeds.Feed:
     """Show a drawing. With `ongoing`, the browser renews it for as long as that holds, and then the whole page.
 
@@ -47,7 +48,7 @@ def show(
     if feed.picture(wait=not ongoing).facts.get("over"):  # it may be left from before a Resume
         feed.expire()
     data = {"feed": feed.token, "picture": feed.picture(wait=not ongoing).content}
-    mount(name, data | {"seconds": _poll_seconds()} if ongoing else data)
+    mount(name, data | {"seconds": _poll_seconds()} if ongoing else data, on_report)
     return feed
 
 

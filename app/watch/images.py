@@ -1,7 +1,8 @@
 """The views that question a run's saved networks: shape, corruption and the buffer."""
 
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 
 import numpy as np
@@ -38,15 +39,13 @@ def shape(moments: Sequence[Moment]) -> None:
 
 
 def corruption(moments: Sequence[Moment], name: str, severity: int) -> None:
-    sentence(
-        f"Accuracy on up to {SCORED_IMAGES} test images of the tasks so far, clean and then damaged. "
-        + CORRUPTIONS[name].note
-    )
+    damage = f"{CORRUPTIONS[name].title.lower()} at severity {severity}"
+    sentence(f"Accuracy on the tasks so far, clean and then with {damage}. {CORRUPTIONS[name].note}")
     _answers(moments, name, severity)
 
 
 def corruption_sliders(state: PageState) -> tuple[str, int]:
-    kinds, levels = st.columns([2, 1], gap="large")
+    kinds, levels = st.columns([2, 1], gap="medium")
     with kinds:
         title = lambda name: CORRUPTIONS[name].title  # noqa: E731
         name = state.choose(
@@ -56,16 +55,22 @@ def corruption_sliders(state: PageState) -> tuple[str, int]:
         return name, state.choose(st.select_slider, "Severity", "severity", [0, *SEVERITIES], 3)
 
 
+@contextmanager
+def inference() -> Iterator[None]:
+    with _inference, devices.using(torch.device("cpu"), threads=1):
+        yield
+
+
 def ask(moments: Sequence[Moment], view: Callable[..., str], *settings: Hashable) -> tuple[str, str]:
     """A view of the saved weights as HTML, and the steps that they are from. Empty while there are none."""
-    with _inference, devices.using(torch.device("cpu"), threads=1):
+    with inference():
         loaded = tuple((moment.title, learner) for moment in moments if (learner := moment.snapshot()))
         steps = ", ".join(f"{title} at step {learner.step:,}" for title, learner in loaded)
         return view(loaded, *settings) if loaded else "", steps
 
 
 def _answers(moments: Sequence[Moment], corruption: str, severity: int) -> None:
-    table, steps = ask(moments, _table, corruption, severity)
+    table, steps = ask(moments, answers, corruption, severity)
     if not table:
         for moment in moments:
             headline(moment)
@@ -75,31 +80,38 @@ def _answers(moments: Sequence[Moment], corruption: str, severity: int) -> None:
 
 
 @lru_cache(maxsize=8)
-def _table(loaded: Loaded, corruption: str, severity: int) -> str:
-    shown = sample(loaded[0][1].scenario, corruption, severity)
+def answers(loaded: Loaded, corruption: str, severity: int, brief: bool = False) -> str:
+    """`brief` keeps half the images, and only the predicting networks and, without corruption, the shape learners."""
+    shown = sample(loaded[0][1].scenario, corruption, severity).every(2 if brief else 1)
     edges: SecondView = next(
         (learner.method.second_view for _, learner in loaded if learner.method.second_view), "sobel"
     )
     outlines = shown.images if edges == "rgb" else shape_view(shown.images, edges)
     rows = {
-        "image": [image_row("Image", shown.images, shown)],
+        "image": [image_row("Damaged" if corruption and severity else "Image", shown.images, shown)],
         "edges": [image_row(edges.capitalize(), outlines, shown)],
     }
     for title, learner in loaded:
-        for network in learner.method.networks:
-            label = f"{title} · {network}" if len(learner.method.networks) > 1 else title
+        method = learner.method
+        kept = [method.predictor, *method.second_view_networks[: not corruption]]
+        for network in [name for name in method.networks if name in kept or not brief]:
+            alone = len(method.networks) == 1 or (brief and network == method.predictor)
+            label = title if alone else f"{title} · {network}"
             total = _accuracies(learner, network, corruption, severity) if corruption else ""
-            rows["edges" if learner.method.view_for(network) else "image"].append(
-                _row(label, learner, network, shown, total)
-            )
-    return answers_table(shown, rows["image"] + rows["edges"], "Accuracy" if corruption else "")
+            sees = "edges" if method.view_for(network) and not (brief and alone) else "image"
+            rows[sees].append(_row(label, learner, network, shown, total))
+    if not corruption:
+        return answers_table(shown, rows["image"] + rows["edges"])
+    counts = sorted({sum(map(len, _damaged(learner, corruption, 0))) for _, learner in loaded})
+    scored = f"On {counts[0]:,}{f'–{counts[-1]:,}' * (len(counts) > 1)} images"
+    return answers_table(shown, rows["image"] + rows["edges"] * (not brief), scored)
 
 
 def _row(label: str, learner: Snapshot, network: str, shown: Sample, total: str) -> str:
-    answers, tasks = np.zeros(len(shown.images), int), np.array(shown.tasks)
+    given, tasks = np.zeros(len(shown.images), int), np.array(shown.tasks)
     for task in set(shown.tasks):
-        answers[tasks == task] = learner.probabilities(shown.images[tasks == task], task, network).argmax(1)
-    return answer_row(label, answers.tolist(), shown, learner.task, total)
+        given[tasks == task] = learner.probabilities(shown.images[tasks == task], task, network).argmax(1)
+    return answer_row(label, given.tolist(), shown, learner.task, total)
 
 
 def _accuracies(learner: Snapshot, network: str, corruption: str, severity: int) -> str:

@@ -41,25 +41,27 @@ def heatmap_switches(runs: Sequence[Run], state: PageState) -> tuple[str, Measur
             measure = state.segments("Scoring", "measure", MEASURES)
         if len(others) > 1:
             network = state.segments("Network", "network", {name: name for name in (network, *others)})
-    return network, measure
+    return "" if network == "predicting" else network, measure
 
 
 def heatmaps(moments: Sequence[Moment], network: str = "", measure: Measure = "accuracy") -> None:
     sentence(HEATMAP)
-    for moment in side_by_side(moments):
+    for moment in side_by_side(moments, network, measure):
         heatmap(moment, network, measure)
 
 
-def heatmap(moment: Moment, network: str = "", measure: Measure = "accuracy") -> None:
+def heatmap(moment: Moment, network: str = "", measure: Measure = "accuracy", height: int = 290) -> None:
     about = moment.run.manifest
-    shown = network if network in about.networks else about.predictor
+    shown = network or about.predictor
+    if shown not in about.networks:
+        return notice(f"{moment.title} has no {shown} network.")
     matrix, live_row = moment.history.matrix(shown, measure), None
     if shown == about.predictor and not moment.settled and moment.history.probes:
         probe = moment.history.probes[-1]
         if probe["task"] not in moment.history.results:
             live_row = probe["task"]
             matrix[live_row][: live_row + 1] = probe[measure] or []
-    plot(training.heatmap(matrix, about.task_names, live_row, height=290), f"heatmap-{moment.key}", HEATMAP)
+    plot(training.heatmap(matrix, about.task_names, live_row, height), f"heatmap-{moment.key}", HEATMAP)
 
 
 def recency(moments: Sequence[Moment]) -> None:
@@ -69,8 +71,12 @@ def recency(moments: Sequence[Moment]) -> None:
         return
     sentence(RECENCY)
     for moment in side_by_side(moments):
-        if probabilities := moment.reading("task_probabilities"):
-            figure = training.recency([share or 0 for share in probabilities], len(moment.run.manifest.tasks))
-            plot(figure, f"recency-{moment.key}", RECENCY)
-        elif None in (moment.reading("accuracy") or ()):
-            notice("The shares are taken over the test images of all tasks, and those of an earlier task are gone.")
+        shares(moment)
+
+
+def shares(moment: Moment, height: int = training.HEIGHT) -> None:
+    if probabilities := moment.reading("task_probabilities"):
+        figure = training.recency([share or 0 for share in probabilities], len(moment.run.manifest.tasks), height)
+        plot(figure, f"recency-{moment.key}", RECENCY)
+    elif None in (moment.reading("accuracy") or ()):
+        notice("The shares are taken over the test images of all tasks, and those of an earlier task are gone.")

@@ -7,6 +7,7 @@ from app import sheet
 from app.charts import mechanisms
 from app.charts.plot import plot
 from app.text import notice, sentence
+from app.watch import diagram
 from app.watch.measurements import heatmap
 from app.watch.moment import Moment, headline
 from ccl.analysis.palette import task_colour
@@ -23,14 +24,15 @@ DREAM_ROWS = 6
 
 
 def has_one(run: Run) -> bool:
-    return run.config.method_type.mechanism is not Method.mechanism or bool(run.history().mechanisms)
+    reports = run.config.method_type.mechanism is not Method.mechanism or bool(run.history().mechanisms)
+    return reports or diagram.suits(run)
 
 
 def beside_heatmaps(moments: Sequence[Moment]) -> None:
     for moment in moments:
         if has_one(moment.run):
             headline(moment)
-            scores, inside = sheet.columns([1, 1])
+            scores, inside = sheet.columns([2, 3] if diagram.suits(moment.run) else [1, 1])
             with scores:
                 sentence("Accuracy (%) on each task.")
                 heatmap(moment)
@@ -42,6 +44,8 @@ def beside_heatmaps(moments: Sequence[Moment]) -> None:
 
 def draw(moment: Moment) -> None:
     events = moment.history.mechanisms
+    if diagram.suits(moment.run) and not events:
+        return diagram.draw(moment)
     asked = moment.run.config.method_type.mechanism
     note = "" if asked is Method.mechanism else " ".join((asked.__doc__ or "").split())
     if not events:

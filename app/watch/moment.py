@@ -11,7 +11,9 @@ from ccl.analysis.metrics import mean
 from ccl.analysis.palette import method_colour
 from ccl.events import Measure
 from ccl.hosting.workspace import JobStatus
+from ccl.inspection.insides import position
 from ccl.inspection.snapshot import Snapshot, snapshot
+from ccl.settings.fields import as_text
 from ccl.store.run import Run, Status
 
 MAX_COLUMNS = 3
@@ -27,12 +29,17 @@ class Moment:
     job: JobStatus | None = None
 
     @staticmethod
-    def of(run: Run, after_task: int | None = None, job: JobStatus | None = None) -> "Moment":
+    def of(run: Run, after_task: int | None = None, job: JobStatus | None = None, label: str = "") -> "Moment":
         """A task that the run has not finished gives its latest state."""
         history = run.history()
         if after_task is None or after_task not in history.results:
-            return Moment(run, history, job=job)
-        return Moment(run, history.until(history.results[after_task]["step"], after_task), after_task)
+            return Moment(run, history, label=label, job=job)
+        return Moment(run, history.until(history.results[after_task]["step"], after_task), after_task, label)
+
+    @staticmethod
+    def at_frame(run: Run, frame: int, label: str = "", caption: str = "recorded") -> "Moment":
+        """Of a finished run that is played back."""
+        return Moment(run, run.history().until(*position(run.manifest, frame)), label=label, caption=caption)
 
     @property
     def title(self) -> str:
@@ -58,27 +65,61 @@ class Moment:
         return snapshot(self.run, self.after_task)
 
 
-def side_by_side(moments: Sequence[Moment]) -> Iterator[Moment]:
+def titles(runs: Sequence[Run]) -> list[str]:
+    """Each run's method, with what sets it apart from the other runs of that method."""
+
+    def title(run: Run) -> str:
+        own = run.config.flat()
+        twins = [other.config.flat() for other in runs if other.config.method == run.config.method and other != run]
+        differing = [key for key in own if any(twin.get(key) != own[key] for twin in twins)]
+        # A preset's values follow the buffer, so the settings come first, and only as many as tell the runs apart.
+        told = []
+        for key in differing:
+            if len(alike := [twin for twin in twins if twin.get(key) == own[key]]) < len(twins):
+                told.append(f"{key.removesuffix('_size').replace('_', ' ')} {as_text(own[key])}")
+                twins = alike
+        told += [f"run {run.id.rpartition('-')[2]}"] * bool(twins)
+        return run.config.method_type.title + (f" ({', '.join(told)})" if told else "")
+
+    return [title(run) for run in runs]
+
+
+def side_by_side(
+    moments: Sequence[Moment], network: str = "", measure: Measure = "accuracy", most: int = MAX_COLUMNS
+) -> Iterator[Moment]:
     """Give each moment a column under its headline, and yield it while that column is open."""
-    per_row = 2 if len(moments) == 4 else min(len(moments), MAX_COLUMNS)
+    per_row = 2 if len(moments) == 4 else min(len(moments), most)
     for first in range(0, len(moments), per_row):
         for column, moment in zip(sheet.columns(per_row), moments[first:], strict=False):
             with column:
-                headline(moment)
+                headline(moment, network, measure)
                 yield moment
 
 
-def headline(moment: Moment) -> None:
-    run, accuracy = moment.run, mean(moment.reading("accuracy") or [])
-    score = "" if accuracy is None else f"{accuracy:.1f}%" if moment.settled else f"≈{accuracy:.0f}%"
+def headline(moment: Moment, network: str = "", measure: Measure = "accuracy") -> None:
+    """The figure is the mean of the newest row that a heatmap of `network` and `measure` shows."""
+    run, history = moment.run, moment.history
+    words, exact = "mean accuracy" if measure == "accuracy" else "Task-IL accuracy", moment.settled
+    values: Sequence[float | None] | None = None
+    if network in ("", run.manifest.predictor):
+        values = moment.reading(measure)
+    elif network in run.manifest.networks and history.results:  # it is scored only at the end of a task
+        last = max(history.results)
+        values, exact = history.results[last]["networks"][network][measure], True
+        words = f"{network}: {words}" + ("" if moment.settled else f" after task {last + 1}")
+    if values and None in values:
+        words += f" on {len(values) - list(values).count(None)} of {len(values)} tasks"
+    accuracy = mean(values or [])
+    score = "" if accuracy is None else f"{accuracy:.1f}%" if exact else f"≈{accuracy:.0f}%"
     standing = run.read_status()
     state = moment.caption or _state(moment, standing.status)
-    measure = '<span class="measure">mean accuracy</span>' if score else ""
+    kind = "measure usual" if words == "mean accuracy" else "measure"  # only that one may give way in a narrow column
+    named = f'<span class="{kind}">{escape(words)}</span>' if score else ""
     sheet.html(
         f'<div class="runner" style="--method:{method_colour(run.config.method)}">'
         f'<span class="name">{escape(moment.title)}</span>'
         f'<span class="state" title="{escape(state)}">{escape(state)}</span>'
-        f'{measure}<span class="score" title="Mean accuracy on the tasks so far">{score}</span>'
+        f'{named}<span class="score" title="Mean accuracy on the tasks so far">{score}</span>'
         f'<div class="bar"><div style="width:{100 * moment.history.step / run.manifest.steps:.1f}%"></div></div></div>'
     )
     if standing.error:

@@ -10,8 +10,8 @@ from app.live import screen
 from app.live.feeds import Feed
 from app.page_state import PageState
 from app.text import notice
-from app.watch import verdicts
-from app.watch.moment import Moment
+from app.watch import overview, verdicts
+from app.watch.moment import Moment, titles
 from app.watch.views import VIEWS
 from app.workspace import refusable, workspace
 from ccl.errors import UserError
@@ -65,9 +65,7 @@ def remembered_runs(state: PageState, quietly: bool = False) -> list[Run]:
 def watch(runs: Sequence[Run], state: PageState) -> Feed:
     user, about = workspace(), runs[0].manifest
     private, count = not user.may_use(runs[0].config.dataset), len(about.tasks)
-    moments = [*range(1, count), "latest"]
-    chosen = state.one_of("task", moments, "latest")
-    after_task = chosen - 1 if isinstance(chosen, int) else None
+    moments, labels = [*range(1, count), "latest"], titles(runs)
 
     def training() -> bool:
         """The queue answers from memory. Only the store knows of runs that another process trains."""
@@ -79,29 +77,49 @@ def watch(runs: Sequence[Run], state: PageState) -> Feed:
         return found if len(found) == len(runs) else None
 
     ongoing = training if training() else None  # before the buttons: an end that they miss then redraws the page
-    pictures.show_tasks(about.task_names, [""] * count if private else _strip(runs[0]))
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", key="tasks"):
+        pictures.show_tasks(about.task_names, [""] * count if private else strip(runs[0]))
+        with st.container(horizontal=True, vertical_alignment="center", width="content", key="transport"):
+            _transport(runs, state)
+    bar = st.container(horizontal=True, vertical_alignment="center", key="views")
+    with bar:
         name = state.segments("View", "view", {name: view.title for name, view in VIEWS.items() if view.suits(runs)})
-        st.space("stretch")
-        _transport(runs, state)
     view = VIEWS[name]
+    chosen = state.one_of("task", moments, "latest") if view.has_timeline else "latest"
+    after_task = chosen - 1 if isinstance(chosen, int) else None
 
     def draw() -> None:
-        now = [Moment.of(run, after_task, user.status(run.id)) for run in runs]
+        now = [Moment.of(run, after_task, user.status(run.id), label) for run, label in zip(runs, labels, strict=True)]
+        for moment in now:
+            if moment.after_task != after_task:
+                notice(_not_there(moment, chosen))
+        if not (now := [moment for moment in now if moment.after_task == after_task]):
+            return None
         slowest = min((moment.history for moment in now), key=lambda history: history.task)
         if not slowest.final:
             pictures.mark_task(slowest.task)
         if private and view.shows_images:
-            return notice("This view shows the dataset's images, and those are not shared with you.")
-        view.draw(now, *settings)
+            return notice(overview.PRIVATE)
+        if private and view.draw is overview.draw:
+            return overview.measured(now)
+        return view.draw(now, *settings)
 
-    with st.container(key=f"view-{name}"):
+    def open_view() -> None:
+        if (asked := (st.session_state["view"]["report"] or {}).get("view")) in list(VIEWS):
+            state.set("view", asked)
+
+    stage, below = st.container(key=f"view-{name}"), st.container(key="below-view")
+    timeline, sliders = (
+        below.columns(2, gap="large", vertical_alignment="bottom") if view.settings_below else (below, stage)
+    )
+    with sliders:
         settings = view.settings(runs, state)
-        feed = screen.show("view", (name, settings, after_task, private, *runs), draw, ongoing, places)
+    with stage:
+        feed = screen.show("view", (name, settings, after_task, private, *runs), draw, ongoing, places, open_view)
         view.beneath(runs)
-    if count > 1:
+    if count > 1 and view.has_timeline:
         label = lambda task: task if task == "latest" else f"after task {task}"  # noqa: E731
-        with st.container(key="timeline"):
+        with timeline.container(key="timeline"):
             state.choose(
                 st.select_slider, "Timeline", "task", moments, "latest", format_func=label, label_visibility="collapsed"
             )
@@ -109,8 +127,14 @@ def watch(runs: Sequence[Run], state: PageState) -> Feed:
     return feed
 
 
+def _not_there(moment: Moment, task: object) -> str:
+    if None in moment.run.manifest.task_ends:
+        return f"{moment.title} learns all tasks at once, so it has no state after task {task}."
+    return f"{moment.title} has not finished task {task}: it is in task {moment.history.task + 1}."
+
+
 @lru_cache(maxsize=32)
-def _strip(run: Run) -> list[str]:
+def strip(run: Run) -> list[str]:
     try:
         return pictures.task_strip(experiment_of(run).scenario)
     except UserError:  # without its dataset, a run still has its figures

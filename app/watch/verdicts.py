@@ -6,7 +6,7 @@ import streamlit as st
 
 from app import navigation
 from app.text import notice, sentence, table
-from app.watch.moment import Moment, side_by_side
+from app.watch.moment import Moment, side_by_side, titles
 from app.workspace import workspace
 from ccl.analysis.summary import METRICS
 from ccl.settings import published
@@ -28,18 +28,18 @@ def metrics(moments: Sequence[Moment]) -> None:
 
 
 def commands(runs: Sequence[Run]) -> None:
-    for run in runs:
+    for run, title in zip(runs, titles(runs), strict=True):
         if workspace().may_use(run.config.dataset):
-            sentence(f"{run.config.method_type.title} is run {run.id}. This command repeats it:")
+            sentence(f"{title} is run {run.id}. This command repeats it:")
             st.code(run.config.command(), "bash", wrap_lines=True)
 
 
 def outcome(runs: Sequence[Run]) -> tuple[str, str]:
     """A sentence on what the percentages of finished runs measure, and one on what happened."""
     fates = []
-    for run in runs:
+    for run, title in zip(runs, titles(runs), strict=True):
         first_task = [row[0] for row in run.accuracy if row[0] is not None]
-        fates.append(f"{run.config.method_type.title} went from {first_task[0]:.0f}% to {first_task[-1]:.0f}%")
+        fates.append(f"{title} went from {first_task[0]:.0f}% to {first_task[-1]:.0f}%")
     count = len(runs[0].manifest.tasks)
     return (
         f"Mean accuracy is the share of test images that a network now gets right, averaged over all {count} tasks.",

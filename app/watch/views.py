@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 from app.page_state import PageState
-from app.watch import images, measurements, mechanism, verdicts
+from app.watch import images, measurements, mechanism, overview, verdicts
 from ccl.store.run import Run
 
 
@@ -18,9 +18,14 @@ class View:
     beneath: Callable[[Sequence[Run]], None] = lambda runs: None  # what only this viewer gets
     suits: Callable[[Sequence[Run]], bool] = lambda runs: True
     shows_images: bool = False  # of the dataset, which a shared link keeps private
+    settings_below: bool = False  # beside the timeline
+    has_timeline: bool = True
 
 
 VIEWS = {
+    "overview": View(
+        "Overview", overview.draw, lambda runs, state: images.corruption_sliders(state), settings_below=True
+    ),
     "curves": View("Curves", measurements.curves),
     "heatmap": View("Heatmap", measurements.heatmaps, measurements.heatmap_switches),
     "mechanism": View(
@@ -33,5 +38,5 @@ VIEWS = {
     ),
     "buffer": View("Buffer", images.buffer, shows_images=True),
     "losses": View("Losses", measurements.losses),
-    "metrics": View("Metrics", verdicts.metrics, beneath=verdicts.commands),
+    "metrics": View("Metrics", verdicts.metrics, beneath=verdicts.commands, has_timeline=False),
 }

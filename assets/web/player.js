@@ -1,6 +1,9 @@
 // Plays, pauses and scrubs a feed's frames. The position belongs to the browser: the server hears of it when the user
 // acts or the last frame is reached, and moves it only by sending a new cue. See app/course/player.py.
+// With `loop` it starts again after the end, and the server hears of nothing.
 import { fetchPicture, paint, sleep } from "./sheet.js";
+
+const REST_SECONDS = 5; // on the last frame of a loop
 
 export class Player {
   constructor(node) {
@@ -38,7 +41,8 @@ export class Player {
     await this.show(start);
     // The frame follows the clock, so a slow connection skips frames.
     while (playing && this.turn === turn && this.stage.isConnected) {
-      const { last, seconds, tick } = this.data.player;
+      const { last, seconds, tick, loop } = this.data.player;
+      if (this.frame === last && loop) return await sleep(REST_SECONDS), this.turn === turn && this.go(0, true);
       if (this.frame === last) return this.go(last, false), this.tell();
       await sleep(tick);
       const frame = start + Math.floor(((performance.now() - began) / 1000 / seconds) * last);
@@ -49,13 +53,14 @@ export class Player {
   async show(frame) {
     const pictures = this.pictures;
     this.frame = this.scrubber.value = frame;
-    const picture = pictures.get(frame) ?? (await fetchPicture(this.url(frame)));
-    if (picture === null) return this.tell(); // the server has restarted, and the page must be drawn again
+    const picture = pictures.get(frame) ?? (await (this.data.load?.(frame) ?? fetchPicture(this.url(frame))));
+    if (picture === null) return this.tell(true); // the server has restarted, and the page must be drawn again
     if (picture) pictures.set(frame, picture);
     if (picture && pictures === this.pictures && frame === this.frame) paint(this.stage, picture.parts);
   }
 
-  tell() {
+  tell(lost = false) {
+    if (this.data.player.loop && !lost) return;
     this.report({ cue: this.data.player.cue, frame: this.frame, playing: this.playing });
   }
 }

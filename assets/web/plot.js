@@ -1,11 +1,11 @@
 // Draws a Plotly figure into a node that outlives updates, so that zoom and hidden traces are kept.
-const loaded = new Promise((resolve) => {
+const loaded = globalThis.plotlyLoaded ?? new Promise((resolve) => {
   const src = new URL("plotly.min.js", import.meta.url);
   document.head.append(Object.assign(document.createElement("script"), { src, onload: resolve }));
 });
 
 export async function plot(node, figure, description) {
-  node.style.height = `${figure.layout.height}px`;
+  node.style.height = `calc(${figure.layout.height} * var(--plot-pixel, 1px))`;
   node.setAttribute("role", "img");
   node.setAttribute("aria-label", description);
   node.figure = figure;
@@ -36,10 +36,29 @@ function draw(node) {
     margin: { l: 8, r: 8, t: 8, b: 8 },
     template: { layout: { xaxis: axis, yaxis: axis, polar, modebar: { bgcolor: "#0000", color: "#888" } } },
   };
-  const config = { displaylogo: false, modeBarButtons: [["toImage", "resetScale2d"]] };
+  if (layout.meta?.columns) fitColumnNames(layout.xaxis, node.clientWidth - 4.5 * size, size, fontFamily);
+  for (const cells of data) if (cells.texttemplate === "%{text}") cells.textfont ??= { size: cellType(node, cells, size) };
+  const config = { displaylogo: false, modeBarButtons: [["resetScale2d"]] };
   // Under a finger, a drag must scroll the page and not zoom the chart.
   if (matchMedia("(pointer: coarse)").matches) [look.dragmode, config.displayModeBar] = [false, false];
-  window.Plotly.react(node, data, { ...look, ...layout, width: node.clientWidth }, config);
+  window.Plotly.react(node, data, { ...look, ...layout, width: node.clientWidth, height: node.clientHeight }, config);
   node.removeAllListeners("plotly_click");
   node.on("plotly_click", ({ points: [{ x, y }] }) => node.closest(".sheet").onpoint?.({ x, y }));
+}
+
+// Each name gets the width of its column: in smaller type if need be, and else the column keeps only its number.
+function fitColumnNames(axis, width, size, family) {
+  const ruler = new OffscreenCanvas(1, 1).getContext("2d");
+  ruler.font = `${size}px ${family}`;
+  const lines = axis.ticktext.flatMap((text) => text.replace(/<\/?b>/g, "").split("<br>"));
+  const widest = Math.max(...lines.map((line) => ruler.measureText(line).width));
+  const fitting = (size * (width / axis.ticktext.length - 8)) / widest;
+  if (fitting < 10) axis.ticktext = axis.tickvals;
+  else axis.tickfont = { size: Math.min(fitting, size) };
+}
+
+// A heatmap's figures are as large as its cells allow.
+function cellType(node, { x, y }, size) {
+  const [across, down] = [(node.clientWidth - 3.5 * size) / x.length, (node.clientHeight - 2.5 * size) / y.length];
+  return Math.min(across / 2.3, down / 1.35, 1.5 * size);
 }

@@ -3,6 +3,7 @@
 //   seconds  how often to fetch them     player   see player.js
 //   visitor  see visitor.js              clicks   whether a click on a chart is reported
 //   teach    see teach.js
+// A click on an element with data-view is reported too.
 import { Player } from "./player.js";
 import { fetchPicture, paint, sleep } from "./sheet.js";
 import { greet } from "./visitor.js";
@@ -15,6 +16,10 @@ export default function ({ parentElement, data, setTriggerValue }) {
   const url = (frame) => new URL(`../feeds/${data.feed}/${frame}`, import.meta.url);
   const report = (news) => setTriggerValue("report", news);
   Object.assign(node, { data, onpoint: data.clicks ? report : null });
+  node.onclick = ({ target }) => {
+    const view = target.closest("[data-view]")?.dataset.view;
+    if (view) report({ view });
+  };
   if (data.player) return (node.player ??= new Player(node)).update(data, url, report);
   paint(node, data.picture.parts);
   if (data.seconds) follow(node, data, url(0), report);

@@ -1,6 +1,8 @@
 // Paints the parts that app/sheet.py records. A part that has not changed is left alone.
 import { plot } from "./plot.js";
 
+const PULSE_MS = 700;
+
 export function paint(node, parts) {
   parts.forEach((part, place) => {
     const kind = part.figure ? "plot" : part.columns ? "columns" : "part";
@@ -10,9 +12,20 @@ export function paint(node, parts) {
     child.painted = text;
     if (part.figure) plot(child, part.figure, part.description);
     else if (part.columns) paintColumns(child, part);
-    else child.innerHTML = part.html;
+    else paintHtml(child, part.html);
   });
   trim(node, parts.length);
+}
+
+// An element with data-pulse pulses when that value changes. A pulse that is under way outlives a new painting.
+function paintHtml(node, html) {
+  const before = node.querySelector("[data-pulse]")?.dataset.pulse;
+  node.innerHTML = html;
+  const beating = node.querySelector("[data-pulse]");
+  if (!beating || !before) return;
+  const now = performance.now();
+  if (beating.dataset.pulse !== before && !(now - node.pulsed < PULSE_MS)) node.pulsed = now;
+  if (now - node.pulsed < PULSE_MS) beating.animate({ opacity: [0, 1, 0] }, PULSE_MS).currentTime = now - node.pulsed;
 }
 
 function paintColumns(node, { columns, widths }) {
