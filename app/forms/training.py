@@ -97,7 +97,7 @@ def configure(state: PageState, dataset: str, scenario: Kind, method: str) -> Ru
 
 def adopt(state: PageState, runs: Sequence[Run]) -> None:
     """A link that names nothing but runs fills the form with their settings."""
-    if not runs or not workspace().may_use(runs[0].config.dataset):
+    if not runs or any(run.config.parent for run in runs) or not workspace().may_use(runs[0].config.dataset):
         return
     if workspace().hosted and any(
         run.config.weights or run.config.backbone not in workspace().backbones() for run in runs
