@@ -1,13 +1,16 @@
 """CLEVA-Compasses of several methods, overlaid."""
 
+from collections.abc import Sequence
+
 import streamlit as st
 
-from app import exports, method_table
+from app import exports, method_table, sheet
 from app.charts import lessons
 from app.charts.plot import plot
 from app.page_state import PageState
 from app.text import sentence
 from ccl.methods import METHODS
+from ccl.store.run import Run
 from ccl.teaching import compass
 
 STAR = "What a method does: 1 with supervision, 2 without. This is CCL Lab's reading of each method."
@@ -28,9 +31,15 @@ def show(state: PageState, default: str) -> None:
             **state.bind("overlay", names),
         )
         exports.download("JSON", "cleva-compass.json", lambda: compass.as_json(runs))
-    charts = ((STAR, "star", lessons.star(names)), (RING, "ring", lessons.ring(runs)))
-    for column, (words, key, figure) in zip(st.columns(2, gap="medium"), charts if names else (), strict=False):
+    if runs:
+        draw(runs)
+    st.caption("The JSON file is in the format of the CLEVA-Compass tool.")
+
+
+def draw(runs: Sequence[Run]) -> None:
+    charts = ((STAR, "star", lessons.star([run.config.method for run in runs])), (RING, "ring", lessons.ring(runs)))
+    for column, (words, key, figure) in zip(sheet.columns(2), charts, strict=True):
         with column:
             plot(figure, key, words)
             sentence(words)
-    st.caption("The CLEVA-Compass is by Mundt et al., 2022. The JSON file is in its tool's format.")
+    sheet.caption("The CLEVA-Compass is by Mundt et al., 2022.")

@@ -20,6 +20,11 @@ def without_paths(text: str) -> str:
     return re.sub(re.escape(str(home())) + r"(/uploads/[\w-]+)?/?", "", text) if hosted else text
 
 
+def literal(text: str) -> str:
+    """For a widget's label, which Streamlit reads as Markdown."""
+    return re.sub(r"[\\`*_\[\]<>#$~:|&]|^[-+]|(?<=^\d)[.)]|(?<=^\d\d)[.)]", r"\\\g<0>", text)
+
+
 def sentence(text: str, strong: bool = False) -> None:
     kind = "sentence strong" if strong else "sentence"
     sheet.html(f'<p class="{kind}">{escape(text)}</p>')

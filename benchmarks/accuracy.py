@@ -10,8 +10,8 @@ from statistics import fmean, stdev
 from typing import Any
 
 import ccl
+from app.method_table import scenarios_recorded
 from ccl.methods import METHODS
-from ccl.teaching.specs import TAUGHT
 
 Results = dict[str, list[ccl.Run]]
 
@@ -80,7 +80,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--dataset", default="fashion")
     parser.add_argument("--scenarios", nargs="+", default=["class", "task"])
-    parser.add_argument("--methods", nargs="+", default=list(TAUGHT))
+    parser.add_argument("--methods", nargs="+", default=list(filter(scenarios_recorded, METHODS)))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--buffer-size", type=int)
     parser.add_argument("--train-per-class", type=int)

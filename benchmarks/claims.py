@@ -1,40 +1,46 @@
-"""Check every claim of the course over several seeds. Runs that are in the store already are reused.
+"""Put every question of the course to several seeds. Runs that are in the store already are reused.
 
 python benchmarks/claims.py
-python benchmarks/claims.py --cifar10 cifar10.npz --only photographs
+python benchmarks/claims.py --cifar10 cifar10.npz --only memory/4
 """
 
 import argparse
 import sys
 
+from app.course import folder
+from ccl.data import catalog
 from ccl.teaching import recordings
-from ccl.teaching.claims import CLAIMS, Claim, ClaimResult
+from ccl.teaching.steps import Outcome, Variant
 
 
-def check(claim: Claim, seed: int, photographs: str | None) -> ClaimResult:
-    runs = [recordings.train(spec, seed, photographs) for spec in claim.specs]
-    return claim.check(*runs) if runs else claim.check(seed)
+def outcome(variant: Variant, seed: int, photographs: str | None) -> Outcome:
+    """Of a grid, only the runs that the answer reads are trained."""
+    block = variant.block
+    read = [label for label in variant.runs if variant.ranking or f"'{label}'" in f"{block.answer}{block.evidence}"]
+    runs = {label: recordings.train(variant.runs[label], seed, photographs) for label in read}
+    return variant.outcome(runs, variant.simulate(seed))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--cifar10", help="a path that holds CIFAR-10, in place of its download")
-    parser.add_argument("--only", nargs="+", default=[""], help="only the claims whose names contain one of these")
+    parser.add_argument("--only", nargs="+", default=[""], help="only these lessons or steps, such as replay/2")
     options = parser.parse_args()
     held, failed, skipped = list[str](), list[str](), list[str]()
-    for claim in CLAIMS:
-        if not any(part in claim.name for part in options.only):
+    for step in folder.steps():
+        name, variant = f"{step.lesson}/{step.number}", step.opening
+        if not variant.question or not name.startswith(tuple(options.only)):
             continue
-        print(f"{claim.name}: {claim.question} {claim.expected}.")
-        if not all(recordings.can_train(spec, options.cifar10) for spec in claim.specs):
+        print(f"{name}: {variant.question}")
+        if not options.cifar10 and not all(catalog.is_ready(spec.dataset) for spec in variant.runs.values()):
             print("  skipped: run `ccl data fetch cifar10`, or give --cifar10")
-            skipped.append(claim.name)
+            skipped.append(name)
             continue
-        findings = [check(claim, seed, options.cifar10) for seed in range(options.seeds)]
-        for seed, finding in enumerate(findings):
-            print(f"  seed {seed} {'holds' if finding.holds else 'FAILS'}: {finding.evidence}", flush=True)
-        (held if all(finding.holds for finding in findings) else failed).append(claim.name)
+        outcomes = [outcome(variant, seed, options.cifar10) for seed in range(options.seeds)]
+        for seed, found in enumerate(outcomes):
+            print(f"  seed {seed} {'FAILS' if found.usual else 'holds'}: {found.answer}. {found.evidence}", flush=True)
+        (failed if any(found.usual for found in outcomes) else held).append(name)
     print(f"{len(held)} held on all {options.seeds} seeds, {len(failed)} failed, {len(skipped)} skipped.", *failed)
     sys.exit(bool(failed))
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from app.charts.plot import Figure
-from app.charts.training import DASHES, HEIGHT, task_axis
+from app.charts.training import DASHES, HEIGHT, short, task_axis
 from ccl.analysis.history import History
 from ccl.analysis.metrics import mean
 from ccl.analysis.palette import method_colour
@@ -19,18 +19,18 @@ def bars(rows: Sequence[tuple[str, str, float | None]], title: str, percent: boo
     """Each row is a label, a method and a value. None is drawn as a question mark."""
     values = [value or 0 for *_, value in rows]
     trace: dict[str, Any] = {"type": "bar", "orientation": "h", "hoverinfo": "skip"}
-    trace |= {"y": [label for label, *_ in rows], "x": values}
-    known = "%{x:.0f}%" if percent else "%{x:.3~s}"
+    trace |= {"y": [short(label, 40) for label, *_ in rows], "x": values}
+    known = "%{x:.0f}%" if percent else "%{x:.3~s}" if max(values, default=0) >= 1000 else "%{x:.3~g}"
     trace |= {"texttemplate": ["?" if value is None else known for *_, value in rows], "cliponaxis": False}
     trace |= {"textposition": "outside", "marker": {"color": [method_colour(method) for _, method, _ in rows]}}
     layout = {
         "height": 70 + 36 * len(rows),
         "xaxis": {
             "title": {"text": title},
-            "range": [0, 105 if percent else 1.25 * max(*values, 1)],
-            "tickformat": "~s",
+            "range": [1.25 * min([0, *values]), 105 if percent else 1.25 * (max([0, *values]) or 1)],
+            "tickformat": "~s" if max(values, default=0) >= 1000 else "",
         },
-        "yaxis": {"autorange": "reversed", "ticksuffix": " "},
+        "yaxis": {"autorange": "reversed", "ticksuffix": " ", "type": "category"},
     }
     return {"data": [trace], "layout": layout}
 

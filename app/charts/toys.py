@@ -65,9 +65,12 @@ def valleys(result: landscape.Simulation, steps: int) -> Figure:
         [np.cos(turn), np.sin(turn)], 1
     )
     path = result.path[np.unique(np.geomspace(1, steps + 1, 60).round().astype(int) - 1)]
+    free = result.free[np.unique(np.geomspace(1, len(result.free), 60).round().astype(int) - 1)].round(3)
     fisher = {"mode": "lines", "name": "Fisher ellipse", "fill": "toself", "fillcolor": "rgba(238,51,119,0.18)"}
     traces += [
         {"x": ellipse[:, 0].tolist(), "y": ellipse[:, 1].tolist(), "line": {"width": 0}, **fisher},
+        {"x": free[:, 0].tolist(), "y": free[:, 1].tolist(), "mode": "lines", "name": "λ = 0"}
+        | {"line": {"color": "#888", "width": 3, "dash": "dot"}},
         {"x": path[:, 0].tolist(), "y": path[:, 1].tolist(), "mode": "lines+markers", "name": "the weights"}
         | {"line": {"color": "#E69F00", "width": 4}, "marker": {"size": [0] * (len(path) - 1) + [15], "opacity": 1}},
     ]

@@ -1,1 +1,1 @@
-"""The course's pages. Its words are in assets/lessons, and its experiments and claims in ccl.teaching."""
+"""Showing a course. ccl.teaching reads its lessons, and the built-in ones are in assets/lessons."""

@@ -1,51 +1,36 @@
-"""The steps whose experiments are small enough to be computed on the spot."""
+"""The views of the simulations, which are small enough to be computed on the spot."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from app import sheet
 from app.charts import toys
 from app.charts.plot import plot
-from app.course.slide import Slide
+from app.course.frame import Frame
 from app.text import sentence
 from ccl.teaching import landscape, plane, regression
 
-SEED = 0
 LANDSCAPE_FRAMES = 30
 
 
-def boundary(slide: Slide) -> None:
-    units = slide.pick("Hidden units", "units", {4: "4", 16: "16", 64: "64"}, 16)
-    result, words = (
-        plane.experiment(SEED, units),
-        "The network answers ● on blue and ✕ on orange. Each colour is a task.",
-    )
-
-    def draw(frame: int) -> None:
-        sentence(f"{words} Faded points are not being trained on.")
-        for order, taught in _orders(frame, plane.FRAMES_PER_TASK, len(result.points)):
-            network = getattr(result, order)[frame]
-            plot(toys.boundary(result, network, taught), order, words)
-            sentence("Accuracy on each task: " + ", ".join(f"{a:.0f}%" for a in result.accuracy(network)))
-
-    with slide.stage:
-        slide.player.show(draw, len(result.sequential) - 1, plane.FRAMES_PER_TASK, slide.revealed)
-    slide.explain(SEED, units)
+def boundary(frame: Frame) -> None:
+    result: plane.Simulation = frame.simulation
+    words = "The network answers ● on blue and ✕ on orange. Each colour is a task."
+    sentence(f"{words} Faded points are not being trained on.")
+    for order, taught in _orders(frame.number, plane.FRAMES_PER_TASK, len(result.points)):
+        network = getattr(result, order)[frame.number]
+        plot(toys.boundary(result, network, taught), order, words)
+        sentence("Accuracy on each task: " + ", ".join(f"{a:.0f}%" for a in result.accuracy(network)))
 
 
-def line(slide: Slide) -> None:
-    centre = slide.pick("Task 2 lies at x =", "centre", {x: f"{x:g}" for x in (-1.0, -0.5, 0.0, 0.5)}, 0.0)
-    result, words = regression.experiment(SEED, centre), "A straight line, fitted by gradient descent."
-
-    def draw(frame: int) -> None:
-        sentence(f"{words} Faded points are not being trained on.")
-        for order, taught in _orders(frame, regression.FRAMES_PER_TASK, len(result.x)):
-            weights = getattr(result, order)[frame]
-            plot(toys.line(result, weights, taught), order, words)
-            sentence("Error: " + ", ".join(f"{e:.2f} on task {t}" for t, e in enumerate(result.errors(weights), 1)))
-
-    with slide.stage:
-        slide.player.show(draw, len(result.sequential) - 1, regression.FRAMES_PER_TASK, slide.revealed)
-    slide.explain(SEED, centre)
+def line(frame: Frame) -> None:
+    result: regression.Simulation = frame.simulation
+    words = "A straight line, fitted by gradient descent."
+    sentence(f"{words} Faded points are not being trained on.")
+    for order, taught in _orders(frame.number, regression.FRAMES_PER_TASK, len(result.x)):
+        weights = getattr(result, order)[frame.number]
+        plot(toys.line(result, weights, taught), order, words)
+        sentence("Error: " + ", ".join(f"{e:.2f} on task {t}" for t, e in enumerate(result.errors(weights), 1)))
 
 
 def _orders(frame: int, frames_per_task: int, tasks: int) -> Iterator[tuple[str, Sequence[int]]]:
@@ -60,21 +45,24 @@ def _orders(frame: int, frames_per_task: int, tasks: int) -> Iterator[tuple[str,
         yield "interleaved", range(tasks)
 
 
-def valleys(slide: Slide) -> None:
-    default = 1.0 if slide.revealed else 0.0
-    strength = slide.slider(
-        "λ", "strength", landscape.STRENGTHS, default, format_func="{:g}".format, disabled=not slide.revealed
-    )
-    result = landscape.experiment(SEED, strength)
+def valleys(frame: Frame) -> None:
+    result: landscape.Simulation = frame.simulation
     words = "Contours are each task's loss. The weights start at task 1's best, and are trained on task 2."
+    steps = round(landscape.STEPS ** (frame.number / LANDSCAPE_FRAMES)) if frame.number else 0  # most happens early
+    first, second = (float(task.loss(result.path[steps])) for task in (result.first, result.second))
+    sentence(words)
+    plot(toys.valleys(result, steps), "valleys", words)
+    sentence(f"After {steps:,} steps, the loss is {first:.2f} on task 1 and {second:.2f} on task 2.")
 
-    def draw(frame: int) -> None:
-        steps = round(landscape.STEPS ** (frame / LANDSCAPE_FRAMES)) if frame else 0  # most happens early
-        first, second = (float(task.loss(result.path[steps])) for task in (result.first, result.second))
-        sentence(words)
-        plot(toys.valleys(result, steps), "valleys", words)
-        sentence(f"After {steps:,} steps, the loss is {first:.2f} on task 1 and {second:.2f} on task 2.")
 
-    with slide.stage:
-        slide.player.show(draw, LANDSCAPE_FRAMES, 0 if slide.revealed else LANDSCAPE_FRAMES, slide.revealed)
-    slide.explain(SEED)
+class Toy(NamedTuple):
+    draw: Callable[[Frame], None]
+    teaser: int
+    last: int
+
+
+TOYS = {
+    "plane": Toy(boundary, plane.FRAMES_PER_TASK, plane.FRAMES_PER_TASK * len(plane.CENTRES)),
+    "line": Toy(line, regression.FRAMES_PER_TASK, regression.FRAMES_PER_TASK * len(regression.HEIGHTS)),
+    "landscape": Toy(valleys, 0, LANDSCAPE_FRAMES),
+}

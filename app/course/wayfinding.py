@@ -2,8 +2,9 @@
 
 import streamlit as st
 
-from app.course.syllabus import Step, steps
+from app.course.folder import steps
 from app.page_state import PageState
+from ccl.teaching.steps import Step
 
 
 def current_step(state: PageState) -> Step:

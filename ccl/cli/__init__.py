@@ -36,6 +36,7 @@ for command in (
 ):
     cli.command()(command)
 cli.command("import")(results.import_)
+cli.add_typer(serve.course_commands, name="course")
 cli.add_typer(data.commands, name="data")
 cli.add_typer(backbones.commands, name="backbones")
 

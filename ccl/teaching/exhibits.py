@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ccl.inspection.snapshot import Snapshot, snapshot
-from ccl.settings.config import RunConfig
 from ccl.store.run import Run
 from ccl.training.evaluation import spread_rows
 
@@ -24,10 +23,6 @@ def _stored(state: Snapshot) -> Exhibit:
     return {"images": images[shown], "tasks": tasks[shown], "counts": np.bincount(tasks, minlength=state.task + 1)}
 
 
-def _is_shown(config: RunConfig) -> bool:
-    return (config.method, config.dataset, config.scenario, config.backbone) == ("er", "fashion", "class", "mlp")
-
-
 def _file(folder: Path, task: int) -> Path:
     return folder / f"exhibit-{task + 1}.npz"
 
@@ -37,11 +32,11 @@ def after(run: Run, task: int) -> Exhibit | None:
     if _file(run.path, task).exists():
         with np.load(_file(run.path, task)) as arrays:
             return dict(arrays)
-    state = snapshot(run, task) if _is_shown(run.config) else None
+    state = snapshot(run, task) if run.config.buffer_size else None
     return _stored(state) if state else None
 
 
 def save(run: Run, folder: Path) -> None:
-    for task in range(len(run.manifest.tasks)) if _is_shown(run.config) else ():
+    for task in range(len(run.manifest.tasks)):
         if exhibit := after(run, task):
             np.savez_compressed(_file(folder, task), allow_pickle=False, **exhibit)

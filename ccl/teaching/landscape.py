@@ -10,7 +10,6 @@ from ccl.teaching.plane import Floats
 
 POINTS, NOISE = 200, 0.1
 STEPS, LEARNING_RATE = 2000, 0.015  # small enough for the firmest penalty not to diverge
-STRENGTHS = (0.0, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 
 
 @dataclass(frozen=True)
@@ -40,10 +39,12 @@ class Simulation:
     first: Task
     second: Task
     path: Floats  # the weights at each step on the second task, from the first task's best
+    free: Floats  # the same without the penalty
 
-    @property
-    def losses(self) -> tuple[float, float]:
-        return float(self.first.loss(self.path[-1])), float(self.second.loss(self.path[-1]))
+    def figures(self) -> dict[str, float]:
+        (move_1, move_2), (fisher_1, fisher_2) = abs(self.path[-1] - self.path[0]), self.first.fisher
+        losses = {"loss": float(self.first.loss(self.path[-1])), "free_loss": float(self.first.loss(self.free[-1]))}
+        return {"move_1": move_1, "move_2": move_2, "fisher_1": fisher_1, "fisher_2": fisher_2} | losses
 
 
 @lru_cache(maxsize=64)
@@ -56,9 +57,12 @@ def experiment(seed: int = 0, strength: float = 1.0) -> Simulation:
 
     # The first task's second input hardly varies. The second task's inputs vary together.
     first, second = task([-1, -1], [[1.4, 0.04], [0, 0.25]]), task([1.2, 0.4], [[0.9, 0.9], [0.2, -0.2]])
-    anchor, stiffness = first.best, strength * first.fisher
-    path = [anchor]
-    for _ in range(STEPS):
-        weights = path[-1]
-        path.append(weights - LEARNING_RATE * (second.gradient(weights) + stiffness * (weights - anchor)))
-    return Simulation(first, second, np.array(path))
+
+    def descend(stiffness: Floats) -> Floats:
+        path = [anchor := first.best]
+        for _ in range(STEPS):
+            weights = path[-1]
+            path.append(weights - LEARNING_RATE * (second.gradient(weights) + stiffness * (weights - anchor)))
+        return np.array(path)
+
+    return Simulation(first, second, descend(strength * first.fisher), descend(0 * first.fisher))

@@ -48,6 +48,10 @@ class Simulation:
     def accuracy(self, network: Network) -> list[float]:
         return (100 * ((network(self.points) > 0.5) == self.labels).mean(1)).tolist()
 
+    def figures(self) -> dict[str, float]:
+        learned, left = (self.accuracy(self.sequential[frame])[0] for frame in (FRAMES_PER_TASK, -1))
+        return {"learned": learned, "left": left, "interleaved": float(np.mean(self.accuracy(self.interleaved[-1])))}
+
 
 @lru_cache(maxsize=32)
 def experiment(seed: int = 0, units: int = 16) -> Simulation:

@@ -1,75 +1,112 @@
 """A recording is a run's directory without its weights, so whatever draws a run draws a recording."""
 
+import hashlib
 import json
+import re
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ccl import api
 from ccl.data import catalog
-from ccl.errors import UserError
+from ccl.data.public import DOWNLOADS
 from ccl.methods import METHODS
+from ccl.paths import drafting, expanded
+from ccl.settings.config import RunConfig
 from ccl.settings.experiment import Experiment
+from ccl.settings.fields import as_text
 from ccl.store.run import Run
 from ccl.teaching import exhibits
-from ccl.teaching.specs import RecordingSpec
 
 DEVICE = "cpu"  # so that a recording's command runs on any machine
 COMMAND = "command.txt"
+PATHS = ("dataset", "labels", "weights")
 
 
-def load(folder: Path, spec: RecordingSpec) -> Run:
-    if not (folder / spec.name).is_dir():
-        raise UserError(f"The recording {spec.name} is missing. `python scripts/record.py` makes it.")
-    return Run(folder / spec.name)
+@dataclass(frozen=True)
+class RecordingSpec:
+    """A run, as a lesson gives it: by where it departs from the lecture preset. Paths start from `folder`."""
+
+    changes: tuple[tuple[str, Any], ...]
+    folder: Path = Path()
+
+    @staticmethod
+    def of(folder: Path = Path(), /, **settings: Any) -> "RecordingSpec":
+        frozen = {key: tuple(value) if isinstance(value, list) else value for key, value in settings.items()}
+        return RecordingSpec(tuple(sorted(frozen.items())), folder)
+
+    @property
+    def name(self) -> str:
+        """Its recording's folder. It is the same wherever the course is moved to."""
+        rest = dict(self.changes)
+        name = "-".join([str(rest.pop("method", "")), *(f"{key}={as_text(value)}" for key, value in rest.items())])
+        if re.fullmatch(r"[a-z][a-z0-9_=.-]{0,110}[a-z0-9]", name):
+            return name
+        return (
+            f"{re.sub('[^a-z0-9]', '', name.partition('-')[0])[:20]}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
+        )
+
+    @property
+    def dataset(self) -> str:
+        return str(self.settings().get("dataset", "fashion"))
+
+    def settings(self) -> dict[str, Any]:
+        found = dict(self.changes)
+        for key in PATHS:
+            if isinstance(text := found.get(key), str) and text not in catalog.SOURCES:
+                path = self.folder / expanded(text.replace("\\", "/"))
+                found[key] = str(path.resolve()) if path.exists() else text
+        return found
+
+    def config(self, later_seed: int = 0, **more: Any) -> RunConfig:
+        config = RunConfig(**self.settings() | more)
+        return self.config(**more | {"seed": config.seed + later_seed}) if later_seed else config
 
 
 def command(recording: Run) -> str:
     return (recording.path / COMMAND).read_text("utf-8")
 
 
-def staleness(folder: Path, spec: RecordingSpec) -> str | None:
+def staleness(recorded: Run, spec: RecordingSpec) -> str | None:
     """Why the spec has to be recorded again, if it has."""
-    try:
-        recorded = load(folder, spec)
-    except UserError:
-        return "it is missing"
     config = spec.config(device=DEVICE)
     then, now = recorded.config.flat(), config.flat()
-    if changed := sorted(key for key in then.keys() | now.keys() if then.get(key) != now.get(key)):
+    if changed := sorted(key for key in (then.keys() | now.keys()) - set(PATHS) if then.get(key) != now.get(key)):
         return f"{', '.join(changed)} changed"
-    if recorded.manifest.revision != METHODS[spec.method].revision:
+    if recorded.manifest.revision != METHODS.revision(config.method_type):
         return "the method changed"
-    if not spec.on_photographs and recorded.manifest.fingerprint != Experiment(config).dataset.fingerprint:
+    if config.dataset not in DOWNLOADS and recorded.manifest.fingerprint != Experiment(config).fingerprint:
         return "the data changed"
-    return None
+    return None if recorded.status == "finished" else "it is damaged"
 
 
-def can_train(spec: RecordingSpec, photographs: str | None = None) -> bool:
-    return not spec.on_photographs or photographs is not None or catalog.is_ready("cifar10")
-
-
-def train(spec: RecordingSpec, seed: int = 0, photographs: str | None = None) -> Run:
-    """Train the spec, or find it in the store. `photographs` is a file that stands in for CIFAR-10's download."""
-    config = spec.config(seed=seed, device=DEVICE)
-    if spec.on_photographs and photographs:
-        config = spec.config(**config.flat() | {"dataset": photographs})
+def train(spec: RecordingSpec, later_seed: int = 0, copy: str | None = None) -> Run:
+    """Train the spec, or find it in the store. `copy` is a file that stands in for its dataset's download."""
+    config = spec.config(later_seed, device=DEVICE)
+    if copy and config.dataset in DOWNLOADS:
+        config = RunConfig(**config.flat() | {"dataset": copy})
     return api.train(config)
 
 
-def record(folder: Path, spec: RecordingSpec, photographs: str | None = None) -> None:
-    run, target = train(spec, photographs=photographs), folder / spec.name
-    shutil.rmtree(target, ignore_errors=True)
-    target.mkdir(parents=True)
-    shutil.copyfile(run.path / "status.json", target / "status.json")
-    lines = run.events_file.read_text("utf-8").splitlines()
-    (target / run.events_file.name).write_text("".join(map(_shortened, lines)), "utf-8")
-    exhibits.save(run, target)
-    copy = "# Trained on a copy of CIFAR-10 whose images are in another order, so figures will differ a little.\n"
-    command = copy * bool(spec.on_photographs and photographs) + spec.config(device=DEVICE).command()
-    (target / COMMAND).write_text(command + "\n", "utf-8")
-    # It names the dataset, not the file that stood in. It comes last, so a broken-off recording counts as missing.
-    about = run.manifest.model_copy(update={"config": spec.config(device=DEVICE).model_dump(mode="json")})
-    (target / "run.json").write_text(about.model_dump_json(indent=1), "utf-8")
+def record(folder: Path, spec: RecordingSpec, with_buffer: bool = False, copy: str | None = None) -> None:
+    run, config = train(spec, copy=copy), spec.config(device=DEVICE)
+    folder.mkdir(exist_ok=True)
+    with drafting(folder / spec.name) as draft:
+        draft.mkdir()
+        shutil.copyfile(run.path / "status.json", draft / "status.json")
+        lines = run.events_file.read_text("utf-8").splitlines()
+        (draft / run.events_file.name).write_text("".join(map(_shortened, lines)), "utf-8")
+        if with_buffer:
+            exhibits.save(run, draft)
+        note = (
+            "# Trained on a copy of the dataset whose images are in another order, so figures will differ a little.\n"
+        )
+        (draft / COMMAND).write_text(note * (run.config.dataset != config.dataset) + config.command() + "\n", "utf-8")
+        about = run.manifest.model_copy(update={"config": config.model_dump(mode="json")})  # it names no stand-in
+        (draft / "run.json").write_text(about.model_dump_json(indent=1), "utf-8")
+        shutil.rmtree(folder / spec.name, ignore_errors=True)
+        draft.rename(folder / spec.name)
 
 
 def _shortened(line: str) -> str:
@@ -78,8 +115,3 @@ def _shortened(line: str) -> str:
     if event["event"] != "task":
         event = json.loads(line, parse_float=lambda text: float(f"{float(text):.4g}"))
     return json.dumps(event, separators=(",", ":")) + "\n"
-
-
-def unused(folder: Path, specs: tuple[RecordingSpec, ...]) -> list[Path]:
-    names = {spec.name for spec in specs}
-    return [path.parent for path in folder.glob("*/run.json") if path.parent.name not in names]

@@ -24,11 +24,15 @@ class Simulation:
         """The mean squared error on each task."""
         return ((np.polyval(line, self.x) - self.y) ** 2).mean(1).tolist()
 
+    def figures(self) -> dict[str, float]:
+        learned, left = (self.errors(self.sequential[frame])[0] for frame in (FRAMES_PER_TASK, -1))
+        return {"learned": learned, "left": left, "interleaved": self.errors(self.interleaved[-1])[0]}
+
 
 @lru_cache(maxsize=32)
-def experiment(seed: int = 0, second_centre: float = 0.0) -> Simulation:
+def experiment(seed: int = 0, centre: float = 0.0) -> Simulation:
     rng = stream(seed, "regression")
-    x = rng.normal([[FIRST_CENTRE], [second_centre]], SPREAD, (2, POINTS))
+    x = rng.normal([[FIRST_CENTRE], [centre]], SPREAD, (2, POINTS))
     y = rng.normal(np.array(HEIGHTS)[:, None], SPREAD, (2, POINTS))
 
     def train(stages: list[list[int]]) -> list[Floats]:

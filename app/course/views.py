@@ -1,0 +1,174 @@
+"""The views that a step may name. Each draws all of the step's runs, and fits a projector."""
+
+from collections.abc import Callable, Iterator, Sequence
+from html import escape
+
+import numpy as np
+
+from app import method_table, sheet
+from app.charts import comparison, lessons, training
+from app.charts.plot import plot
+from app.course import special
+from app.course.frame import Frame, View
+from app.pictures import picture
+from app.text import sentence
+from app.watch import measurements, mechanism
+from app.watch.moment import Moment, headline, side_by_side
+from ccl.analysis.palette import task_colour
+from ccl.analysis.summary import METRICS, PERCENT
+from ccl.data.scenario import TITLES
+from ccl.errors import UserError
+from ccl.teaching import exhibits, readings
+
+TWO_ROWS_HEIGHT = 175  # of a figure, where the runs stand in more than one row
+COSTS = {"memory": "Memory", "flops": "Compute"}
+
+
+def _figures(parts: Sequence[sheet.Part]) -> Iterator[sheet.Part]:
+    for part in parts:
+        if "figure" in part:
+            yield part["figure"]
+        for column in part.get("columns", ()):
+            yield from _figures(column)
+
+
+def _in_columns(draw: Callable[[Sequence[Moment]], None], height: int | None = None) -> View:
+    """A view with a column for each run, as on Train."""
+
+    def fitted(frame: Frame) -> None:
+        parts = sheet.record(lambda: draw(frame.moments))
+        most = TWO_ROWS_HEIGHT if len(frame.moments) > 3 else height
+        for figure in _figures(parts) if most else ():
+            figure["layout"]["height"] = min(figure["layout"]["height"], most)
+        for part in parts:
+            sheet.add(part)
+        if frame.variant.block.caption:
+            sheet.caption(frame.variant.block.caption)
+
+    return View(fitted)
+
+
+def _curves(moment: Moment) -> None:
+    plot(training.curves(moment.run.manifest, moment.history), f"curves-{moment.key}", measurements.CURVES)
+
+
+def _mechanisms(moments: Sequence[Moment]) -> None:
+    """A run shows its curves until its first report. Words that all the columns would repeat are said once."""
+    reporting = [moment for moment in moments if moment.history.mechanisms]
+    drawn = {moment.key: sheet.record(lambda m=moment: mechanism.draw(m)) for moment in reporting}  # type: ignore[misc]
+    if len(reporting) > 1 and all(moment.history.angles() for moment in reporting):
+        sentence(mechanism.ANGLES)
+    for moment in side_by_side(moments):
+        if moment.key not in drawn:
+            _curves(moment)
+        for part in drawn.get(moment.key, ()):
+            if len(reporting) > 1 and "html" in part:
+                part["html"] = part["html"].replace(escape(mechanism.ANGLES), "")
+            if len(reporting) == 1 or 'class="caption"' not in part.get("html", ""):
+                sheet.add(part)
+
+
+def _buffers(moments: Sequence[Moment]) -> None:
+    sentence("The accuracy on each task and, below it, the buffer after the last task that has ended.")
+    for moment in side_by_side(moments):
+        _curves(moment)
+        if moment.history.results and (exhibit := exhibits.after(moment.run, max(moment.history.results))):
+            rows = []
+            for task, count in enumerate(exhibit["counts"].tolist()):
+                images = list(exhibit["images"][exhibit["tasks"] == task])
+                strip = picture(np.hstack(images), f"Stored images of task {task + 1}") if images else ""
+                rows.append(f'<div style="--task:{task_colour(task)}"><b>{count}</b>{strip}</div>')
+            sheet.html(f'<div class="kept">{"".join(rows)}</div>')
+
+
+def _bars(frame: Frame) -> None:
+    """The last figure is what the question is about."""
+    frame.say_origin()
+    figures = frame.figures or ["average_accuracy"]
+    for place, (column, figure) in enumerate(zip(sheet.columns(len(figures)), figures, strict=True), 1):
+        rows = [(m.title, m.run.config.method, frame.value(m, figure, place == len(figures))) for m in frame.moments]
+        percent = figure in METRICS and METRICS[figure].pattern == PERCENT
+        title = readings.TITLES[figure].lower() + " (%)" * percent
+        with column:
+            plot(lessons.bars(rows, title, percent), f"bars-{place}", f"Each run's {title}.")
+
+
+def _cost(frame: Frame, moment: Moment, figure: str) -> float | None:
+    """As a multiple of the first run's."""
+    value, unit = frame.value(moment, figure, hidden=True), frame.value(frame.moments[0], figure)
+    return value / unit if value is not None and unit else None
+
+
+def _table(frame: Frame) -> None:
+    """Methods by scenario. A method's costs are those in the hardest scenario that it has."""
+    cells = {(moment.run.config.method, moment.run.config.scenario): moment for moment in frame.moments}
+    if len(cells) < len(frame.moments):
+        raise UserError("A table has one run for each method and scenario. For other runs, take the view bars.")
+    kinds = sorted({kind for _, kind in cells}, key=[*method_table.SCENARIOS, *TITLES].index)
+    asked = None if frame.figures else frame.moments[0].run.config.scenario
+    methods = {name: moment.run.config.method_type for (name, _), moment in cells.items()}
+
+    def row(name: str) -> Iterator[str]:
+        for kind in kinds:
+            if (moment := cells.get((name, kind))) is None:
+                yield "<td></td>" if kind in methods[name].scenarios else method_table.unserved(methods[name])
+            elif (value := frame.value(moment, "average_accuracy", kind == asked)) is None:
+                yield "<td>?</td>"
+            else:
+                yield method_table.shaded(value)
+        hardest = [cells[name, kind] for kind in kinds if (name, kind) in cells][-1]
+        for cost in (_cost(frame, hardest, figure) for figure in frame.figures):
+            yield "<td>?</td>" if cost is None else f"<td>{cost:.1f}</td>"
+
+    frame.say_origin()
+    headers = [TITLES[kind].removesuffix("-IL" if frame.figures else "") for kind in kinds]
+    headers += [COSTS.get(figure, readings.TITLES[figure]) for figure in frame.figures]
+    rows = {method: list(row(method.name)) for method in method_table.by_family(methods.values())}
+    method_table.in_blocks(headers, rows, blocks=2)
+
+
+def _scatter(frame: Frame) -> None:
+    [figure] = frame.figures or ["memory"]
+    points = [
+        comparison.Point(moment.run.config.method_type, cost, frame.value(moment, "average_accuracy") or 0)
+        for moment in frame.moments
+        if (cost := _cost(frame, moment, figure))
+    ]
+    frame.say_origin()
+    title = f"{COSTS.get(figure, readings.TITLES[figure]).lower()}, as a multiple of {training.short(frame.moments[0].title)}'s"
+    sentence(words := "The best is at the top left.")
+    plot(comparison.against(points, title), "scatter", words)
+
+
+def _growth(frame: Frame) -> None:
+    [figure] = frame.figures or ["parameters"]
+    if figure not in ("parameters", "flops", "stored_bytes"):
+        raise UserError("The view growth shows parameters, flops or stored_bytes.")
+    words = "What each method needs, after the tasks so far."
+    sentence(words)
+    headline(frame.moments[-1])
+    rows = [
+        (m.title, m.run.config.method, dict(ended[max(ended)])[figure] if (ended := m.history.results) else None)
+        for m in frame.moments
+    ]
+    plot(lessons.bars(rows, readings.TITLES[figure].lower(), percent=False), "growth", words)  # type: ignore[arg-type]
+
+
+VIEWS = {
+    "curves": _in_columns(measurements.curves),
+    "heatmap": _in_columns(measurements.heatmaps),
+    "recency": _in_columns(measurements.recency),
+    "losses": _in_columns(measurements.losses),
+    "mechanism": _in_columns(_mechanisms, height=250),
+    "buffer": _in_columns(_buffers, height=210),
+    "bars": View(_bars, timeline=False, figures=3),
+    "table": View(_table, timeline=False, figures=2),
+    "scatter": View(_scatter, timeline=False, figures=1),
+    "growth": View(_growth, figures=1),
+    "diagram": View(special.diagram),
+    "published": View(special.published_bars, timeline=False, published=True),
+    "shortcut": View(special.shortcut, timeline=False),
+    "worked": View(special.worked_metrics, timeline=False, editor=special.edit_cells),
+    "dip": View(special.dip, timeline=False),
+    "compass": View(special.compasses, timeline=False),
+}
