@@ -36,6 +36,7 @@ try:
         if not methods:
             notice("Pick at least one method.")
     else:
+        state.keep_all()  # the rest of the form has to wait for the images
         datasets.offer_download(dataset)
 except UserError as error:
     notice(str(error), "error")

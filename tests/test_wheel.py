@@ -13,7 +13,7 @@ from streamlit.testing.v1 import AppTest
 folder = pathlib.Path(ccl.__file__).parent / "_web" / "app"
 runpy.run_path(str(folder / "main.py"))  # the entry point, which has to find the rest
 app = AppTest.from_file(str(folder / "frame.py"), default_timeout=90).run()
-del app.session_state[__import__("app.page_state").memory.PAGE_ON_SHOW]
+del app.session_state[__import__("app.page_state").page_state.PAGE_ON_SHOW]
 app.query_params["lesson"] = "replay"
 assert not app.switch_page("../pages/course.py").run().exception
 print(app.subheader[0].value, __import__("app").__file__)

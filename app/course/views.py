@@ -135,7 +135,8 @@ def _scatter(frame: Frame) -> None:
         if (cost := _cost(frame, moment, figure))
     ]
     frame.say_origin()
-    title = f"{COSTS.get(figure, readings.TITLES[figure]).lower()}, as a multiple of {training.short(frame.moments[0].title)}'s"
+    name, unit = COSTS.get(figure, readings.TITLES[figure]).lower(), training.short(frame.moments[0].title)
+    title = f"{name}, as a multiple of {unit}'s"
     sentence(words := "The best is at the top left.")
     plot(comparison.against(points, title), "scatter", words)
 

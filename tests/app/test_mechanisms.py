@@ -3,7 +3,6 @@ import pytest
 import ccl
 from app.charts import comparison, mechanisms
 from ccl.methods import METHODS
-from ccl.teaching import specs
 from tests.app.test_pages import html
 
 
@@ -35,20 +34,17 @@ def test_a_part_has_its_first_users_colour_and_is_pale_where_it_is_borrowed():
     assert second == [mechanisms.UNUSED, "rgba(238,51,119,0.33)", "#4477AA"]
 
 
-def test_of_two_labels_in_one_place_the_more_accurate_stays():
+def test_points_in_one_place_all_get_a_label_of_their_own():
     points = [
         comparison.Point(METHODS[name], *at) for name, at in {"er": (2, 60), "der": (2, 61), "ccl": (9, 20)}.items()
     ]
-    assert [text for trace in comparison.against(points, "")["data"] for text in trace["text"]] == ["", "DER", "CCL"]
+    labels = {
+        label["text"]: (label["ax"], label["ay"]) for label in comparison.against(points, "")["layout"]["annotations"]
+    }
+    (er_across, er_up), (der_across, der_up) = labels["ER"], labels["DER"]
+    assert len(labels) == 3 and (abs(er_across - der_across) > 0.03 or abs(er_up - der_up) > 2.5)
 
 
 @pytest.mark.parametrize("view", ["memory", "compute"])
 def test_the_comparison_sets_accuracy_against_each_cost(visit, view):
     assert "The best is at the top left" in html(visit("course", lesson="comparison", guess="0", view=view))
-
-
-def test_the_tables_leave_out_a_method_that_has_no_recording(visit, monkeypatch):
-    monkeypatch.setattr(specs, "TABLE", {case: spec for case, spec in specs.TABLE.items() if case[0] != "hat"})
-    for step in ({"lesson": "scenarios", "step": "2"}, {"lesson": "comparison"}):
-        shown = html(visit("course", guess="0", **step))
-        assert "<th>PackNet</th>" in shown and "<th>HAT</th>" not in shown

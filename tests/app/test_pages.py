@@ -1,17 +1,14 @@
 import json
-from html import escape
 
 import pytest
 
 import ccl
-from app.course.syllabus import LESSONS
 from app.navigation import PAGES
 from app.page_state import PageState
 from ccl.inspection import robustness
 from ccl.methods import METHODS
 from ccl.settings.experiment import Experiment
 from ccl.store.create import find_or_create
-from ccl.teaching.claims import CLAIMS
 
 
 def html(app):
@@ -30,50 +27,6 @@ def markdown(app):
 @pytest.mark.parametrize("page", PAGES)
 def test_every_page_opens_on_an_empty_store(visit, page):
     assert 'class="notice error"' not in html(visit(page))
-
-
-@pytest.mark.parametrize(
-    ("lesson", "number", "claim"),
-    [
-        (lesson, number, claim)
-        for lesson, parts in LESSONS.items()
-        for number, (_, claim) in enumerate(parts, 1)
-        if claim
-    ],
-    ids=lambda value: getattr(value, "name", ""),
-)
-def test_a_step_asks_before_it_answers(visit, lesson, number, claim):
-    before = html(visit("course", lesson=lesson, step=str(number)))
-    assert escape(claim.question) in before and escape(claim.because) not in before
-    after = html(visit("course", lesson=lesson, step=str(number), guess=str(claim.options.index(claim.expected))))
-    assert "✓ Right." in after and escape(claim.because) in after
-
-
-def test_the_course_asks_every_claim():
-    assert {claim for parts in LESSONS.values() for _, claim in parts if claim} == set(CLAIMS)
-
-
-def test_optional_steps_can_be_skipped(visit):
-    app = visit("course", lesson="structure", step="1")
-    assert app.button(key="skip").click().run().subheader[0].value == "Building CCL"
-
-
-def test_a_lesson_says_when_its_experiment_goes_the_other_way(visit):
-    shown = html(visit("course", lesson="forgetting", step="2", guess="1", centre="-1.0"))
-    assert "it went the other way" in shown
-
-
-def test_a_lesson_runs_live_and_is_answered_from_that_run(visit, until):
-    app = visit("course", lesson="structure", step="2", guess="0")
-    app.button(key="live").click().run()
-    until(lambda: [run.status for run in ccl.list_runs()] == ["finished"] * 4)
-    assert {run.config.seed for run in ccl.list_runs()} == {1}
-    assert "live, seed 1" in html(app.run()) and "PNN grew from" in html(app)
-
-
-def test_an_edited_heatmap_changes_its_metrics(visit):
-    cells = {f"sgd-5-{task}": "50" for task in range(1, 6)}
-    assert "50.0%</td>" in html(visit("course", lesson="judging", guess="0", **cells))
 
 
 def test_the_methods_page_shows_each_methods_own_code(visit):

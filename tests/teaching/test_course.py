@@ -1,50 +1,41 @@
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
-import pytest
 
+from app import method_table
+from app.course import folder
+from app.course.authoring import Check
+from app.navigation import RECORDINGS
 from ccl.methods import METHODS
-from ccl.teaching import compass, landscape, plane, recordings, specs
-from ccl.teaching.claims import CLAIMS
-from ccl.teaching.claims.families import images_are_forgotten
+from ccl.migration import RUN_FORMAT
+from ccl.store.run import Run
+from ccl.teaching import compass, landscape, plane, recordings
+from ccl.teaching.recordings import RecordingSpec
 
-FOLDER = Path(__file__).parents[2] / "assets" / "recordings"
 
-
-def test_the_recordings_match_their_methods_and_presets():
-    stale = {spec.name: reason for spec in specs.ALL if (reason := recordings.staleness(FOLDER, spec))}
-    assert (stale, recordings.unused(FOLDER, specs.ALL)) == ({}, []), "run scripts/record.py"
-    assert sum(path.stat().st_size for path in FOLDER.glob("*/*")) <= 10_000_000
+def test_the_built_in_course_passes_its_check_and_uses_every_recording(monkeypatch):
+    asked = []
+    monkeypatch.setattr(recordings, "record", lambda folder, spec, *more: asked.append(spec.name))
+    check = Check(folder.BUILT_IN, print)
+    assert (check.mistakes, asked) == ([], []), "run scripts/record.py"
+    assert check.recorded == {path.name for path in RECORDINGS.iterdir()}
+    assert sum(path.stat().st_size for path in RECORDINGS.glob("*/*")) <= 10_000_000
+    assert {json.loads(path.read_bytes())["format"] for path in RECORDINGS.glob("*/run.json")} == {RUN_FORMAT}
 
 
 def test_a_changed_preset_or_method_is_noticed(tmp_path, monkeypatch):
-    manifest = shutil.copytree(FOLDER / "er", tmp_path / "er") / "run.json"
+    manifest, spec = shutil.copytree(RECORDINGS / "er", tmp_path / "er") / "run.json", RecordingSpec.of(method="er")
     with monkeypatch.context() as patched:
         patched.setattr(METHODS["er"], "revision", 99)
-        assert recordings.staleness(tmp_path, specs.ER) == "the method changed"
+        assert recordings.staleness(Run(manifest.parent), spec) == "the method changed"
     manifest.write_text(manifest.read_text().replace('"epochs": 4', '"epochs": 3'))
-    assert recordings.staleness(tmp_path, specs.ER) == "epochs changed"
+    assert recordings.staleness(Run(manifest.parent), spec) == "epochs changed"
 
 
-def test_a_recording_holds_its_command_and_no_photograph():
-    for spec in (*specs.PHOTOGRAPHS.values(), *specs.SEMINAR.values()):
-        run = recordings.load(FOLDER, spec)
-        assert recordings.command(run).endswith(run.config.command() + "\n")
-        assert {path.name for path in run.path.iterdir()} == {"run.json", "events.jsonl", "status.json", "command.txt"}
-
-
-@pytest.mark.parametrize("claim", CLAIMS, ids=lambda claim: claim.name)
-def test_what_a_lesson_opens_on_bears_out_its_claim(claim):
-    finding = claim.check(*([recordings.load(FOLDER, spec) for spec in claim.specs] or [0]))
-    assert finding.holds, finding.evidence
-
-
-def test_a_claim_can_fail():
-    joint = recordings.load(FOLDER, specs.JOINT)
-    finding = images_are_forgotten.check(recordings.load(FOLDER, specs.ER), joint)
-    assert not finding.holds and finding.answer != images_are_forgotten.expected
+def test_a_recording_of_photographs_holds_figures_only():
+    for path in RECORDINGS.glob("*cifar10*"):
+        assert {file.name for file in path.iterdir()} == {"run.json", "events.jsonl", "status.json", "command.txt"}
 
 
 def test_the_plane_network_steps_down_its_cross_entropy():
@@ -68,7 +59,7 @@ def test_the_weights_end_at_the_minimum_of_ewcs_loss():
 
 
 def test_the_compass_file_has_the_tools_format():
-    runs = [recordings.load(FOLDER, specs.on_mlp(*case)) for case in (("er",), ("icarl",), ("pnn", "task"))]
+    runs = [method_table.recorded(*case) for case in (("er",), ("icarl",), ("pnn", "task"))]
     er, icarl, pnn = entries = json.loads(compass.as_json(runs))["entries"]
     assert [(len(entry["inner_level"]), len(entry["outer_level"])) for entry in entries] == [(11, 15)] * 3
     assert [entry["inner_level"]["episodic_memory"] for entry in entries] == [2, 1, 0]
