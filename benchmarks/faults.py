@@ -30,7 +30,7 @@ from ccl.jobs.queue import JobQueue
 from ccl.settings.experiment import Experiment
 from ccl.store import checkpoints
 from ccl.store.create import find_or_create
-from ccl.training.states import State
+from ccl.training.serialization import State
 
 KILLS, METHODS = 20, ("ccl", "derpp", "si", "icarl")
 SPARE_BYTES, MOST_SECONDS = 300_000_000, 2

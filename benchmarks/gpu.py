@@ -59,7 +59,7 @@ def same_weights(first: Trainer, second: Trainer) -> bool:
 def resumed(rig: Rig) -> Trainer:
     """A run that was saved in its middle, and finished from the saved bytes."""
     broken, fresh, saved = rig.trainer(), rig.trainer(), io.BytesIO()
-    middle = sum(stage.steps for stage in broken.stages) // 2
+    middle = sum(plan.steps for plan in broken.plans) // 2
     next(event for event in broken.run() if event is None and broken.clock.total_steps >= middle)
     torch.save(broken.state_dict(), saved)
     fresh.load_state_dict(torch.load(io.BytesIO(saved.getvalue()), map_location="cpu", weights_only=True))

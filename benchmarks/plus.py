@@ -28,7 +28,7 @@ from ccl.research.tuning import FIRST_SEED
 from ccl.settings.experiment import Experiment
 from ccl.training import devices
 from ccl.training.evaluation import score
-from ccl.training.feeding import TaskLoader
+from ccl.training.loading import TaskLoader
 from ccl.training.loop import Trainer
 
 FRESH_SEED = 20  # no tuning and no other table has used these

@@ -19,8 +19,8 @@ from ccl.settings.experiment import Experiment
 from ccl.training import devices
 from ccl.training.costs import counting_flops
 from ccl.training.evaluation import evaluating, logits_of
-from ccl.training.feeding import TaskLoader
-from ccl.training.schedule import batches, plan
+from ccl.training.loading import TaskLoader
+from ccl.training.schedule import batches, plan_tasks
 
 KERNELS = {
     "Convolution": ("convolution",),
@@ -34,8 +34,8 @@ SCORED_IMAGES = 128
 def row(config: ccl.RunConfig, steps: int) -> str:
     scenario = Experiment(config).scenario
     method = Experiment(config).method(torch.device("cpu"))
-    stages, data = plan(type(method), method.params, method.setup), TaskLoader(method, scenario).training(0)
-    stream = batches(data, stages[0], method.setup, 0)
+    plans, data = plan_tasks(type(method), method.params, method.setup), TaskLoader(method, scenario).training(0)
+    stream = batches(data, plans[0], method.setup, 0)
     first, second, *timed = itertools.islice(stream, 2 + steps)
     method.observe(first)  # it fills a replay batch
     with counting_flops(method) as tally:
@@ -61,8 +61,8 @@ def row(config: ccl.RunConfig, steps: int) -> str:
             logits_of(method, network, data[:SCORED_IMAGES], 0)
         per_image = (time.perf_counter() - began) / len(data[:SCORED_IMAGES])
     # The tasks so far and the next one are scored after each task, and all of them before the first.
-    scored = sum(len(task.test_rows) for stage in stages for task in scenario.tasks[: stage.task + 2])
-    minutes = (seconds * sum(stage.steps for stage in stages) + per_image * (scored + len(scenario.test))) / 60
+    scored = sum(len(task.test_rows) for plan in plans for task in scenario.tasks[: plan.task + 2])
+    minutes = (seconds * sum(plan.steps for plan in plans) + per_image * (scored + len(scenario.test))) / 60
     parts = [f"{share:.0%}" for share in (*(shares[kind] for kind in KERNELS), 1 - sum(shares.values()))]
     cells = [config.backbone, config.method, f"{1000 * seconds:.0f}", f"{tally.flops / seconds / 1e9:.0f}", *parts]
     return f"| {' | '.join(cells)} | {minutes:.1f} |"

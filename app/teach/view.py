@@ -107,7 +107,7 @@ def _kept(labeller: Labeller) -> Facts | None:
 
 def _progress(tutor: Tutor, runs: list[Run]) -> Facts:
     def done(run: Run) -> float:
-        steps = run.manifest.stage_steps[-1]
+        steps = run.manifest.task_steps[-1]
         return max(1 - (run.manifest.steps - run.history().step) / steps, 0)
 
     places = [job.place for run in runs if (job := tutor.user.status(run.id))]

@@ -32,7 +32,7 @@ from ccl.paths import drafting, patiently, write_whole
 from ccl.store import checkpoints, damage
 from ccl.store.restore import restore
 from ccl.store.run import ACTIVE, DatasetPath, Reference, Run, RunStatus
-from ccl.training.states import State
+from ccl.training.serialization import State
 from ccl.vision.shape import filter_version
 
 KIND, SUFFIX, DOCUMENT = "ccl-lab run", ".cclrun", "run.json"

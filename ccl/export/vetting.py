@@ -20,7 +20,7 @@ from ccl.methods.setup import Clock
 from ccl.settings.config import RunConfig
 from ccl.settings.fields import marked
 from ccl.store.manifest import Manifest
-from ccl.training.states import State
+from ccl.training.serialization import State
 
 NETWORK_NAME = re.compile(r"[A-Za-z_]\w{0,99}", re.ASCII)
 MAX_BUILT_BYTES = 4_000_000_000  # of a buffer or a layer, which are made before a state is loaded into them

@@ -18,7 +18,7 @@ from ccl.networks.transfer import HIDDEN_UNITS
 from ccl.networks.weights import Weights
 from ccl.settings.config import RunConfig
 from ccl.settings.experiment import Experiment, remembered
-from ccl.training import devices, states
+from ccl.training import devices, serialization
 from ccl.training.costs import counting_flops
 
 # Costs are counted, not timed: timing a huge run would itself be the harm, and would vary with the load.
@@ -101,18 +101,16 @@ def _count_seconds(experiment: Experiment) -> float:
         steps = min(REHEARSED_STEPS + int(config.flops_per_task / least / 3), MAX_STEPS // config.tasks)
         budget = {"flops_per_task": None, "steps_per_task": steps}
         budgeted = Experiment(config.model_copy(update=budget), experiment.dataset)
-    stages = budgeted.stages[-1:] if config.parent else budgeted.stages  # its parent has trained the others
-    trained = sum(stage.steps * (stage.batch_size + config.params.get("replay_batch_size", 0)) for stage in stages)
-    passes = 2 * 3 * trained + len(stages) * len(scenario.test)
+    plans = budgeted.plans[-1:] if config.parent else budgeted.plans  # its parent has trained the others
+    trained = sum(plan.steps * (plan.batch_size + config.params.get("replay_batch_size", 0)) for plan in plans)
+    passes = 2 * 3 * trained + len(plans) * len(scenario.test)
     if config.eval_every:
-        passes += (
-            sum(stage.steps for stage in stages) // config.eval_every * min(config.eval_images, len(scenario.test))
-        )
+        passes += sum(plan.steps for plan in plans) // config.eval_every * min(config.eval_images, len(scenario.test))
     if config.method_type.family == "structure":  # these grow with every task
         passes *= max(config.tasks // 2, 1)
     work = extra_work(experiment)
     passes += round(work.images + 2 * 3 * work.gradients)  # a single image takes twice its share of a batch
-    calls = sum(stage.steps for stage in stages) + work.gradients + work.updates / 4
+    calls = sum(plan.steps for plan in plans) + work.gradients + work.updates / 4
     rest = work.flops / NOMINAL_FLOPS_PER_SECOND["cpu"] + hook_seconds(experiment)
     return inference_seconds(experiment, passes, from_pixels=False) + NOMINAL_STEP_SECONDS * calls + rest
 
@@ -120,12 +118,12 @@ def _count_seconds(experiment: Experiment) -> float:
 @remembered
 def disk_bytes(experiment: Experiment) -> int:
     """The most that a run's folder holds: a state for each task, and one more while the latest is replaced."""
-    config, method, stages = experiment.config, experiment.method(), experiment.stages
-    torch.save(states.of(method), first := io.BytesIO())
+    config, method, plans = experiment.config, experiment.method(), experiment.plans
+    torch.save(serialization.state_of(method), first := io.BytesIO())
     # A method may leave the weights of later tasks out of its first state.
     state = max(first.tell(), sum(weight.nbytes for weight in method.parameters() if weight.requires_grad))
-    evaluations = len(stages) + (sum(stage.steps for stage in stages) // config.eval_every if config.eval_every else 0)
-    return round(1.05 * state) * (len(stages) + 1) + evaluations * config.tasks * EVENT_BYTES + SMALL_FILES_BYTES
+    evaluations = len(plans) + (sum(plan.steps for plan in plans) // config.eval_every if config.eval_every else 0)
+    return round(1.05 * state) * (len(plans) + 1) + evaluations * config.tasks * EVENT_BYTES + SMALL_FILES_BYTES
 
 
 def feature_bytes(experiment: Experiment) -> int:

@@ -17,9 +17,9 @@ from ccl.store import checkpoints
 from ccl.store.labeller import Labeller
 from ccl.store.restore import experiment_of, restore
 from ccl.store.run import Run
-from ccl.training import devices, feeding
+from ccl.training import devices, loading
 from ccl.training.evaluation import evaluating, logits_of, score, spread_rows
-from ccl.training.states import State
+from ccl.training.serialization import State
 from ccl.vision.corruptions import corrupt
 
 
@@ -55,7 +55,7 @@ class Snapshot:
         view = self.method.view_for(network)
         if from_pixels:
             return Examples.of(split, task, view, self.device)
-        return feeding.examples(self.method.setup, split, task, view)
+        return loading.examples(self.method.setup, split, task, view)
 
     @property
     def features_are_fixed(self) -> bool:

@@ -25,8 +25,8 @@ from ccl.settings.config import RunConfig
 from ccl.settings.experiment import CPU, Experiment, params_of, remembered, setup_of
 from ccl.training import devices
 from ccl.training.evaluation import evaluating, logits_of, seeded, spread_rows
-from ccl.training.feeding import TaskLoader
 from ccl.training.interrupts import Interruptible
+from ccl.training.loading import TaskLoader
 
 TIMING_SECONDS, TIMED_IMAGES = 0.08, 64
 KEPT_SECONDS = 60  # a timing from a busy moment should not stand for good
@@ -108,9 +108,9 @@ def _time_hooks(experiment: Experiment, images: int) -> float:
 @remembered
 def _workload(experiment: Experiment) -> tuple[int, int, tuple[int, ...]]:
     """The steps, the images that are scored, and the shape of one."""
-    config, scenario, stages = experiment.config, experiment.scenario, experiment.stages
-    steps = sum(stage.steps for stage in stages)
-    tested = sum(len(task.test_rows) for stage in stages for task in scenario.tasks[: stage.task + 2])
+    config, scenario, plans = experiment.config, experiment.scenario, experiment.plans
+    steps = sum(plan.steps for plan in plans)
+    tested = sum(len(task.test_rows) for plan in plans for task in scenario.tasks[: plan.task + 2])
     if config.eval_every:  # on average, half of the tasks have begun
         tested += steps // config.eval_every * min(config.eval_images, len(scenario.test)) // 2
     return steps, tested + len(scenario.test), scenario.train.images.shape[1:]
@@ -161,7 +161,7 @@ def _time(experiment: Experiment, image_shape: tuple[int, ...], takes_gradients:
         data = _sample(method, experiment, task, max(config.batch_size, 0 if config.pretrained else TIMED_IMAGES))
         with seeded(method, "estimate"):
             method.begin_task(data)
-            method.clock.phase = experiment.stages[0].phases[0].name
+            method.clock.phase = experiment.plans[0].phases[0].name
             method.begin_phase(method.clock.phase, data)
 
         def step() -> None:

@@ -85,7 +85,7 @@ def _compute_features(trainer: Trainer, control: Control) -> dict[str, str]:
     """Their time is no part of the run's, or the first method on a backbone would look the slowest."""
     if not trainer.setup.reads_features:
         return {}
-    began, computed = time.perf_counter(), trainer.feed.compute_features(control.report)
+    began, computed = time.perf_counter(), trainer.loader.compute_features(control.report)
     return {"features": f"{computed:,} computed in {time.perf_counter() - began:.0f} s" if computed else "kept"}
 
 
@@ -118,14 +118,14 @@ class _Runner:
             self.step_mode = trainer.stepper.status
             self.record({"event": "environment", **trainer.position(), "environment": {"step": self.step_mode}})
         if control.paused or self.seconds - self.reported_at > max(QUIET_SECONDS, self.seconds / 100):
-            for event in trainer.glance(probe=control.paused):
+            for event in trainer.current_events(probe=control.paused):
                 self.record(event)
         if control.paused or self.seconds >= self.save_at:
             self.save()
-        with devices.giving_way():
+        with devices.released():
             self.wait()
         if control.stopping:
-            for event in trainer.glance(probe=False):
+            for event in trainer.current_events(probe=False):
                 self.record(event)
             self.save()
         return not control.stopping
@@ -138,10 +138,10 @@ class _Runner:
             if not control.paused:
                 self.run.write_status(RunStatus(status="running"))
         elif control.seconds_per_task:
-            stage = self.trainer.stages[self.trainer.finished_stages]
+            plan = self.trainer.plans[self.trainer.finished_plans]
             control.sleep(self.step_due - began)
             # A little slack lets the steps make up for the time that scoring takes.
-            self.step_due = max(self.step_due, began - 0.5) + control.seconds_per_task * len(stage.tasks) / stage.steps
+            self.step_due = max(self.step_due, began - 0.5) + control.seconds_per_task * len(plan.tasks) / plan.steps
         waited = time.perf_counter() - began
         self.origin += waited
         self.save_at -= waited  # slowed runs are saved by the clock on the wall

@@ -188,7 +188,7 @@ def surroundings_of(method: Callable[..., object]) -> tuple[str, str]:
 
 def _drifts(value: Any) -> bool:
     """Whether merely using it changes it."""
-    generators = np.random.Generator | np.random.RandomState | random.Random | torch.Generator | Iterator
+    generators = (np.random.Generator, np.random.RandomState, random.Random, torch.Generator, Iterator)
     is_counting = isinstance(value, torch.nn.Module) and value.training and any(True for _ in value.buffers())
     return is_counting or isinstance(value, generators)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -86,7 +86,7 @@ class Declaration:
         return f"{values}, or none" if self.optional else values
 
 
-@cache
+@lru_cache(maxsize=256)
 def declared(model: type[BaseModel]) -> dict[str, Declaration]:
     """What a model says of each of its fields."""
     declarations = {}

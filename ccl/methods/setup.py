@@ -32,7 +32,7 @@ class Setup:
     device: torch.device
     bf16: bool = False
     transfer: Transfer | None = None  # if the backbone is pretrained
-    budget: tuple[int, ...] = ()  # the steps of each stage, where they are given in place of the epochs
+    budget: tuple[int, ...] = ()  # the steps of each task, where they are given in place of the epochs
 
     @property
     def reads_features(self) -> bool:

@@ -57,14 +57,12 @@ class MethodCheck:
         self.method, self.settings = method, settings
 
     def results(self) -> Iterator[CheckResult]:
-        checks = {f"learns in {TITLES[kind]}": partial(self._learns, kind) for kind in self.method.scenarios}
-        replays = self.method.buffer_use or self.method.family == "replay"
-        for name, check in {
-            **checks,
-            **({"keeps to its buffer": self._keeps_to_buffer} if replays else {}),
-            "repeats": self._repeats,
-            "resumes": self._resumes,
-        }.items():
+        checks: dict[str, Callable[[], tuple[bool, str]]] = {
+            f"learns in {TITLES[kind]}": partial(self._learns, kind) for kind in self.method.scenarios
+        }
+        if self.method.buffer_use or self.method.family == "replay":
+            checks["keeps to its buffer"] = self._keeps_to_buffer
+        for name, check in (checks | {"repeats": self._repeats, "resumes": self._resumes}).items():
             try:
                 yield CheckResult(name, *check())
             except Exception as error:  # the author's code can fail in any way

@@ -27,8 +27,8 @@ from ccl.settings.config import RunConfig
 from ccl.settings.resolve import method_named
 from ccl.training import devices
 from ccl.training.budget import steps_within
-from ccl.training.schedule import Stage, plan
-from ccl.training.states import State
+from ccl.training.schedule import TaskPlan, plan_tasks
+from ccl.training.serialization import State
 from ccl.vision.augment import Augmentation
 from ccl.vision.shape import filter_version
 
@@ -88,22 +88,22 @@ class Experiment:
         return METHODS.revision(method_named(self.config.method)) + int(own_filter)
 
     @cached_property
-    def stages(self) -> list[Stage]:
+    def plans(self) -> list[TaskPlan]:
         config = self.config
-        stages = plan(method_named(config.method), params_of(config), self.setup())
-        steps = sum(stage.steps for stage in stages)
+        plans = plan_tasks(method_named(config.method), params_of(config), self.setup())
+        steps = sum(plan.steps for plan in plans)
         if config.eval_every and not 1 <= steps // config.eval_every <= MAX_EVALUATIONS:
             raise UserError(
                 f"eval_every={config.eval_every} gives {steps // config.eval_every:,} evaluations in this run's "
                 f"{steps:,} steps. Choose it to give from 1 to {MAX_EVALUATIONS:,}."
             )
-        return stages
+        return plans
 
     @property
     def task_ends(self) -> list[int | None]:
         """The step at which each task is scored."""
-        steps = itertools.accumulate(stage.steps for stage in self.stages)
-        ends = dict(zip((stage.task for stage in self.stages), steps, strict=True))
+        steps = itertools.accumulate(plan.steps for plan in self.plans)
+        ends = dict(zip((plan.task for plan in self.plans), steps, strict=True))
         return [ends.get(task) for task in range(len(self.scenario.tasks))]
 
     def setup(self, device: torch.device = CPU) -> Setup:
@@ -133,7 +133,7 @@ def _budget(experiment: Experiment) -> tuple[int, ...]:
     config, tasks = experiment.config, experiment.scenario
     method, params, setup = method_named(config.method), params_of(config), setup_of(config, tasks.summary, CPU)
     if config.steps_per_task:
-        return tuple(config.steps_per_task * len(stage.tasks) for stage in plan(method, params, setup))
+        return tuple(config.steps_per_task * len(plan.tasks) for plan in plan_tasks(method, params, setup))
     with explaining_faults():
         return tuple(steps_within(config.flops_per_task or 0, method, params, setup, tasks))
 

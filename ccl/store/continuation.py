@@ -30,9 +30,9 @@ from ccl.settings.experiment import CPU, Experiment, create_method, params_of, s
 from ccl.settings.fields import DataSettings, ProtocolSettings, Settings
 from ccl.settings.resolve import checked
 from ccl.store.manifest import Manifest
-from ccl.training import states
-from ccl.training.schedule import plan
-from ccl.training.states import State
+from ccl.training import serialization
+from ccl.training.schedule import plan_tasks
+from ccl.training.serialization import State
 
 NO_ROWS = np.zeros(0, np.int64)
 MAX_EPOCHS = 10_000
@@ -65,7 +65,7 @@ class Continuation(Experiment):
         found = Continuation(config, ancestors)
         if "epochs" not in values:
             epoch = len(setup_of(config, found.known, CPU).batch_sizes(len(found.new.train)))
-            epochs = min(max(round(fmean(found.parent.stage_steps) / epoch), 1), MAX_EPOCHS)
+            epochs = min(max(round(fmean(found.parent.task_steps) / epoch), 1), MAX_EPOCHS)
             found.config = config.model_copy(update={"epochs": epochs})
         return found
 
@@ -115,8 +115,8 @@ class Continuation(Experiment):
 
     def setup(self, device: torch.device = CPU) -> Setup:
         config, summary = self.config, self.summary
-        steps = plan(config.method_type, params_of(config), setup_of(config, summary, CPU))[-1].steps
-        return setup_of(config, summary, device, (*self.parent.stage_steps, steps))
+        steps = plan_tasks(config.method_type, params_of(config), setup_of(config, summary, CPU))[-1].steps
+        return setup_of(config, summary, device, (*self.parent.task_steps, steps))
 
     @cached_property
     def scenario(self) -> Scenario:
@@ -189,7 +189,7 @@ class Continuation(Experiment):
             return saved
         before, grown = method_of(self.parent, saved, CPU), self.method()
         grown.take_over(before)
-        return saved | states.of(grown) | {"clock": saved["clock"]}
+        return saved | serialization.state_of(grown) | {"clock": saved["clock"]}
 
 
 def experiment_for(about: Manifest, config: RunConfig, dataset: Dataset | None = None) -> Experiment:
@@ -204,7 +204,7 @@ def method_of(about: Manifest, state: State, device: torch.device, **changed: An
     assert about.data
     config = RunConfig.stored(about.config | changed)
     method = create_method(config, setup_of(config, about.data, device, _budget(about, config)))
-    states.put(state, method)
+    serialization.load_state(method, state)
     return method
 
 
@@ -223,7 +223,7 @@ def require_growth(config: RunConfig, about: Manifest) -> None:
 
 
 def _budget(about: Manifest, config: RunConfig) -> tuple[int, ...]:
-    return about.stage_steps if config.has_budget or config.parent else ()
+    return about.task_steps if config.has_budget or config.parent else ()
 
 
 def _label(name: str, known: Sequence[str], beside: Sequence[str]) -> int | None:

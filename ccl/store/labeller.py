@@ -17,7 +17,7 @@ from ccl.methods.parts.batch import Examples
 from ccl.store.restore import StoredRun, data_summary, final_state, restore
 from ccl.training import devices
 from ccl.training.evaluation import chunk_size, evaluating, logits_of
-from ccl.training.states import State
+from ccl.training.serialization import State
 
 if TYPE_CHECKING:
     import pandas

@@ -35,7 +35,7 @@ class Manifest(BaseModel):
         return self.task_ends[-1] or 0
 
     @property
-    def stage_steps(self) -> tuple[int, ...]:
+    def task_steps(self) -> tuple[int, ...]:
         return tuple(end - start for start, end in pairwise([0, *filter(None, self.task_ends)]))
 
     @property

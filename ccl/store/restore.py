@@ -18,7 +18,7 @@ from ccl.store import checkpoints
 from ccl.store.continuation import experiment_for, method_of
 from ccl.store.manifest import Manifest
 from ccl.training.classifier import Classifier
-from ccl.training.states import State
+from ccl.training.serialization import State
 from ccl.vision.shape import filter_version
 
 

@@ -11,9 +11,9 @@ import torch
 
 from ccl.errors import UserError
 from ccl.networks.catalog import is_large
-from ccl.training.turns import Turns
+from ccl.training.fair_lock import FairLock
 
-_MPS = Turns()  # two threads on it at once can crash the process: pytorch/pytorch#197805
+_MPS = FairLock()  # two threads on it at once can crash the process: pytorch/pytorch#197805
 
 
 def available() -> list[str]:
@@ -73,15 +73,15 @@ def using(device: torch.device, threads: int) -> Iterator[None]:
         torch.cuda.set_device(device)
         torch.backends.cudnn.deterministic = True
     try:
-        with _MPS.taken() if device.type == "mps" else nullcontext():
+        with _MPS.held() if device.type == "mps" else nullcontext():
             yield
     finally:
         torch.set_num_threads(before)
 
 
-def giving_way() -> AbstractContextManager[None]:
+def released() -> AbstractContextManager[None]:
     """Within `using`, a stretch that leaves the device alone. A thread that waits for it gets its turn."""
-    return _MPS.lent()
+    return _MPS.released()
 
 
 @cache

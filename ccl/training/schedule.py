@@ -20,11 +20,11 @@ CUTS, CUT_FACTOR = (0.5, 0.75), 0.1  # where in a task the "steps" schedule lowe
 
 
 @dataclass(frozen=True)
-class Stage:
-    """A stretch of training that ends in an evaluation: one task or, for a method that pools them, all."""
+class TaskPlan:
+    """The steps up to an evaluation: those of one task or, for a method that pools them, of all."""
 
     tasks: range
-    stretches: tuple[tuple[Phase, int], ...]  # each phase, with its steps
+    phase_steps: tuple[tuple[Phase, int], ...]  # each phase, with its steps
     batch_sizes: tuple[int, ...]  # of one epoch
 
     @property
@@ -33,7 +33,7 @@ class Stage:
 
     @property
     def phases(self) -> list[Phase]:
-        return [phase for phase, _ in self.stretches]
+        return [phase for phase, _ in self.phase_steps]
 
     @property
     def epochs(self) -> int:
@@ -50,16 +50,16 @@ class Stage:
 
     @cached_property
     def steps(self) -> int:
-        return sum(steps for _, steps in self.stretches)
+        return sum(steps for _, steps in self.phase_steps)
 
     def phase_starts(self) -> list[tuple[int, Phase]]:
-        starts = itertools.accumulate((steps for _, steps in self.stretches), initial=0)
+        starts = itertools.accumulate((steps for _, steps in self.phase_steps), initial=0)
         return list(zip(starts, self.phases, strict=False))
 
     def samples(self) -> dict[int, int]:
         """A few steps whose cost is counted, each with the number of like steps that it stands for."""
         samples, start = dict[int, int](), 0
-        for _, steps in self.stretches:
+        for _, steps in self.phase_steps:
             like_steps: dict[int, tuple[int, int]] = {}  # by the size of the batch: the last, and their number
             for step in range(start + max(steps - self.steps_per_epoch, 0), start + steps):
                 size = self.batch_sizes[step % self.steps_per_epoch]
@@ -69,10 +69,10 @@ class Stage:
         return samples
 
 
-def plan(method: type[Method], params: Params, setup: Setup) -> list[Stage]:
+def plan_tasks(method: type[Method], params: Params, setup: Setup) -> list[TaskPlan]:
     sizes = setup.task_sizes
     groups = [range(len(sizes))] if method.pools_tasks else [range(task, task + 1) for task in range(len(sizes))]
-    stages: list[Stage] = []
+    plans: list[TaskPlan] = []
     for tasks in groups:
         size = sum(sizes[task] for task in tasks)
         if method.buffer_use == "merged":
@@ -81,9 +81,9 @@ def plan(method: type[Method], params: Params, setup: Setup) -> list[Stage]:
         if not any(phase.epochs for phase in phases):
             raise UserError(f"The phases of {method.title} give task {tasks[0] + 1} no epoch.")
         lengths = [phase.epochs * len(batch_sizes) for phase in phases]
-        lengths = _scaled(lengths, setup.budget[len(stages)]) if setup.budget else lengths
-        stages.append(Stage(tasks, tuple(zip(phases, lengths, strict=True)), batch_sizes))
-    return stages
+        lengths = _scaled(lengths, setup.budget[len(plans)]) if setup.budget else lengths
+        plans.append(TaskPlan(tasks, tuple(zip(phases, lengths, strict=True)), batch_sizes))
+    return plans
 
 
 def _scaled(lengths: list[int], budget: int) -> list[int]:
@@ -95,15 +95,15 @@ def _scaled(lengths: list[int], budget: int) -> list[int]:
     return [end - start + bool(length) for (start, end), length in zip(itertools.pairwise(ends), lengths, strict=True)]
 
 
-def batches(data: Examples, stage: Stage, setup: Setup, first_step: int) -> Iterator[Batch]:
-    """The stage's batches from `first_step` on. Order and crops depend on nothing but seed, task and epoch."""
-    first_epoch, skipped = divmod(first_step, stage.steps_per_epoch)
-    sizes = [*stage.batch_sizes, len(data) - sum(stage.batch_sizes)]
-    for epoch in range(first_epoch, stage.epochs):
-        rng = stream(setup.seed, "batches", stage.task, epoch)
+def batches(data: Examples, plan: TaskPlan, setup: Setup, first_step: int) -> Iterator[Batch]:
+    """The plan's batches from `first_step` on. Order and crops depend on nothing but seed, task and epoch."""
+    first_epoch, skipped = divmod(first_step, plan.steps_per_epoch)
+    sizes = [*plan.batch_sizes, len(data) - sum(plan.batch_sizes)]
+    for epoch in range(first_epoch, plan.epochs):
+        rng = stream(setup.seed, "batches", plan.task, epoch)
         order = torch.from_numpy(rng.permutation(len(data))).to(setup.device).split(sizes)
         variants = torch.from_numpy(setup.augmentation.draw(rng, len(data))).to(setup.device).split(sizes)
-        steps = min(stage.steps - epoch * stage.steps_per_epoch, stage.steps_per_epoch)
+        steps = min(plan.steps - epoch * plan.steps_per_epoch, plan.steps_per_epoch)
         for step in range(skipped if epoch == first_epoch else 0, steps):
             yield Batch(data[order[step]], variants[step], setup.augmentation)
 

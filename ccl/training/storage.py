@@ -21,7 +21,7 @@ from ccl.networks.network import KeepsWeights
 
 Array = Tensor | NDArray[Any]
 
-SEQUENCES = list | tuple | set | frozenset | deque
+SEQUENCES = (list, tuple, set, frozenset, deque, np.ndarray)
 MODEL = (
     nn.Parameter | _NormBase | KeepsWeights | Optimizer | torch.optim.Optimizer | torch.optim.lr_scheduler.LRScheduler
 )
@@ -46,7 +46,8 @@ def stored_images(method: Method) -> int:
 class _Inventory:
     def __init__(self, method: Method, data_only: bool) -> None:
         self.method, self.data_only = method, data_only
-        self.seen = {id(part): part for part in (method, method.params, method.setup, method.clock, method.dice)}
+        given = (method, method.params, method.setup, method.clock, method.dice)
+        self.seen: dict[int, object] = {id(part): part for part in given}
         networks = [network for network in method.children() if trainable(network)]
         weights = [list(each) for n in networks for each in (n.parameters(), trainable(n), n.state_dict().values())]
         self.weight_shapes = [_shapes(each) for each in weights if len(each) > 1]
@@ -87,7 +88,7 @@ class _Inventory:
             return [np.asarray(value if isinstance(value, Image) else memoryview(value))]
         if isinstance(value, Mapping):
             return [*value.keys(), *value.values()]
-        return list(value) if isinstance(value, SEQUENCES | np.ndarray) else self.attributes(value)
+        return list(value) if isinstance(value, SEQUENCES) else self.attributes(value)
 
     def attributes(self, owner: Any) -> list[Any]:
         if isinstance(owner, type | type(math)):

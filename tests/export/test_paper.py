@@ -178,6 +178,6 @@ def test_a_caption_says_what_each_method_did(table, method, words):
 def test_a_captions_epochs_are_those_that_were_trained(tiny, method):
     scenario = "class" if method == "slda" else "task"
     run = ccl.train(tiny(method, scenario=scenario, tasks=2, epochs=4, test_per_class=5))
-    epochs = sorted({steps // 5 for steps in run.manifest.stage_steps})  # 80 images in batches of 16
+    epochs = sorted({steps // 5 for steps in run.manifest.task_steps})  # 80 images in batches of 16
     words = "one pass" if epochs == [1] else f", {' to '.join(map(str, epochs))} epochs per task"
     assert words in paper.table(pool([run])).caption and epochs != [4]

@@ -51,7 +51,7 @@ def test_the_learning_rate_warms_up(task, step, warmth):
 
 
 def test_the_first_task_is_longer_and_later_ones_include_the_buffer():
-    assert [stage.steps for stage in trainer_of("co2l", first_task_factor=3).stages] == [9, 5, 5]
+    assert [plan.steps for plan in trainer_of("co2l", first_task_factor=3).plans] == [9, 5, 5]
 
 
 def test_the_probe_leaves_the_encoder_alone_and_the_teacher_copies_it():

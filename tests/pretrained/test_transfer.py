@@ -38,7 +38,7 @@ def test_every_method_that_can_trains_on_kept_features_alone(on_backbone, name, 
     fields = METHODS[name].parameters_type.model_fields
     quick = {key: value for key, value in (QUICK | {"columns": 50}).items() if key in fields}
     trainer = trainer_for(on_backbone(name, **quick))
-    assert trainer.feed.compute_features(lambda done, total: None) == (96 if trainer.method.second_view else 48)
+    assert trainer.loader.compute_features(lambda done, total: None) == (96 if trainer.method.second_view else 48)
     monkeypatch.setattr("ccl.networks.body.Body.forward", lambda *_: pytest.fail("an image went through the backbone"))
     before = {key: value.clone() for key, value in trainer.method.state_dict().items() if torch.is_tensor(value)}
     assert len(finish(trainer)[-1]["networks"][trainer.method.predictor]["accuracy"]) == 2
@@ -85,7 +85,7 @@ def test_images_that_stay_on_disk_give_the_same_weights(on_backbone, monkeypatch
     monkeypatch.setattr(storage, "MAX_BYTES_IN_MEMORY", 1)
     monkeypatch.setattr(storage, "CHUNK_BYTES", 10 * 32 * 32 * 3)
     finish(on_disk := trainer_for(config))
-    assert isinstance(on_disk.feed.training(0), LazyExamples) != frozen
+    assert isinstance(on_disk.loader.training(0), LazyExamples) != frozen
     assert not differences(in_memory.method.state_dict(), on_disk.method.state_dict())
 
 

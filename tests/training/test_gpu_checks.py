@@ -100,7 +100,7 @@ def test_a_failing_compiler_is_named(monkeypatch, backend):
 def test_the_step_check_passes_a_sound_step_and_fails_each_fault(graphs, monkeypatch):
     assert gpu.check_step(RIG)[0]
     assert not gpu.check_step(RIG.but(capture=False))[0]
-    monkeypatch.setattr(loop.Trainer, "load_state_dict", loop.Trainer.take_up)
+    monkeypatch.setattr(loop.serialization, "load_state", lambda method, state: None)
     passed, words = gpu.check_step(RIG)
     assert not passed and words.endswith("exact resume: False")
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import ccl
 from ccl.methods.parts.batch import Examples
 from ccl.methods.setup import Phase
-from ccl.training.schedule import Stage, batches, rate_share
+from ccl.training.schedule import TaskPlan, batches, rate_share
 from tests.methods.bench import advance, finish, learner, trainer_of
 from tests.methods.by_hand import differences
 
@@ -18,11 +18,11 @@ SETUP = learner("sgd").setup
 @given(st.integers(2, 200), st.integers(2, 40))
 def test_every_epoch_sees_every_image_once_and_never_one_alone(images, batch_size):
     setup, numbers = replace(SETUP, batch_size=batch_size), torch.arange(images)
-    stage = Stage(range(1), ((Phase("train", 2), 2 * len(setup.batch_sizes(images))),), setup.batch_sizes(images))
-    seen = [batch.labels for batch in batches(Examples(numbers, numbers, numbers), stage, setup, 0)]
+    plan = TaskPlan(range(1), ((Phase("train", 2), 2 * len(setup.batch_sizes(images))),), setup.batch_sizes(images))
+    seen = [batch.labels for batch in batches(Examples(numbers, numbers, numbers), plan, setup, 0)]
     assert [epoch.sort().values.tolist() for epoch in torch.cat(seen).split(images)] == [numbers.tolist()] * 2
     assert all(2 <= len(batch) <= max(batch_size, 3) for batch in seen)
-    assert sum(stage.samples().values()) == stage.steps
+    assert sum(plan.samples().values()) == plan.steps
 
 
 def test_short_batches_are_counted_at_their_own_cost(tiny):

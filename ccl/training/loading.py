@@ -1,4 +1,4 @@
-"""From a scenario's images to what a method is fed: pixels, or a frozen backbone's kept features."""
+"""From a scenario's images to what a method is given: pixels, or a frozen backbone's kept features."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ from ccl.training.evaluation import spread_rows
 
 REPORTED_IMAGES = 128  # progress is reported, and a stop is heeded, after so many
 SAMPLED_IMAGES = 32  # of each task
-Cut = Callable[[Indices], Split]
+ReadRows = Callable[[Indices], Split]
 
 
 def examples(setup: Setup, split: Split, task: int, view: SecondView | None) -> Examples:
@@ -62,7 +62,7 @@ class TaskLoader:
         chosen, labels = np.arange(len(test_rows))[rows], self.scenario.test.labels[test_rows[rows]]
         return self._examples(lambda some: self.scenario.test_set(task, chosen[some]), labels, task)
 
-    def _examples(self, cut: Cut, labels: Indices, task: int) -> Examples:
+    def _examples(self, cut: ReadRows, labels: Indices, task: int) -> Examples:
         """Of a large dataset, no more than a chunk of images is in memory at a time."""
         setup, images, rows = self.method.setup, self.scenario.train.images, np.arange(len(labels))
 
@@ -102,7 +102,7 @@ class TaskLoader:
         views: list[str | None] = [None] if view is None or view == "rgb" else [None, view]
         return [feature_cache(self.method.setup, edges) for edges in views if self.method.setup.reads_features]
 
-    def _sets(self) -> Iterator[tuple[Cut, int]]:
+    def _sets(self) -> Iterator[tuple[ReadRows, int]]:
         for number, task in enumerate(self.scenario.tasks):
             yield partial(self.scenario.training_set, number), len(task.train_rows)
             yield partial(self.scenario.test_set, number), len(task.test_rows)

@@ -1,5 +1,6 @@
-"""Saving a method that is plain PyTorch, whose networks, optimisers and attributes may be replaced as it trains.
+"""All that a method has learned, as tensors and plain values.
 
+A user's method is plain PyTorch, whose networks, optimisers and attributes may be replaced as it trains.
 Its objects are described in JSON, with their tensors beside that, so nothing is pickled. Loading imports nothing
 and runs no constructor. It fills the objects of a freshly built method, and makes those that are missing from
 classes that the method's own code can see.
@@ -13,6 +14,7 @@ import random
 import sys
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Iterable
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -20,9 +22,12 @@ import torch
 from torch import Tensor, nn
 
 from ccl.errors import UserError
+from ccl.methods import METHODS
 from ccl.methods.base import Method
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.networks.network import KeepsWeights
+
+State = dict[str, Any]
 
 SEQUENCES: dict[str, Any] = {kind.__name__: kind for kind in (list, tuple, set, deque, torch.Size)}
 MAPPINGS: dict[str, Any] = {kind.__name__: kind for kind in (dict, OrderedDict, Counter, defaultdict)}
@@ -32,14 +37,32 @@ KEPT = {"kind": "kept"}
 ABSENT = object()
 
 
-def describe(method: Method) -> tuple[str, dict[str, Tensor]]:
-    """The description, and the tensors that it needs besides those of the `state_dict`."""
-    writer = _Writer(method)
-    return json.dumps(writer.write(method)), writer.loose
+def state_of(method: Method) -> State:
+    """A built-in method keeps all in its `state_dict`. A user's method need not, so its attributes are added."""
+    state: State = {"method": method.state_dict(), "clock": asdict(method.clock)}
+    if not METHODS.is_built_in(type(method)):
+        writer = _Encoder(method)
+        return state | {"objects": json.dumps(writer.write(method)), "loose": writer.loose}
+    for key in _not_begun(method):
+        del state["method"][key]
+    return state
 
 
-def rebuild(method: Method, description: str, tensors: dict[str, Any]) -> None:
-    _Reader(method, tensors).read(json.loads(description), method)
+def load_state(method: Method, state: State) -> None:
+    """Bring a freshly built method to the state."""
+    if "objects" in state:
+        _Decoder(method, state["method"] | state["loose"]).read(json.loads(state["objects"]), method)
+    vars(method.clock).update(state["clock"])
+    loaded = OrderedDict(_not_begun(method) | state["method"])
+    # Without the layers' versions, a batch norm takes the state for an old one and adds num_batches_tracked to it.
+    vars(loaded).update(vars(method.state_dict()))
+    method.load_state_dict(loaded)
+
+
+def _not_begun(method: Method) -> dict[str, Any]:
+    waiting = set(method.not_begun())
+    parts = [(name, part) for name, part in method.named_modules() if part in waiting]
+    return {key: value for name, part in parts for key, value in part.state_dict(prefix=f"{name}.").items()}
 
 
 def _name(kind: type) -> str:
@@ -67,7 +90,7 @@ def _frozen(method: Method) -> list[tuple[str, Tensor]]:
     return [(name, tensor) for body in bodies for name, tensor in body.named_buffers() if id(tensor) not in learned]
 
 
-class _Writer:
+class _Encoder:
     def __init__(self, method: Method) -> None:
         self.device, self.classes = method.setup.device, _classes(method)
         self.keys = {id(tensor): key for key, tensor in method.state_dict(keep_vars=True).items()}
@@ -128,7 +151,7 @@ class _Writer:
         return key
 
 
-class _Reader:
+class _Decoder:
     def __init__(self, method: Method, tensors: dict[str, Any]) -> None:
         self.device, self.classes, self.tensors = method.setup.device, _classes(method), tensors
         self.models = {type(module): dict(vars(module)) for module in method.modules()}

@@ -1,17 +1,17 @@
-"""Something that one thread owns at a time, and that threads get in turn."""
+"""A re-entrant lock that waiting threads get in turn, and that its owner can release for a while."""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class Turns:
+class FairLock:
     def __init__(self) -> None:
         self._owned, self._next_in_line = threading.Lock(), threading.Lock()
         self._owner: int | None = None
 
     @contextmanager
-    def taken(self) -> Iterator[None]:
+    def held(self) -> Iterator[None]:
         if self._owner == threading.get_ident():
             yield
             return
@@ -22,7 +22,7 @@ class Turns:
             self._give_up()
 
     @contextmanager
-    def lent(self) -> Iterator[None]:
+    def released(self) -> Iterator[None]:
         if self._owner != threading.get_ident():
             yield
             return
