@@ -71,4 +71,5 @@ if runs:
     with st.container(key="watch"):
         showing.offer(runs, panel.watch(runs, state))
     if finished := [run for run in runs if run.history().final and workspace().owns(run)]:
-        navigation.link("shape", "Label a photo of your own", view="saliency", source="upload", run=finished[-1].id)
+        with st.container(key="backstage-label"):
+            navigation.link("shape", "Label a photo of your own", view="saliency", source="upload", run=finished[-1].id)
