@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import streamlit as st
@@ -11,8 +11,8 @@ from app import navigation
 from app.text import notice, sentence
 from app.workspace import refusable, workspace
 from ccl.errors import UserError
-from ccl.export import archive, network, paper, report
-from ccl.export.drawing import FORMATS
+from ccl.export import archive, network, paper, report, shape_report
+from ccl.export.drawing import FORMATS, Drawing
 from ccl.export.figures import figures
 from ccl.research.compare import Group
 from ccl.research.layout import PLAIN, TableSpec
@@ -25,6 +25,15 @@ def download(label: str, file_name: str, make: Callable[[], str | bytes]) -> Non
     st.download_button(
         label, make, file_name, key=f"download {file_name}", icon=":material/download:", on_click="ignore"
     )
+
+
+def of_figures(drawings: Mapping[str, Drawing]) -> None:
+    with st.popover("Figures", icon=":material/download:", key="figures"):
+        for name, drawing in drawings.items():
+            with st.container(horizontal=True, vertical_alignment="center", width=460):
+                st.text(drawing.title, width="stretch")
+                for kind in FORMATS:
+                    download(kind.upper(), f"{name}.{kind}", partial(drawing.render, kind))
 
 
 def of_groups(groups: Sequence[Group], study: Study | None = None, layout: TableSpec = PLAIN) -> None:
@@ -41,13 +50,12 @@ def of_groups(groups: Sequence[Group], study: Study | None = None, layout: Table
     with st.container(horizontal=True):
         download("CSV", "summary.csv", lambda: report.summary_csv(groups, layout).encode("utf-8-sig"))
         download("LaTeX table", "table.tex", latex)
-        with st.popover("Figures", icon=":material/download:", key="figures"):
-            for name, drawing in drawings.items():
-                with st.container(horizontal=True, vertical_alignment="center", width=460):
-                    st.text(drawing.title, width="stretch")
-                    for kind in FORMATS:
-                        download(kind.upper(), f"{name}.{kind}", partial(drawing.render, kind))
-        download("HTML report", "report.html", lambda: report.html(groups, table, drawings, study))
+        of_figures(drawings)
+        download(
+            "HTML report",
+            "report.html",
+            lambda: report.html(groups, table, drawings | shape_report.figures(groups), study),
+        )
         download("All, with commands", "report.zip", everything)
     with st.expander("The table in LaTeX"):
         st.code(latex(), "latex")

@@ -12,17 +12,31 @@ from app import sheet
 from ccl.analysis.palette import task_colour
 from ccl.data.dataset import Images
 from ccl.data.scenario import Scenario
+from ccl.export.drawing import Drawing
 from ccl.training.evaluation import spread_rows
 
 STRIP_IMAGES = 20
+BLOCKY_SIDE = 128  # a larger picture may be shown shrunk, and blocky pixels would then drop its thin lines
+
+
+def png(image: Images) -> bytes:
+    encoded = io.BytesIO()
+    Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image).save(encoded, "png", compress_level=1)
+    return encoded.getvalue()
 
 
 def picture(image: Images, description: str, size: str = "") -> str:
     """An <img> of a uint8 (H, W) or (H, W, C) array."""
-    encoded = io.BytesIO()
-    Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image).save(encoded, "png", compress_level=1)
-    source = base64.b64encode(encoded.getvalue()).decode()
-    return f'<img class="pixels {size}" alt="{escape(description)}" src="data:image/png;base64,{source}">'
+    source = base64.b64encode(png(image)).decode()
+    smooth = ' style="image-rendering:auto"' if max(image.shape[:2]) > BLOCKY_SIDE and size != "row" else ""
+    return f'<img class="pixels {size}"{smooth} alt="{escape(description)}" src="data:image/png;base64,{source}">'
+
+
+def show_drawing(drawing: Drawing) -> None:
+    """The very figure that downloads, on its white paper."""
+    source, style = base64.b64encode(drawing.render("svg")).decode(), "width:100%;max-width:52rem;border-radius:4px"
+    sheet.html(f'<img style="{style}" alt="{escape(drawing.title)}" src="data:image/svg+xml;base64,{source}">')
+    sheet.caption(drawing.note)
 
 
 def task_card(task: int, label: str, content: str) -> str:

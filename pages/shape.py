@@ -1,47 +1,50 @@
 import streamlit as st
 
 from app import navigation
-from app.forms import datasets
 from app.page_state import PageState
 from app.text import notice
-from app.workbench import choosing, cues, filters, inside, scope, subject
-from ccl.data import catalog
-from ccl.settings.config import RunConfig
-from ccl.settings.experiment import Experiment
+from app.workbench import conflict, cues, filters, inside, reliance, scope
 
-VIEWS = {
-    "saliency": ("Where it looks", inside.where_it_looks),
-    "map": ("Feature map", inside.features),
-    "layers": ("Layers", inside.by_layer),
-    "confusion": ("Confusion", inside.confusion),
-    "conflict": ("Cue conflict", cues.conflict),
-    "disagreements": ("Shape against RGB", cues.disagreements),
+# First what is about shape, and then the views that suit any question about a network.
+TITLES = {
+    "disagreements": "Shape against RGB",
+    "conflict": "Cue conflict",
+    "reliance": "Reliance",
+    "colour": "Colour test",
+    "filter": "The filter",
+    "saliency": "Where it looks",
+    "map": "Feature map",
+    "layers": "Layers",
+    "confusion": "Confusion",
+}
+OF_ONE_RUN = {
+    "disagreements": cues.disagreements,
+    "reliance": reliance.show,
+    "colour": cues.colour_test,
+    "saliency": inside.where_it_looks,
+    "map": inside.features,
+    "layers": inside.by_layer,
+    "confusion": inside.confusion,
 }
 
 state = PageState("shape")
-titles = {"filter": "The filter"} | {name: title for name, (title, _) in VIEWS.items()}
-heading, views = st.columns([1, 4], vertical_alignment="center")
-heading.title("Shape lab")
-with views:
-    view = state.segments("View", "view", titles)
+st.title("Shape lab: what does a network go by?")
+view = state.segments("View", "view", TITLES)
+runs = scope.questionable()
+run = scope.kept_run(state, runs)
 
 if view == "filter":
-    source, image = st.columns([1, 3], vertical_alignment="bottom")
-    with source:
-        dataset = datasets.pick(state, default="fashion-colour")
-    if catalog.is_ready(dataset):
-        config = RunConfig(dataset=dataset, **datasets.reading(state))
-        with image:
-            chosen = subject.pick(state, lambda: Experiment(config).scenario, default="photo")
-        if chosen:
-            filters.show(chosen, dataset, state)
-    else:
-        datasets.offer_download(dataset)
+    filters.show(run, state)
+elif view == "conflict":
+    conflict.show(run, runs, state)
+elif run:
+    chosen = scope.pick(state, run, runs, counts_images=view != "saliency", one_task=view != "reliance")
+    OF_ONE_RUN[view](chosen, state)
 else:
-    needs_shape = view == "disagreements"
-    runs = [run for run in choosing.finished() if "shape" in run.manifest.networks or not needs_shape]
-    if runs := [run for run in runs if scope.saved_tasks(run)]:
-        VIEWS[view][1](scope.pick(state, runs, counts_images=view != "saliency"), state)
+    if view == "disagreements":
+        notice("CCL trains one network on images and one on their edges. Train it, and see where the two disagree.")
     else:
-        notice(f"This view questions a finished {'CCL run' if needs_shape else 'run'}, and there is none yet.")
-        navigation.link("train", "Train CCL on tinted clothes", dataset="fashion-colour", methods="ccl")
+        notice("This view questions a finished run, and there is none yet.")
+    navigation.link("train", "Train CCL on tinted clothes", dataset="fashion-colour", methods="ccl")
+    if view == "disagreements":
+        filters.show(None, state)

@@ -16,14 +16,8 @@ def finished() -> list[Run]:
     return [run for run in workspace().runs() if run.status == "finished"]
 
 
-def _titles(runs: Sequence[Run]) -> dict[str, str]:
+def titles(runs: Sequence[Run]) -> dict[str, str]:
     return {run.id: f"{run.config.method_type.title} · {run_list.describe(run)} · {run.id}" for run in runs}
-
-
-def one(state: PageState, runs: Sequence[Run]) -> Run:
-    titles = _titles(runs)
-    name = state.choose(st.selectbox, "Run", "run", list(titles), runs[0].id, format_func=titles.get)
-    return next(run for run in runs if run.id == name)
 
 
 def ask_for_runs() -> None:
@@ -47,11 +41,11 @@ def several(state: PageState, most: int | None = None, suggested: int | None = N
     if surplus := known[len(chosen) :]:
         omissions.append(f"Left out, since this page shows {most} runs at a time: {', '.join(surplus)}.")
     if runs:
-        titles = _titles(list(runs.values()))
+        named = titles(list(runs.values()))
         label = f"{len(chosen):,} of {counted(len(runs), 'run')} chosen"
         with st.popover(label, icon=":material/checklist:", key="runs"):
             st.multiselect(
-                "Runs", list(runs), format_func=titles.__getitem__, max_selections=most, **state.bind("run", chosen)
+                "Runs", list(runs), format_func=named.__getitem__, max_selections=most, **state.bind("run", chosen)
             )
     return [runs[name] for name in chosen], omissions
 

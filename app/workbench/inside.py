@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import streamlit as st
 
+from app import exports
 from app.charts import inside, research
 from app.charts.plot import plot
 from app.page_state import PageState
@@ -14,8 +15,9 @@ from app.pictures import show_captioned
 from app.text import counted, notice, sentence
 from app.workbench import subject
 from app.workbench.cues import answers_of
-from app.workbench.scope import Scope, pick_network, title
+from app.workbench.scope import Scope, pick_network
 from ccl.data.dataset import Images, Split
+from ccl.export import shape_figures
 from ccl.inspection import attention, feature_map, layers
 from ccl.training.evaluation import spread_rows
 
@@ -43,14 +45,18 @@ def where_it_looks(scope: Scope, state: PageState) -> None:
         in_regions |= heat is not None
         shown = _coloured(attention.pixels(learner, image, task, network)) if heat is None else _overlaid(heat, view)
         chances = learner.labeller.probabilities(image[None], network, told)[0]
-        if network in learner.method.second_view_networks[:1]:  # they all see the same
-            items.append((view, f"What the {title(network).lower()} sees"))
-        items.append((shown, f"{title(network)}\n{learner.outputs[chances.argmax()]}, {chances.max():.0%}"))
+        config = scope.run.config
+        if network in learner.method.second_view_networks[:1] and not config.is_rgb_control:  # they all see the same
+            items.append((view, "The shape view"))
+        items.append(
+            (shown, f"{config.network_title(network)}\n{learner.outputs[chances.argmax()]}, {chances.max():.0%}")
+        )
     if in_regions:
         sentence("Each network's answer. The brighter a region, the more it speaks for that answer, as in Grad-CAM.")
     else:
         sentence("Each network's answer, with its saliency: the brighter a pixel, the more it moves that answer.")
     show_captioned(items, "wide")
+    exports.of_figures({"saliency": shape_figures.pictures("Where it looks", "", {"": items})})
 
 
 def _coloured(heat: attention.Heat) -> Images:
@@ -87,6 +93,7 @@ def features(scope: Scope, state: PageState) -> None:
         words += "Move the slider, and see whether old classes stay apart or run together."
     sentence(words)
     plot(inside.feature_map(found, scope.task, final.learner.scenario.outputs), "feature-map", words)
+    exports.of_figures({"feature-map": shape_figures.feature_map(found, scope.task, final.learner.outputs)})
 
 
 def by_layer(scope: Scope, state: PageState) -> None:
@@ -121,6 +128,7 @@ def by_layer(scope: Scope, state: PageState) -> None:
         words = f"How alike each layer sees these images after tasks {old + 1} and {scope.task + 1}. 1 is unchanged."
         sentence(words)
         plot(inside.similarities(found), "similarities", words)
+    exports.of_figures({"layers": shape_figures.layers(found, old, scope.task)})
 
 
 def confusion(scope: Scope, state: PageState) -> None:
@@ -147,4 +155,7 @@ def confusion(scope: Scope, state: PageState) -> None:
             )
         rows = np.flatnonzero((found.labels == true) & (found.of[network] == answer))
         sentence(f"{len(rows):,} of {counted(counts[true].sum(), 'test image')}.")
-        show_captioned([(found.images[row], "") for row in rows[spread_rows(len(rows), GALLERY)]], "tiles")
+        show_captioned(shown := [(found.images[row], "") for row in rows[spread_rows(len(rows), GALLERY)]], "tiles")
+    heading = f"Images of {names[true]}, taken for {names[answer]}"
+    drawings = {"confusion": shape_figures.confusion(counts, names)}
+    exports.of_figures(drawings | {"confused": shape_figures.pictures("The images on show", "", {heading: shown})})

@@ -5,29 +5,18 @@ from dataclasses import dataclass
 import streamlit as st
 
 from app.page_state import PageState
-from app.text import duration
+from app.text import duration, notice
 from app.workbench import choosing
 from app.workspace import workspace
 from ccl.errors import UserError
 from ccl.hosting.limits import inference_seconds
 from ccl.inspection.cues import TESTED_IMAGES
-from ccl.inspection.snapshot import Snapshot, snapshot
+from ccl.inspection.snapshot import Snapshot, saved_tasks, snapshot
 from ccl.networks.catalog import is_large
 from ccl.store.restore import experiment_of
 from ccl.store.run import Run
 
-TITLES = {
-    "working": "Working model",
-    "shape": "Shape learner",
-    "semantic": "Semantic memory",
-    "outline": "Outline memory",
-    "vote": "Both memories",
-}
 SHARES = {0.1: "Few", 0.3: "More", 1.0: "All"}
-
-
-def title(network: str) -> str:
-    return TITLES.get(network, f"{network.capitalize()} model")
 
 
 @dataclass(frozen=True)
@@ -56,20 +45,34 @@ class Scope:
         return f"Questioning the networks. The first time, this can take up to {duration(seconds)}."
 
 
-def saved_tasks(run: Run) -> tuple[int, ...]:
-    return tuple(task for task in range(len(run.manifest.tasks)) if run.checkpoints.after(task).exists())
+def questionable() -> list[Run]:
+    return [run for run in choosing.finished() if saved_tasks(run)]
 
 
-def pick(state: PageState, runs: list[Run], counts_images: bool) -> Scope:
+def kept_run(state: PageState, runs: list[Run]) -> Run | None:
+    """At first the newest with a shape learner, or else the newest. It then stays, whichever finishes later."""
+    if (name := state.get("run")) and (named := [run for run in runs if run.id == name]):
+        return named[0]
+    if name:
+        notice(f"{name[:80]} is not among your finished runs.", "warning")
+    if not runs:
+        return None
+    run = min(runs, key=lambda run: "shape" not in run.manifest.networks or run.config.is_rgb_control)
+    state.set("run", run.id)
+    return run
+
+
+def pick(state: PageState, run: Run, runs: list[Run], counts_images: bool, one_task: bool) -> Scope:
     which, when, many = st.columns([4, 2, 2] if counts_images else [4, 2, 0.01], gap="medium")
     with which:
-        run = choosing.one(state, runs)
+        titles = choosing.titles(runs)
+        state.choose(st.selectbox, "Run", "run", list(titles), run.id, format_func=titles.get)
     saved = saved_tasks(run)
     numbers, share = [task + 1 for task in saved], 1.0
-    with when:
-        number = (
-            state.choose(st.select_slider, "After task", "after", numbers, numbers[-1]) if saved[1:] else numbers[0]
-        )
+    number = numbers[-1]
+    if one_task and saved[1:]:
+        with when:
+            number = state.choose(st.select_slider, "After task", "after", numbers, number)
     if counts_images and is_large(run.config.backbone):
         with many:
             about = "A large backbone takes its time over each image. More images give steadier figures."
@@ -81,4 +84,4 @@ def pick_network(state: PageState, run: Run) -> str:
     networks = run.manifest.networks
     if len(networks) == 1:
         return networks[0]
-    return state.segments("Network", "network", {name: title(name) for name in networks})
+    return state.segments("Network", "network", {name: run.config.network_title(name) for name in networks})

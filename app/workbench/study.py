@@ -24,6 +24,7 @@ from ccl.research.past_studies import PastStudy
 from ccl.settings.config import RunConfig
 from ccl.shell import command_line
 from ccl.store.run import Run
+from ccl.vision.shape import OWN_FILTERS, filter_names
 
 SEEDS, HOSTED_SEEDS, MOST_SEEDS = 5, 3, 20
 # Only a whole study is judged: stopping as soon as the interval looks good would raise the false alarms.
@@ -66,6 +67,8 @@ def form(
     """The settings that all arms share, and the number of seeds."""
     settings = {"dataset": dataset, "scenario": scenario, **datasets.reading(state)}
     settings |= {key: text for key in ("backbone", "buffer_size", "epochs") if (text := state.get(key))}
+    if OWN_FILTERS:
+        settings["shape_filter"] = state.segments("Shape filter", "shape_filter", {n: n for n in filter_names()})
     workspace().check_backbone(settings.get("backbone"), None)
     full = RunConfig(**settings)
     workspace().check(full)
@@ -143,6 +146,9 @@ def _verdict(result: study.Study, runs: Sequence[Run]) -> None:
 def _command(config: RunConfig, seeds: int) -> None:
     words = ["--dataset", config.dataset, "--scenario", config.scenario, "--seeds", seeds]
     words += ["--buffer-size", config.buffer_size, "--epochs", config.epochs, "--backbone", config.backbone]
+    if "shape_filter" not in config.usual_switches():
+        words += [word for file in config.plugin_files() for word in ("--plugin", file)]
+        words += ["--set", f"shape_filter={config.params['shape_filter']}"]
     if config.dataset not in catalog.SOURCES:
         words += [word for key, text in config.reading.changed().items() for word in ("--set", f"{key}={text}")]
     st.code(command_line(["ccl", "study", *words]), "bash", wrap_lines=True)

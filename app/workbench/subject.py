@@ -12,7 +12,7 @@ from app.navigation import ASSETS
 from app.page_state import PageState
 from app.workspace import workspace
 from ccl.data import own
-from ccl.data.dataset import Images
+from ccl.data.dataset import Images, Recipe
 from ccl.data.own.limits import MAX_PICTURE_PIXELS, SHARED_PIXELS_AT_ONCE
 from ccl.data.own.pictures import as_image
 from ccl.data.scenario import Scenario
@@ -35,14 +35,18 @@ class Subject:
 
     def fitted(self, learner: Snapshot) -> Images:
         """As this learner's own images were prepared."""
-        recipe = learner.labeller.recipe
+        return self.fitted_to(learner.labeller.recipe)
+
+    def fitted_to(self, recipe: Recipe) -> Images:
         if self.file:
             return own.read_input(io.BytesIO(self.file), recipe)
-        is_fit = self.image.shape == learner.method.setup.image_shape
+        is_fit = self.image.shape == (*recipe.size[::-1], recipe.channels)
         return self.image if is_fit else own.to_input(as_image(self.image), recipe)
 
 
-def pick(state: PageState, scenario: Callable[[], Scenario], default: str = "dataset") -> Subject | None:
+def pick(
+    state: PageState, scenario: Callable[[], Scenario], default: str = "dataset", longest_side: int = PHOTO_SIDE
+) -> Subject | None:
     """`scenario` is called only for a test image, so a photo needs no dataset."""
     kinds, detail = st.columns([1, 2], vertical_alignment="bottom")
     with kinds:
@@ -53,9 +57,9 @@ def pick(state: PageState, scenario: Callable[[], Scenario], default: str = "dat
             return _test_image(scenario(), place)
         if source == "photo":
             name = state.choose(st.segmented_control, "Which", "photo", list(CREDITS), "cat", required=True)
-            return _photo((PHOTOS / f"{name}.jpg").read_bytes(), CREDITS[name])
+            return _photo((PHOTOS / f"{name}.jpg").read_bytes(), CREDITS[name], longest_side)
         upload = state.upload("A picture", "picture", label_visibility="collapsed")
-    return None if upload is None else _photo(upload.getvalue(), upload.name)
+    return None if upload is None else _photo(upload.getvalue(), upload.name, longest_side)
 
 
 def pick_task(state: PageState, chosen: Subject, learners: Sequence[Snapshot]) -> int | None:
@@ -70,9 +74,9 @@ def pick_task(state: PageState, chosen: Subject, learners: Sequence[Snapshot]) -
     return number - 1 if number else None
 
 
-def _photo(file: bytes, caption: str) -> Subject:
+def _photo(file: bytes, caption: str, longest_side: int) -> Subject:
     room = SHARED_PIXELS_AT_ONCE if workspace().hosted else MAX_PICTURE_PIXELS
-    return Subject(own.decode_picture(io.BytesIO(file), PHOTO_SIDE, room), caption, file=file)
+    return Subject(own.decode_picture(io.BytesIO(file), longest_side, room), caption, file=file)
 
 
 def _test_image(scenario: Scenario, place: int) -> Subject:

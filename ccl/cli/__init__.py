@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from ccl.cli import backbones, data, doctor, inspect, methods, predict, research, results, serve, train, tune
+from ccl.cli import backbones, data, doctor, inspect, methods, predict, research, results, serve, shape, train, tune
 from ccl.cli.output import notify
 from ccl.errors import UserError
 from ccl.paths import clear_drafts
@@ -28,6 +28,8 @@ for command in (
     inspect.runs,
     methods.methods,
     inspect.robustness,
+    shape.shape_bias,
+    shape.reliance,
     tune.tune,
     research.study,
     research.sweep,

@@ -28,6 +28,8 @@ commands = typer.Typer(help="List, check and fetch datasets.", no_args_is_help=T
 def list_datasets(as_json: AsJson = False) -> None:
     """The named datasets, and whether each is on this machine."""
     from ccl.data import catalog
+    from ccl.data.cue_conflict import CREDIT
+    from ccl.data.public import stimuli
 
     found = [
         {"name": name, "ready": catalog.is_ready(name), "description": source.description, "credit": source.credit}
@@ -35,6 +37,7 @@ def list_datasets(as_json: AsJson = False) -> None:
     ]
     if as_json:
         return print_json(found)
+    found += [{"name": stimuli.NAME, "ready": stimuli.is_ready(), "description": f"{stimuli.DESCRIPTION} {CREDIT}."}]
     rows = ([str(item["name"]), "yes" if item["ready"] else "no", str(item["description"])] for item in found)
     print_table(["Name", "Here", "Content"], rows)
 
@@ -140,10 +143,16 @@ def _is_sheet(path: Path) -> bool:
 def fetch(name: Annotated[str, Argument(help="A name from `ccl data list`.")]) -> None:
     """Download a public dataset. Run it again to go on after a break."""
     from ccl.data import catalog
-    from ccl.data.public import DOWNLOADS
+    from ccl.data.cue_conflict import CREDIT
+    from ccl.data.public import DOWNLOADS, stimuli
 
+    if name == stimuli.NAME:
+        notify(f"{name} takes about {stimuli.SIZE_BYTES / 1e6:,.0f} MB.")
+        with progress_bar(name) as advance:
+            stimuli.fetch(advance)
+        return say(f"{name} is ready, in {stimuli.folder()}. Credit: {CREDIT}.")
     if name not in catalog.SOURCES:
-        raise unknown("dataset", name, catalog.SOURCES)
+        raise unknown("dataset", name, [*catalog.SOURCES, stimuli.NAME])
     if name in DOWNLOADS:
         notify(f"{name} takes about {DOWNLOADS[name].size_bytes / 1e6:,.0f} MB.")
         with progress_bar(name) as advance:

@@ -51,11 +51,11 @@ def figures(groups: Sequence[Group], study: Study | None = None) -> dict[str, Dr
 
 
 def _paired_differences(study: Study) -> Drawing:
-    paired, (low, high) = study.paired, study.paired.interval
+    contrasts = {f"CCL minus {one.title.rstrip(',')}": (one.seeds, one.paired) for one in study.contrasts}
     return Drawing(
-        f"CCL minus its RGB control: {paired.verdict}",
-        f"Mean {paired.difference:+.1f} points; 95% interval {low:+.1f} to {high:+.1f}.",
-        lambda figure: plots.paired_differences(figure, study.paired_seeds, paired, method_colour("ccl")),
+        f"CCL against the arms without shape: {study.verdict}",
+        f"CCL differs {', and '.join(one.words() for one in study.contrasts)}.",
+        lambda figure: plots.paired_differences(figure, contrasts, method_colour("ccl")),
     )
 
 

@@ -42,7 +42,7 @@ class PlotLine:
 def heatmaps(figure: "Figure", matrices: Mapping[str, Matrix]) -> None:
     # Placed in inches, because the time of an automatic layout grows faster than the number of panels.
     side, pitch, margin = 1.6, 2.1, 0.5
-    titles = [_wrapped(label, 28) for label in matrices]
+    titles = [wrapped(label, 28) for label in matrices]
     row_height = side + 0.55 + LINE * max(title.count("\n") + 1 for title in titles)
     rows = math.ceil(len(titles) / HEATMAP_COLUMNS)
     width, height = pitch * min(len(titles), HEATMAP_COLUMNS) + 0.2, rows * row_height + 0.55
@@ -75,9 +75,9 @@ def _heatmap(axes: "Axes", matrix: np.ndarray[Any, Any]) -> Any:
 
 
 def lines(figure: "Figure", series: Sequence[PlotLine], x_title: str, y_title: str, marked: bool = True) -> "Axes":
-    labels = [_wrapped(one.label, LETTERS) for one in series]
+    labels = [wrapped(one.label, LETTERS) for one in series]
     columns = max(min(LETTERS // (max(map(len, labels)) + 8), 4), 1)
-    axes = _axes(figure, 3.2 + LINE * math.ceil(sum(label.count("\n") + 1.1 for label in labels) / columns))
+    axes = new_axes(figure, 3.2 + LINE * math.ceil(sum(label.count("\n") + 1.1 for label in labels) / columns))
     drawn: Counter[str] = Counter()  # a method keeps its colour, so its variants differ in markers and dashes
     handles = []
     for one in series:
@@ -108,9 +108,9 @@ def reliability(figure: "Figure", series: Sequence[PlotLine]) -> None:
 
 def recency(figure: "Figure", shares: Mapping[str, Sequence[float]]) -> None:
     """`shares` holds, for each label, the probability that goes to each task's classes."""
-    labels, tasks = [_wrapped(label, 36) for label in shares], max(map(len, shares.values()))
+    labels, tasks = [wrapped(label, 36) for label in shares], max(map(len, shares.values()))
     row_height = 0.13 + LINE * max(label.count("\n") + 1 for label in labels)
-    axes = _axes(figure, 0.7 + row_height * len(labels) + LINE * math.ceil(tasks / 7))
+    axes = new_axes(figure, 0.7 + row_height * len(labels) + LINE * math.ceil(tasks / 7))
     percents = 100 * np.array([[*row, *[0] * (tasks - len(row))] for row in shares.values()])
     for task, (widths, ends) in enumerate(zip(percents.T, percents.cumsum(1).T, strict=True)):
         bars = axes.barh(range(len(labels)), widths, left=ends - widths, color=task_colour(task), edgecolor="white")
@@ -121,22 +121,28 @@ def recency(figure: "Figure", shares: Mapping[str, Sequence[float]]) -> None:
     figure.legend(loc="outside lower center", ncols=7, handlelength=1, columnspacing=1.2)
 
 
-def paired_differences(figure: "Figure", seeds: Sequence[int], paired: Paired, colour: str) -> None:
-    axes, last = _axes(figure, 1 + 0.24 * len(seeds)), len(seeds)
-    axes.axvline(0, color=MUTED)
-    axes.axhline(last - 0.5, color=GRID)
-    axes.plot(paired.differences, range(last), "o", color=colour)
-    axes.errorbar(paired.difference, last, xerr=paired.interval[1] - paired.difference, fmt="D", color=INK, lw=2)
-    axes.set_yticks(range(last + 1), [*(f"Seed {seed}" for seed in seeds), "Mean, 95% interval"], color=INK)
-    axes.set(ylim=(last + 0.6, -0.6), xlabel="CCL minus its RGB control, in accuracy (points)")
-    axes.grid(axis="x")
+def paired_differences(figure: "Figure", contrasts: Mapping[str, tuple[Sequence[int], Paired]], colour: str) -> None:
+    """A panel for each contrast, under its title, on one axis."""
+    figure.set_size_inches(WIDTH, 0.4 + sum(0.7 + 0.22 * len(seeds) for seeds, _ in contrasts.values()))
+    figure.set_layout_engine("constrained")
+    panels = figure.subplots(len(contrasts), sharex=True, squeeze=False)[:, 0]
+    for axes, (title, (seeds, paired)) in zip(panels, contrasts.items(), strict=True):
+        last = len(seeds)
+        axes.axvline(0, color=MUTED)
+        axes.axhline(last - 0.5, color=GRID)
+        axes.plot(paired.differences, range(last), "o", color=colour)
+        axes.errorbar(paired.difference, last, xerr=paired.interval[1] - paired.difference, fmt="D", color=INK, lw=2)
+        axes.set_yticks(range(last + 1), [*(f"Seed {seed}" for seed in seeds), "Mean, 95% interval"], color=INK)
+        axes.set(ylim=(last + 0.6, -0.6), title=title)
+        axes.grid(axis="x")
+    panels[-1].set_xlabel("Difference in accuracy (points)")
 
 
-def _axes(figure: "Figure", height: float) -> "Axes":
+def new_axes(figure: "Figure", height: float) -> "Axes":
     figure.set_size_inches(WIDTH, height)
     figure.set_layout_engine("constrained")
     return figure.add_subplot()
 
 
-def _wrapped(label: str, letters: int) -> str:
+def wrapped(label: str, letters: int) -> str:
     return textwrap.fill(printable(label), letters)

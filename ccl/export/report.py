@@ -7,7 +7,7 @@ from ccl.analysis.history import History
 from ccl.analysis.summary import METRICS
 from ccl.analysis.tables import Table, as_markup
 from ccl.errors import UserError
-from ccl.export import network, paper
+from ccl.export import network, paper, shape_report
 from ccl.export.drawing import FORMATS, Drawing
 from ccl.export.figures import figures
 from ccl.research.compare import Group, pool
@@ -118,7 +118,7 @@ def files(
     kept = dict.fromkeys(run for group in groups for run in group.runs)
     for run in (run for run in runs if run not in kept):
         notify(f"Run {run.id} is left out: it {'repeats a seed' if run.status == 'finished' else 'is not finished'}.")
-    table, drawings = paper.table(groups, layout), figures(groups, study)
+    table, drawings = paper.table(groups, layout), figures(groups, study) | shape_report.figures(groups, notify)
     for warning in table.warnings:
         notify(f"Warning: {warning}")
 

@@ -17,10 +17,10 @@ from ccl.vision.suppression import CUES, without
 
 VIEWS = ("clean", *(f"without_{cue}" for cue in CUES))
 SLIGHT = 0.05  # a cue whose loss costs less than this share of the accuracy is not leaned on
-EXAMPLES = 6
+EXAMPLES = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Reliance:
     """One network after one task, counted from 0. It is scored as for the run's average accuracy."""
 

@@ -46,7 +46,7 @@ class Counts(NamedTuple):
         return self._asdict() | {"shape_bias": self.shape_bias, "interval": self.interval}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ShapeBias:
     model: str
     by_class: dict[str, Counts]  # by the shape's class
@@ -96,21 +96,28 @@ def percent(right: int, images: int) -> float | None:
 
 
 def choices_of(observer: Observer, stimuli: Stimuli) -> list[Choices]:
-    """What it may answer, for each of its tasks. It is refused if that leaves it no conflict."""
+    """What it may answer, for each of its tasks."""
     categories, allowed = cue_conflict.categories_of(observer.classes), {*cue_conflict.IMAGENET, *stimuli.categories}
     found: list[Choices] = [defaultdict(list) for _ in observer.choices]
     for choices, outputs in zip(found, observer.choices, strict=True):
         for output in outputs:
             if categories[output] in allowed:
                 choices[categories[output]].append(output)
-    if not any(_among(stimuli.conflicts, choices) for choices in found):
+    return found
+
+
+def can_be_shown(observer: Observer, stimuli: Stimuli) -> bool:
+    return any(_among(stimuli.conflicts, choices) for choices in choices_of(observer, stimuli))
+
+
+def require_conflicts(observer: Observer, stimuli: Stimuli) -> None:
+    if not can_be_shown(observer, stimuli):
         learned = [observer.classes[output] for outputs in observer.choices for output in outputs]
         raise UserError(
             f"{observer.run or observer.name} has not learned both classes of any conflict"
-            f"{' in one task' if found[1:] else ''}. It knows {some(learned, 10)}, and the stimuli show "
-            f"{some(sorted(stimuli.categories), 16)}. `ccl reliance` tests a run on its own classes."
+            f"{' in one task' if observer.choices[1:] else ''}. It knows {some(learned, 10)}, and the stimuli show "
+            f"{some(sorted(stimuli.categories), 16)}. Reliance tests a run on its own classes."
         )
-    return found
 
 
 def measure(
@@ -119,6 +126,7 @@ def measure(
     progress: Callable[[int, int], None] = lambda done, total: None,
     threads: int | None = None,
 ) -> ShapeBias:
+    require_conflicts(observer, stimuli)
     tasks = choices_of(observer, stimuli)
     sets = (stimuli.conflicts, stimuli.edges, stimuli.silhouettes)
     done, total = 0, sum(len(_among(shown, choices)) for shown in sets for choices in tasks)

@@ -112,10 +112,6 @@ class Study:
         return self.control.paired
 
     @property
-    def paired_seeds(self) -> list[int]:
-        return self.control.seeds
-
-    @property
     def verdict(self) -> Verdict:
         """It must hold against both arms."""
         return self.paired.verdict if self.paired.verdict == self.rival.paired.verdict else "inconclusive"

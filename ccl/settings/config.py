@@ -61,8 +61,12 @@ class RunConfig(Settings):
         """Settings and parameters side by side, as keywords."""
         return {**self.model_dump(exclude={"params"}), **self.params}
 
+    @property
+    def is_rgb_control(self) -> bool:
+        return self.params.get("shape_filter") == "rgb"
+
     def network_title(self, network: str) -> str:
-        titles = NETWORKS | (RGB_NETWORKS if self.params.get("shape_filter") == "rgb" else {})
+        titles = NETWORKS | (RGB_NETWORKS if self.is_rgb_control else {})
         return titles.get(network, f"{network.capitalize()} model")
 
     def usual_switches(self) -> set[str]:

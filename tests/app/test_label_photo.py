@@ -6,7 +6,6 @@ import pytest
 from PIL import Image
 
 import ccl
-from app.workbench.scope import title
 
 
 @pytest.mark.parametrize(("method", "scenario"), [("ccl", "class"), ("er", "task")])
@@ -27,7 +26,7 @@ def test_each_network_labels_a_dropped_photo_when_the_images_are_gone(
         app.selectbox[1].set_value(task).run()
     for network in run.manifest.networks:
         _, label, probability = run.predict(tmp_path / "mine.jpg", network=network, task=task).iloc[0]
-        assert escape(f"{title(network)}\n{label}, {probability:.0%}") in shown(app)
+        assert escape(f"{run.config.network_title(network)}\n{label}, {probability:.0%}") in shown(app)
 
 
 def shown(app):

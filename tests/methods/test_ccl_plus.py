@@ -108,5 +108,5 @@ def test_looking_inside_the_vote_shows_both_voters(tiny):
 
 def test_the_shape_lab_shows_the_vote(tiny, visit):
     ccl.train(tiny("ccl-plus", dataset="fashion-colour", test_per_class=4))
-    for view in ("saliency", "conflict"):
+    for view in ("saliency", "colour"):
         assert "Both memories" in str([element.proto for element in visit("shape", view=view).main if element.proto])
