@@ -2,7 +2,10 @@ import hashlib
 import itertools
 import json
 import shutil
+import threading
 import zipfile
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -134,11 +137,19 @@ def test_bad_stimuli_are_named(tmp_path, folder):
         shape_bias.pixels(cue_conflict.read(folder).conflicts, ccl.data.dataset.Recipe((8, 8)))
 
 
-def test_a_download_is_checked_by_its_pictures(tmp_path, folder, monkeypatch, command):
+@pytest.fixture
+def served(tmp_path):
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_a_download_is_checked_by_its_pictures(tmp_path, folder, served, monkeypatch, command):
     digest, packed = hashlib.sha256(), shutil.make_archive(tmp_path / "packed", "zip", tmp_path, "repository")
     for name in sorted(path.relative_to(folder).as_posix() for path in folder.glob("*/*/*.png")):
         digest.update(name.encode() + hashlib.sha256((folder / name).read_bytes()).digest())
-    archive = standard.Archive("a.zip", ((tmp_path / "packed.zip").as_uri(),), f"sha256:{digest.hexdigest()}")
+    archive = standard.Archive("a.zip", (f"{served}/packed.zip",), f"sha256:{digest.hexdigest()}")
     monkeypatch.setattr(standard, "ARCHIVE", archive)
     assert "CC BY 4.0" in " ".join(command("data", "fetch", "cue-conflict").out.split())
     assert cue_conflict.read(standard.folder()).digest == cue_conflict.read(packed).digest
