@@ -8,8 +8,10 @@ import argparse
 import shutil
 import sys
 
-from app.course import folder
+from app.course import folder, stored
 from app.course.authoring import Check
+from app.watch import race
+from ccl.teaching.recordings import RecordingSpec
 
 
 def main() -> None:
@@ -18,6 +20,8 @@ def main() -> None:
     check = Check(folder.BUILT_IN, print, parser.parse_args().cifar10)
     if check.mistakes:
         sys.exit("\n".join(check.mistakes))
+    for run in race.recorded():  # for the site's Sobel view and corruption sliders
+        check.bring_up_to_date(RecordingSpec.of(folder.BUILT_IN, method=run.config.method), stored.ANSWERS)
     for path in check.target.iterdir():
         if path.name not in check.recorded:
             shutil.rmtree(path)

@@ -8,11 +8,11 @@ from pathlib import Path
 from app import sheet
 from app.course import folder
 from app.course.stage import Stage, view_of
-from app.course.views import VIEWS
+from app.course.stored import EXTRAS, Extra
 from ccl.data import catalog
 from ccl.data.public import DOWNLOADS
 from ccl.errors import Damaged, UserError
-from ccl.teaching import exhibits, lessons, recordings
+from ccl.teaching import lessons, recordings
 from ccl.teaching.recordings import RecordingSpec
 from ccl.teaching.steps import Mistake, Step, Variant
 
@@ -28,11 +28,11 @@ def new(course: Path) -> None:
 class Check:
     """Records what is missing or out of date, and then plays and answers each step in every way.
 
-    `copy` is a file that stands in for a dataset's download.
+    `copy` is a file that stands in for a dataset's download. Without `renew`, any recording will do.
     """
 
-    def __init__(self, course: Path, say: Callable[[str], None], copy: str | None = None) -> None:
-        self.say, self.copy, self.target = say, copy, folder.recordings_of(course)
+    def __init__(self, course: Path, say: Callable[[str], None], copy: str | None = None, renew: bool = True) -> None:
+        self.say, self.copy, self.renew, self.target = say, copy, renew, folder.recordings_of(course)
         self.steps = lessons.read(course)
         self.recorded: set[str] = set()
         self.mistakes = [mistake for step in self.steps if (mistake := self._mistake(step))]
@@ -55,26 +55,27 @@ class Check:
         return None
 
     def _record(self, variant: Variant) -> None:
-        with_buffer = view_of(variant)[0] is VIEWS["buffer"]
+        view, _ = view_of(variant)
         for label, spec in variant.runs.items():
-            if spec.name not in self.recorded or with_buffer:
+            if spec.name not in self.recorded or (view and view.needs):
                 with variant.step.blaming("runs", label):
-                    self._bring_up_to_date(spec, with_buffer)
+                    self.bring_up_to_date(spec, view and view.needs)
                 self.recorded.add(spec.name)
 
-    def _bring_up_to_date(self, spec: RecordingSpec, with_buffer: bool) -> None:
+    def bring_up_to_date(self, spec: RecordingSpec, needed: Extra | None) -> None:
         try:
             run = folder.recording(spec)
         except Damaged:
             run = None
-        reason = recordings.staleness(run, spec) if run else "it is new"
-        if run and with_buffer and run.config.buffer_size and not exhibits.after(run, 0):
-            reason = "its buffer is to be shown"
+        extras = [extra for extra in EXTRAS if extra is needed or (run and (run.path / extra.file).exists())]
+        reason = "it is new" if run is None else recordings.staleness(run, spec) if self.renew else None
+        if run and needed and needed.suits(run.config) and not (run.path / needed.file).exists():
+            reason = "a view needs more of it"
         if run and not reason:
-            if run.path.parent != self.target:
+            if run.path.parent != self.target and self.renew:
                 shutil.copytree(run.path, self.target / spec.name, copy_function=shutil.copyfile)
             return
         if spec.dataset in DOWNLOADS and not self.copy and not catalog.is_ready(spec.dataset):
             raise UserError(f"This run has to be recorded, because {reason}. First: ccl data fetch {spec.dataset}")
         self.say(f"Recording {spec.name}, because {reason}.")
-        recordings.record(self.target, spec, with_buffer, self.copy)
+        recordings.record(self.target, spec, [extra.save for extra in extras if extra.suits(spec.config())], self.copy)

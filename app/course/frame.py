@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from app.course.stored import Extra
 from app.page_state import PageState
 from app.text import sentence
 from app.watch.moment import Moment
@@ -40,5 +41,6 @@ class View:
     draw: Callable[[Frame], None]
     timeline: bool = True
     figures: int = 0  # the most that may be named after it
+    needs: Extra | None = None  # of a recording
     published: bool = False  # it shows a paper's figures, and no run that could be taken along
     editor: Callable[[Mapping[str, Run], PageState], Hashable] | None = None  # widgets, which only the app has

@@ -13,12 +13,13 @@ from app.course.frame import Frame
 from app.page_state import PageState
 from app.pictures import picture
 from app.text import sentence, table
-from app.watch import measurements
-from app.watch.moment import Moment, side_by_side
+from app.watch import diagram, measurements, race
+from app.watch.moment import side_by_side
 from ccl.analysis import metrics
 from ccl.analysis.history import Matrix
 from ccl.analysis.summary import METRICS
 from ccl.data import bundled
+from ccl.errors import UserError
 from ccl.settings import published
 from ccl.store.run import Run
 from ccl.vision.shape import sobel
@@ -34,38 +35,13 @@ WORKED = {
 }
 
 
-def diagram(frame: Frame) -> None:
-    for moment in frame.moments:
-        boxes, chart = sheet.columns([5, 6])
-        with boxes:
-            sheet.html(_diagram(moment, bool(moment.run.config.params.get("mutual_sharing"))))
-        with chart:
-            measurements.curves([moment])
-
-
-def _diagram(moment: Moment, sharing: bool) -> str:
-    about = moment.run.manifest
-
-    def box(network: str, role: str) -> str:
-        if network not in about.networks:
-            return f'<div class="box absent {network}"><b>{NETWORKS[network]}</b>{role}</div>'
-        accuracy = lessons.mean_accuracy(moment.history, network)
-        score = "" if accuracy is None else f"<big>{accuracy:.0f}%</big>"
-        answers = ", and answers" if network == about.predictor else ""
-        return f'<div class="box {network}"><b>{NETWORKS[network]}</b>{role}{answers}{score}</div>'
-
-    def arrow(text: str, present: bool, place: str = "") -> str:
-        return f'<div class="arrow {place}{"" if present else " absent"}">{text}</div>'
-
-    shape, semantic = "shape" in about.networks, "semantic" in about.networks
-    parts = [
-        f'<div class="box data"><b>new images, and {moment.run.config.buffer_size} stored</b></div>',
-        *(arrow("↓ pixels", True), "<div></div>", arrow("↓ edges", shape)),
-        *(box("working", "learns fast"), arrow("⇄", sharing, "sideways"), box("shape", "sees outlines")),
-        *(arrow("averaged ↓ ↑ teaches", semantic), "<div></div>", arrow("↑ teaches", semantic and shape)),
-        box("semantic", "changes slowly"),
-    ]
-    return f'<div class="diagram">{"".join(parts)}</div>'
+def architecture(frame: Frame) -> None:
+    for moment in side_by_side(frame.moments):
+        if not diagram.suits(moment.run):
+            raise UserError(f"The view diagram draws CCL, and the run '{moment.label}' has another method.")
+        diagram.draw(moment)
+        figure = training.curves(moment.run.manifest, moment.history, race.CURVES_HEIGHT)
+        plot(figure, f"curves-{moment.key}", measurements.CURVES)
 
 
 def published_bars(frame: Frame) -> None:

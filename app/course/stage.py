@@ -1,6 +1,5 @@
 """A step's experiment, ready to be drawn and answered. The app, the site and the check all go through this."""
 
-import itertools
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -10,11 +9,10 @@ from app.course.views import VIEWS
 from app.text import notice
 from app.watch.moment import Moment
 from ccl.errors import UserError, unknown
+from ccl.inspection.insides import FRAMES_PER_TASK
 from ccl.store.run import Run
 from ccl.teaching import readings
 from ccl.teaching.steps import Outcome, Variant
-
-FRAMES_PER_TASK = 10
 
 
 @dataclass
@@ -108,12 +106,5 @@ def view_of(variant: Variant) -> tuple[View | None, list[str]]:
 
 
 def _at(run: Run, frame: int) -> Moment:
-    about = run.manifest
-    frame = min(frame, FRAMES_PER_TASK * len(about.tasks))
-    task = max(frame - 1, 0) // FRAMES_PER_TASK
-    if None in about.task_ends:  # all tasks at once
-        task, step = len(about.tasks) - 1, about.steps * frame // (FRAMES_PER_TASK * len(about.tasks))
-    else:
-        start, end = list(itertools.pairwise([0, *filter(None, about.task_ends)]))[task]
-        step = start + (end - start) * (frame - task * FRAMES_PER_TASK) // FRAMES_PER_TASK
-    return Moment(run, run.history().until(step, task))
+    """A run with fewer tasks than the others waits at its end."""
+    return Moment.at_frame(run, min(frame, FRAMES_PER_TASK * len(run.manifest.tasks)))

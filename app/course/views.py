@@ -8,7 +8,7 @@ import numpy as np
 from app import method_table, sheet
 from app.charts import comparison, lessons, training
 from app.charts.plot import plot
-from app.course import special
+from app.course import special, stored
 from app.course.frame import Frame, View
 from app.pictures import picture
 from app.text import sentence
@@ -32,7 +32,9 @@ def _figures(parts: Sequence[sheet.Part]) -> Iterator[sheet.Part]:
             yield from _figures(column)
 
 
-def _in_columns(draw: Callable[[Sequence[Moment]], None], height: int | None = None) -> View:
+def _in_columns(
+    draw: Callable[[Sequence[Moment]], None], height: int | None = None, needs: stored.Extra | None = None
+) -> View:
     """A view with a column for each run, as on Train."""
 
     def fitted(frame: Frame) -> None:
@@ -45,7 +47,7 @@ def _in_columns(draw: Callable[[Sequence[Moment]], None], height: int | None = N
         if frame.variant.block.caption:
             sheet.caption(frame.variant.block.caption)
 
-    return View(fitted)
+    return View(fitted, needs=needs)
 
 
 def _curves(moment: Moment) -> None:
@@ -161,12 +163,12 @@ VIEWS = {
     "recency": _in_columns(measurements.recency),
     "losses": _in_columns(measurements.losses),
     "mechanism": _in_columns(_mechanisms, height=250),
-    "buffer": _in_columns(_buffers, height=210),
+    "buffer": _in_columns(_buffers, height=210, needs=stored.BUFFER),
     "bars": View(_bars, timeline=False, figures=3),
     "table": View(_table, timeline=False, figures=2),
     "scatter": View(_scatter, timeline=False, figures=1),
     "growth": View(_growth, figures=1),
-    "diagram": View(special.diagram),
+    "diagram": View(special.architecture, needs=stored.INSIDES),
     "published": View(special.published_bars, timeline=False, published=True),
     "shortcut": View(special.shortcut, timeline=False),
     "worked": View(special.worked_metrics, timeline=False, editor=special.edit_cells),

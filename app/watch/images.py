@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import streamlit as st
@@ -25,22 +26,42 @@ from ccl.vision.shape import shape_view
 SCORED_IMAGES = 500
 SHOWN_FROM_BUFFER = 120
 NO_WEIGHTS = "There are no saved weights to ask yet."
+SOBEL = "The same test images as they are and as edges, with each network's answer. Blue ✓ is right, orange ✗ wrong."
 
 Loaded = tuple[tuple[str, Snapshot], ...]  # with the title of each run
 
 _inference = threading.Semaphore(max(devices.cores(), 2))  # more at once would only take more memory
 
 
+class NetworkAnswers(NamedTuple):
+    name: str
+    sees_edges: bool
+    given: list[int]
+    accuracies: str  # clean and damaged
+
+
+class Answers(NamedTuple):
+    """What one run's networks say of the sample. A recording can keep this."""
+
+    networks: list[NetworkAnswers]
+    predictor: str
+    second_view: SecondView | None
+    last_taught: int
+    scored_images: int
+
+
+def describe(corruption: str, severity: int) -> str:
+    if not corruption:
+        return SOBEL
+    damage = f"{CORRUPTIONS[corruption].title.lower()} at severity {severity}"
+    return f"Accuracy on the tasks so far, clean and then with {damage}. {CORRUPTIONS[corruption].note}"
+
+
 def shape(moments: Sequence[Moment]) -> None:
-    sentence(
-        "The same test images as they are and as edges, with each network's answer. Blue ✓ is right, orange ✗ wrong."
-    )
     _answers(moments, "", 0)
 
 
 def corruption(moments: Sequence[Moment], name: str, severity: int) -> None:
-    damage = f"{CORRUPTIONS[name].title.lower()} at severity {severity}"
-    sentence(f"Accuracy on the tasks so far, clean and then with {damage}. {CORRUPTIONS[name].note}")
     _answers(moments, name, severity)
 
 
@@ -70,12 +91,13 @@ def ask(moments: Sequence[Moment], view: Callable[..., str], *settings: Hashable
 
 
 def _answers(moments: Sequence[Moment], corruption: str, severity: int) -> None:
-    table, steps = ask(moments, answers, corruption, severity)
-    if not table:
+    sentence(describe(corruption, severity))
+    html, steps = ask(moments, answers, corruption, severity)
+    if not html:
         for moment in moments:
             headline(moment)
         return notice(NO_WEIGHTS)
-    sheet.html(table)
+    sheet.html(html)
     sheet.caption(f"Weights: {steps}. Faded answers are for tasks that have not been taught yet.")
 
 
@@ -83,35 +105,46 @@ def _answers(moments: Sequence[Moment], corruption: str, severity: int) -> None:
 def answers(loaded: Loaded, corruption: str, severity: int, brief: bool = False) -> str:
     """`brief` keeps half the images, and only the predicting networks and, without corruption, the shape learners."""
     shown = sample(loaded[0][1].scenario, corruption, severity).every(2 if brief else 1)
-    edges: SecondView = next(
-        (learner.method.second_view for _, learner in loaded if learner.method.second_view), "sobel"
-    )
+    given = [(title, answers_of(learner, corruption, severity, shown, brief)) for title, learner in loaded]
+    return table(shown, given, corruption, severity, brief)
+
+
+def answers_of(
+    learner: Snapshot, corruption: str, severity: int, shown: Sample | None = None, brief: bool = False
+) -> Answers:
+    method, shown = learner.method, shown or sample(learner.scenario, corruption, severity)
+    kept, tasks = [method.predictor, *method.second_view_networks[: not corruption]], np.array(shown.tasks)
+    networks = []
+    for network in [name for name in method.networks if name in kept or not brief]:
+        given = np.zeros(len(shown.images), int)
+        for task in set(shown.tasks):
+            given[tasks == task] = learner.probabilities(shown.images[tasks == task], task, network).argmax(1)
+        total = _accuracies(learner, network, corruption, severity) if corruption else ""
+        networks.append(NetworkAnswers(network, bool(method.view_for(network)), given.tolist(), total))
+    scored = sum(map(len, _damaged(learner, corruption, 0))) if corruption else 0
+    return Answers(networks, method.predictor, method.second_view, learner.task, scored)
+
+
+def table(
+    shown: Sample, given: Sequence[tuple[str, Answers]], corruption: str, severity: int, brief: bool = False
+) -> str:
+    edges: SecondView = next((run.second_view for _, run in given if run.second_view), "sobel")
     outlines = shown.images if edges == "rgb" else shape_view(shown.images, edges)
     rows = {
         "image": [image_row("Damaged" if corruption and severity else "Image", shown.images, shown)],
         "edges": [image_row(edges.capitalize(), outlines, shown)],
     }
-    for title, learner in loaded:
-        method = learner.method
-        kept = [method.predictor, *method.second_view_networks[: not corruption]]
-        for network in [name for name in method.networks if name in kept or not brief]:
-            alone = len(method.networks) == 1 or (brief and network == method.predictor)
-            label = title if alone else f"{title} · {network}"
-            total = _accuracies(learner, network, corruption, severity) if corruption else ""
-            sees = "edges" if method.view_for(network) and not (brief and alone) else "image"
-            rows[sees].append(_row(label, learner, network, shown, total))
+    for title, run in given:
+        for network in run.networks:
+            alone = len(run.networks) == 1 or (brief and network.name == run.predictor)
+            label = title if alone else f"{title} · {network.name}"
+            sees = "edges" if network.sees_edges and not (brief and alone) else "image"
+            rows[sees].append(answer_row(label, network.given, shown, run.last_taught, network.accuracies))
     if not corruption:
         return answers_table(shown, rows["image"] + rows["edges"])
-    counts = sorted({sum(map(len, _damaged(learner, corruption, 0))) for _, learner in loaded})
+    counts = sorted({run.scored_images for _, run in given})
     scored = f"On {counts[0]:,}{f'–{counts[-1]:,}' * (len(counts) > 1)} images"
     return answers_table(shown, rows["image"] + rows["edges"] * (not brief), scored)
-
-
-def _row(label: str, learner: Snapshot, network: str, shown: Sample, total: str) -> str:
-    given, tasks = np.zeros(len(shown.images), int), np.array(shown.tasks)
-    for task in set(shown.tasks):
-        given[tasks == task] = learner.probabilities(shown.images[tasks == task], task, network).argmax(1)
-    return answer_row(label, given.tolist(), shown, learner.task, total)
 
 
 def _accuracies(learner: Snapshot, network: str, corruption: str, severity: int) -> str:

@@ -66,6 +66,13 @@ def app(
         streamlit.main(["run", str(WEB / "app" / "main.py"), *options], prog_name="streamlit", standalone_mode=False)
 
 
+def site(out: Annotated[Path, Argument(metavar="OUT")], course: Course = None, plugins: Plugins = None) -> None:
+    """Write the race and a course as static files, which need no server."""
+    folder = expanded(course).resolve() if course else _from_app("course.folder").BUILT_IN
+    done = _from_app("site").Site(folder, expanded(out), notify)
+    _end(done.mistakes, f"Open {out / 'index.html'}. Steps: {len(done.steps)}. Size: {done.size / 1e6:.1f} MB.")
+
+
 @course_commands.command()
 def new(folder: Folder) -> None:
     """Copy the built-in course into a folder, to edit."""

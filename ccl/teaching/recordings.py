@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import shutil
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,6 @@ from ccl.settings.config import RunConfig
 from ccl.settings.experiment import Experiment
 from ccl.settings.fields import as_text
 from ccl.store.run import Run
-from ccl.teaching import exhibits
 
 DEVICE = "cpu"  # so that a recording's command runs on any machine
 COMMAND = "command.txt"
@@ -89,7 +89,10 @@ def train(spec: RecordingSpec, later_seed: int = 0, copy: str | None = None) -> 
     return api.train(config)
 
 
-def record(folder: Path, spec: RecordingSpec, with_buffer: bool = False, copy: str | None = None) -> None:
+def record(
+    folder: Path, spec: RecordingSpec, extras: Iterable[Callable[[Run, Path], None]] = (), copy: str | None = None
+) -> None:
+    """Each of `extras` adds something that only the weights can tell."""
     run, config = train(spec, copy=copy), spec.config(device=DEVICE)
     folder.mkdir(exist_ok=True)
     with drafting(folder / spec.name) as draft:
@@ -97,8 +100,8 @@ def record(folder: Path, spec: RecordingSpec, with_buffer: bool = False, copy: s
         shutil.copyfile(run.path / "status.json", draft / "status.json")
         lines = run.events_file.read_text("utf-8").splitlines()
         (draft / run.events_file.name).write_text("".join(map(_shortened, lines)), "utf-8")
-        if with_buffer:
-            exhibits.save(run, draft)
+        for save in extras:
+            save(run, draft)
         note = (
             "# Trained on a copy of the dataset whose images are in another order, so figures will differ a little.\n"
         )

@@ -25,7 +25,7 @@ def test_train_shows_a_familys_mechanism_and_keeps_names_as_text(visit, tiny, aw
 
 
 def test_a_method_without_a_mechanism_is_not_offered_the_view(visit, tiny):
-    assert "Each line is the accuracy" in html(visit("train", run=ccl.train(tiny("er")).id, view="mechanism"))
+    assert 'data-view="heatmap"' in html(visit("train", run=ccl.train(tiny("er")).id, view="mechanism"))
 
 
 def test_a_part_has_its_first_users_colour_and_is_pale_where_it_is_borrowed():
