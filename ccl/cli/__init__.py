@@ -19,6 +19,7 @@ cli = typer.Typer(
 )
 for command in (
     serve.app,
+    serve.site,
     doctor.doctor,
     train.train,
     train.resume,
