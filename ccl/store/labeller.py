@@ -68,7 +68,7 @@ class Labeller:
         inputs = read_inputs(sources, self.recipe)
         while batch := list(islice(inputs, max(chunk_size(self.method.setup, from_pixels=True), 1))):
             readable = [one.pixels for one in batch if one.pixels is not None]
-            rows = iter(self.probabilities(np.stack(readable), network, task) if readable else ())
+            rows = iter(list(self.probabilities(np.stack(readable), network, task)) if readable else [])
             for path, pixels, problem in batch:
                 if pixels is None:
                     yield Answer(path, None, None, problem)
@@ -97,7 +97,7 @@ class Labeller:
             if task is not None:
                 raise UserError("Only a Task-IL run is told the task. Leave it out.")
             return 0
-        if task not in range(1, len(self.task_names) + 1):
+        if task is None or task not in range(1, len(self.task_names) + 1):
             tasks = "; ".join(f"{number} for {name}" for number, name in enumerate(self.task_names, 1))
             raise UserError(f"A Task-IL run must be told the pictures' task, as --task N or task=N: {tasks}.")
         return int(task) - 1
