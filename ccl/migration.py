@@ -5,6 +5,7 @@ Stored files stay as they are, and are migrated each time that they are read.
 
 import json
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,7 @@ _SAFETENSORS_DTYPES = {
     **{"torch.int64": "I64", "torch.int32": "I32", "torch.uint8": "U8"},
 }
 _SQUARES = [(side, side, channels) for side in range(8, 225) for channels in (1, 3)]
+_FIRST_LAYER = re.compile(r"(stages|encoder|working)\.0\.(\d+\.)*weight")
 _NAMED_SHAPES: dict[str, Shape] = {
     **dict.fromkeys(["fashion", "fashion-full", "fashion-permuted", "fashion-rotated"], (28, 28, 1)),
     **dict.fromkeys(["mnist", "mnist-permuted", "mnist-rotated"], (28, 28, 1)),
@@ -136,9 +138,14 @@ def _image_shape(run: Document, tensors: Mapping[str, Any]) -> Shape | None:
     stored = tuple(tensors["buffer.images"].shape[1:]) if "buffer.images" in tensors else ()
     if stored and not run["config"].get("head"):  # beside features, a buffer holds thumbnails
         return stored
-    inputs = next((tensor.shape[1] for tensor in tensors.values() if getattr(tensor, "ndim", 0) > 1), 0)
-    inputs = (stored or (3,))[-1] if run["weights"] else inputs
+    layers = {name: tuple(tensor.shape) for name, tensor in tensors.items() if getattr(tensor, "ndim", 0) > 1}
+    first = next((layers[name] for name in layers if _FIRST_LAYER.search(name)), next(iter(layers.values()), (0, 0)))
+    inputs = (stored or (3,))[-1] if run["weights"] else first[1]
     fitting = [s for s in _SQUARES if run["stream_bytes"] % math.prod(s) == 0 and inputs in (s[2], math.prod(s))]
+    if run["config"]["backbone"] == "cnn" and len(first) == 4:  # its head reads each patch of 8×8 pixels
+        widths = {layer[1] for layer in layers.values() if len(layer) == 2}
+        channels = 4 * first[0]
+        fitting = [s for s in fitting if not widths or channels * math.ceil(s[0] / 8) ** 2 in widths]
     image_bytes = run["stream_bytes"] / _images_in_batches(run)
     return min(fitting, key=lambda shape: abs(math.log(math.prod(shape) / image_bytes)), default=None)
 

@@ -9,6 +9,7 @@ import torch
 import ccl
 from ccl import migration
 from ccl.data import catalog
+from ccl.store.restore import final_state
 
 
 def aged(run, version, **changes):
@@ -59,6 +60,23 @@ def test_an_old_run_whose_images_are_gone_still_answers(tmp_path, small, shape, 
     path.unlink()
     after = aged(run, 2).network()
     assert after.outputs == before.outputs and torch.equal(after(pixels[1]), before(pixels[1]))
+
+
+@pytest.mark.parametrize("method", ["pnn", "pathnet", "ewc"])
+def test_the_shape_is_found_in_whatever_order_a_file_lists_the_weights(tiny, method):
+    run = ccl.train(tiny(method, scenario="task"))
+    weights = dict(sorted(final_state(run)["method"].items()))
+    assert migration._image_shape(run.manifest.model_dump(), weights) == (28, 28, 1)
+
+
+@pytest.mark.parametrize("backbone", ["mlp", "cnn"])
+def test_an_old_run_whose_shape_cannot_be_told_asks_for_its_images(tmp_path, small, backbone):
+    pixels = np.random.default_rng(0).integers(256, size=(90, 12, 20, 3), dtype=np.uint8)
+    np.savez(path := tmp_path / "a.npz", x_train=pixels, y_train=np.arange(90) % 4)
+    run = ccl.train(ccl.RunConfig(dataset=str(path), **small | {"method": "sgd", "backbone": backbone}))
+    path.unlink()
+    with pytest.raises(ccl.UserError, match="say where"):
+        aged(run, 2).network()
 
 
 def test_the_shapes_of_the_bundled_datasets_are_right():

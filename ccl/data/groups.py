@@ -95,14 +95,37 @@ def originals(images: Images) -> Indices:
 
 
 def find_copies(images: Images, labels: Indices, sizes: Indices | None = None) -> Copies:
-    """Identical images, and those saved again, resized or mirrored. `sizes` are widths and heights without padding."""
+    """Identical images, and those saved again, resized, mirrored or turned by quarters.
+
+    `sizes` are widths and heights without padding.
+    """
     original = originals(images)
     rows = np.unique(original)
     small, labels = _thumbnails(images, rows, sizes), labels[rows]
+    near, similarity = _near_pairs(small, labels, ROUNDS)
+    turned, alike = _near_pairs(_upright(small), labels, 1)
+    is_kept = labels[turned[0]] == labels[turned[1]]  # a 6 that is turned is a 9, and no copy
+    pairs, first = np.unique(np.hstack([near, turned[:, is_kept]]), axis=1, return_index=True)
+    return Copies(original, rows[pairs], np.concatenate([similarity, alike[is_kept]])[first])
+
+
+def _upright(small: Images) -> Images:
+    """Each turned so that its brightest side is down. Turned copies then differ by a mirror at most."""
+    height, width = small.shape[1:]
+    down, across = (small.mean(axis) @ np.linspace(-1, 1, side) for axis, side in ((2, height), (1, width)))
+    upright = small.copy()
+    if height == width:
+        sideways = np.abs(across) > np.abs(down)
+        upright[sideways], down[sideways] = small[sideways].swapaxes(1, 2), across[sideways]
+    upright[down < 0] = upright[down < 0, ::-1]
+    return upright
+
+
+def _near_pairs(small: Images, labels: Indices, rounds: int) -> tuple[Indices, Vectors]:
     # A rival further down the list than a third of the class may be of another class, and would make all seem copies.
     members = np.bincount(labels)[labels]
     last = np.minimum(np.clip(members // 3, 3, NEIGHBOURS), members - 1) - 1
-    keys = _neighbours(small, labels)
+    keys = _neighbours(small, labels, rounds)
     pairs, similarity = [np.empty((2, 0), np.int64)], [np.empty(0, np.float32)]
     for row in np.flatnonzero((keys[:, 0] >> ROW_BITS < NEAR * DISTANCE_STEPS) & (last > 0)):
         found = keys[row, : last[row] + 1]
@@ -115,7 +138,7 @@ def find_copies(images: Images, labels: Indices, sizes: Indices | None = None) -
             copies = np.argsort(-alike, kind="stable")[: _count_copies(np.sort(1 - alike), NEARER)]
             pairs.append(np.stack([np.full(len(copies), row), others[copies]]))
             similarity.append(alike[copies])
-    return Copies(original, rows[np.hstack(pairs)], np.concatenate(similarity))
+    return np.hstack(pairs), np.concatenate(similarity)
 
 
 def _count_copies(distances: NDArray[np.floating], nearer: float) -> int:
@@ -170,11 +193,11 @@ def _similarity(asked: Vectors, known: Vectors, asked_labels: Indices, known_lab
     return kept + np.where(asked_labels[:, None] == known_labels, np.abs(negated), negated)
 
 
-def _neighbours(small: Images, labels: Indices) -> Indices:
+def _neighbours(small: Images, labels: Indices, rounds: int) -> Indices:
     """For each image that has a near one, its nearest others, each as a distance above a row."""
     vectors = np.hstack([_vectors(small[at : at + BATCH], SEARCH_SIDE) for at in range(0, len(small), BATCH)])
     keys = np.full((len(small), NEIGHBOURS), NOBODY)
-    for turn in range(ROUNDS if len(small) > BATCH else 1):
+    for turn in range(rounds if len(small) > BATCH else 1):
         for batch in _batches(vectors, stream(0, "near-copies", turn)):
             alike = _similarity(vectors[:, batch], vectors[:, batch], labels[batch], labels[batch])
             np.fill_diagonal(alike, -1)

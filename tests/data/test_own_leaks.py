@@ -9,7 +9,8 @@ import pytest
 from PIL import Image, ImageDraw
 
 from ccl.data import groups, subsets
-from ccl.data.own import report
+from ccl.data.own import report, tables
+from ccl.data.own.reading import Notes
 from ccl.errors import UserError
 from ccl.randomness import stream
 from tests.data.own_samples import as_folder, as_npz, as_zip, encoded, noise, read, warned
@@ -71,7 +72,11 @@ def number_in(path):
     return int(re.search(r"(\d+)_", path)[1])
 
 
-@pytest.mark.parametrize("change", [lambda image: image, *COPIES.values()], ids=["identical", *COPIES])
+TURNS = {turn.name: lambda image, turn=turn: image.transpose(turn) for turn in list(Image.Transpose)[1:]}
+CHANGES = {"identical": lambda image: image, **COPIES, **TURNS}
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
 def test_copies_stay_on_one_side(tmp_path, change):
     files = {f"{i % 2}/{i}_a.png": encoded(photo(i)) for i in range(40)}
     files |= {f"{i % 2}/{i}_b.png": encoded(change(photo(i))) for i in range(40)}
@@ -100,6 +105,17 @@ def test_a_table_groups_without_being_asked(tmp_path, column, label):
     result = read(with_table(tmp_path, f"label,{column}", lambda i: f"{label(i)},{i // 4}"))
     assert are_apart(sides(result, lambda path: number_in(path) // 4)) and f"grouped by '{column}'" in result.sentence
     assert np.bincount(result.dataset.test.labels).tolist() == [12, 12]
+
+
+def test_a_group_column_is_known_in_its_usual_spellings():
+    naming = ["subject", "id_patient", "anon_patient_id", "source_video", "Lesion identifier", "StudyInstanceUID"]
+    describing = ["has_lesion", "lesion_type", "patient_age", "num_videos", "group", "age_group_id", "path", "id"]
+    assert set(tables.group_columns([*naming, *describing], "auto", Notes())) == set(naming)
+
+
+def test_a_turned_picture_in_another_class_is_no_copy():
+    sixes = np.stack([np.asarray(photo(i, 16)) for i in range(40)])
+    assert not groups.find_copies(np.concatenate([sixes, sixes[:, ::-1, ::-1]]), np.arange(80) // 40).near.size
 
 
 def test_a_table_groups_though_the_folders_give_the_classes(tmp_path):

@@ -35,9 +35,13 @@ LABEL = (
 )
 SPLIT = ("split", "splits", "datasplit", "partition")
 DOMAIN = ("domain", "domains", "domainname")
+_ALWAYS = "(patient|lesion|video|subject|participant)"
+_WITH_ID = f"({_ALWAYS}|pat|person|case|study|series|exam|scan|slide|specimen|clip|recording|sequence|group)"
+_ID = "((instance)?uu?id|u?ids?|identifier|no|nr|num|number|key|hash)"
+# Words before the noun need an id after it, since has_lesion and skin_lesion name no lesion.
 GROUP = re.compile(
-    r"(patient|lesion|video)(u?id|no|nr|num|number|name|code|idx|index|file|path)?"
-    r"|(subject|participant|case|study|clip|group)(u?id|no|nr|num|number)"
+    rf"(source|src|original|parent)?{_ALWAYS}(name|code|idx|index|file|filename|path)?"
+    rf"|.*{_ALWAYS}{_ID}|{_WITH_ID}{_ID}|id(of)?{_WITH_ID}e?"
 )
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", "?", "-"}
 WHOLE = re.compile(r"-?(\d{1,15}[.,]00?|\d([.,]\d+)?[eE]\+0\d)")
@@ -459,11 +463,14 @@ def label_column(
 
 
 def group_columns(header: Sequence[str], asked: str, notes: Notes) -> list[str]:
-    """The columns whose values must stay on one side of a split. With group=none they still show a leak."""
+    """The columns whose values must stay on one side of a split. People come first.
+
+    With group=none they still show a leak.
+    """
     notes.choices.group_columns = list(dict.fromkeys([*notes.choices.group_columns, *filter(None, header)]))
     if asked in ("auto", "none"):
         found = [column for column in header if GROUP.fullmatch(plain(column))]
-        return sorted(found, key=lambda column: plain(column).startswith(("lesion", "video", "clip")))  # people first
+        return sorted(found, key=lambda column: not re.search("pat(?!h)|subject|participant|person", plain(column)))
     return [asked] if asked in header else all_named(header, [plain(asked)])[:1]
 
 
