@@ -186,6 +186,13 @@ def surroundings_of(method: Callable[..., object]) -> tuple[str, str]:
     return "\n".join([*inputs, *map(str, usage.environment())]), "\n".join(scratch)
 
 
+def changed_variables(method: type) -> list[Any]:
+    """The values of the globals and closures that a method's code adds to or assigns."""
+    walk = _Walk(method)
+    changed = Usage(walk.codes).changed
+    return [value for name, value, _ in walk.variables if name in changed and not callable(value)]
+
+
 def _drifts(value: Any) -> bool:
     """Whether merely using it changes it."""
     generators = (np.random.Generator, np.random.RandomState, random.Random, torch.Generator, Iterator)

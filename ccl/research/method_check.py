@@ -84,11 +84,12 @@ class MethodCheck:
     def _keeps_to_buffer(self) -> tuple[bool, str]:
         (method, result), (_, with_half) = self._unbroken, self._finish(train_per_class=PER_CLASS // 2)
         stored, images = result["stored_bytes"], stored_images(method)
-        if not stored:
+        # A last batch or a count that lingers in an attribute is no buffer.
+        if not stored or (method.buffer_use and stored <= self._finish(buffer_size=BUFFER // 2)[1]["stored_bytes"]):
             generates = result["parameters"] > sum(weight.numel() for weight in method.setup.network().parameters())
             if generates and not method.buffer_use:
                 return True, "It stores no data"
-            return False, "It is a replay method, but stores nothing. Call self.remember(batch) in observe"
+            return False, "It is a replay method, but stores nothing in a buffer. Call self.remember(batch) in observe"
         if method.buffer_use and images > BUFFER + BATCH:  # the last batch may linger in an attribute
             return False, f"It keeps {images:,} images with a buffer of {BUFFER}"
         if stored > with_half["stored_bytes"] + LOG_BYTES:

@@ -158,6 +158,8 @@ def outcome(tuner: Tuner, tuning: Tuning) -> str:
     if tuning.held and tuned.find(config, tuner.dataset)[0].held != tuning.held:
         held = ", ".join(f"{name}={as_text(value)}" for name, value in tuning.held.items())
         runs += f" that set {held}; the others keep the values that were tuned before"
+    elif any(other.unlike(config) for other in tuned.find(config, tuner.dataset)):
+        runs += ", unless their settings are nearer to those of an earlier tuning"
     return f"{title}'s values apply to runs on these images {runs}."
 
 

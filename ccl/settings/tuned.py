@@ -22,6 +22,8 @@ from ccl.settings.fields import Settings, as_text, with_role
 # Values that were tuned under one of these are of no use under another. They are part of a file's name.
 BINDING = ("scenario", "preset", "backbone", "frozen")
 BINDING_PARAMS = ("optimiser", "momentum")
+# Values that were tuned under other conditions, such as fewer epochs, serve only where there are no better ones.
+CONDITIONS = tuple(key for key in with_role("condition") if key not in ("dataset", "split", "test_per_class"))
 
 
 class Trial(BaseModel):
@@ -58,6 +60,11 @@ class Tuning(BaseModel):
     def effort(self) -> tuple[int, int]:
         return len(self.trials), self.seeds
 
+    def unlike(self, settings: Settings) -> list[str]:
+        """The conditions of this tuning that a run does not share."""
+        now = settings.model_dump(mode="json")
+        return [key for key in CONDITIONS if self.settings.get(key, now[key]) != now[key]]
+
 
 def best_of(trials: Sequence[Trial]) -> Trial:
     """The first of the highest, so that a value moves only for a gain."""
@@ -65,23 +72,31 @@ def best_of(trials: Sequence[Trial]) -> Trial:
 
 
 def save(tuning: Tuning, settings: Settings) -> Path:
-    """It replaces only a tuning of the same case that held the same parameters."""
-    held = f"-{_digest(sorted(tuning.held.items()))}" if tuning.held else ""
-    path = _folder(settings) / f"{_stem(settings, _images(settings))}-{settings.buffer_size}{held}.json"
+    """It replaces only a tuning under the same conditions that held the same parameters."""
+    stem = f"{_stem(settings, _images(settings))}-{settings.buffer_size}"
+    case = [sorted(tuning.held.items()), [as_text(getattr(settings, key)) for key in CONDITIONS]]
+    path = _folder(settings) / f"{stem}-{_digest(case)}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, tuning.model_dump_json(indent=1).encode())
+    for other in set(path.parent.glob(f"{stem}*.json")) - {path}:
+        with suppress(UserError):
+            earlier = load(other)
+            if (earlier.held, earlier.buffer_size, earlier.unlike(settings)) == (tuning.held, tuning.buffer_size, []):
+                other.unlink()
     return path
 
 
 def find(settings: Settings, data: Dataset, asked: Collection[str] = ()) -> list[Tuning]:
     """What was tuned for this method and these images, the most fitting first.
 
-    That is one which held just what the run asks for, or else the freest, at the nearest buffer size.
+    That is one which held just what the run asks for, or else the freest, at the nearest buffer size and
+    under the most similar conditions.
     """
 
-    def misfit(tuning: Tuning) -> tuple[bool, int, int]:
+    def misfit(tuning: Tuning) -> tuple[int, ...]:
         agrees = all(key in asked and settings.params.get(key) == value for key, value in tuning.held.items())
-        return not agrees, len(tuning.held) * (-1 if agrees else 1), abs(tuning.buffer_size - settings.buffer_size)
+        distance = abs(tuning.buffer_size - settings.buffer_size), len(tuning.unlike(settings))
+        return not agrees, len(tuning.held) * (-1 if agrees else 1), *distance
 
     found = map(load, sorted(_folder(settings).glob(f"{_stem(settings, data)}-*.json")))
     return sorted((tuning for tuning in found if tuning.is_search), key=misfit)

@@ -1,4 +1,4 @@
-"""How much a method keeps, found by looking through all its attributes."""
+"""How much a method keeps, found by looking through all its attributes, and the globals that it fills."""
 
 import math
 from collections import deque
@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _NormBase
 
 from ccl.methods.base import Method
+from ccl.methods.fingerprint import changed_variables
 from ccl.methods.parts.batch import Batch, Examples, LazyExamples
 from ccl.methods.parts.buffers import Buffer
 from ccl.methods.parts.optimisers import Optimizer, trainable
@@ -22,9 +23,7 @@ from ccl.networks.network import KeepsWeights
 Array = Tensor | NDArray[Any]
 
 SEQUENCES = (list, tuple, set, frozenset, deque, np.ndarray)
-MODEL = (
-    nn.Parameter | _NormBase | KeepsWeights | Optimizer | torch.optim.Optimizer | torch.optim.lr_scheduler.LRScheduler
-)
+MODEL = _NormBase | KeepsWeights | Optimizer | torch.optim.Optimizer | torch.optim.lr_scheduler.LRScheduler
 
 
 def memory_bytes(method: Method) -> int:
@@ -56,22 +55,34 @@ class _Inventory:
     def __iter__(self) -> Iterator[Array]:
         shared = [value for kind in type(self.method).__mro__ for value in vars(kind).values()]
         for attribute in (*self.attributes(self.method), *(v for v in shared if isinstance(v, list | dict | deque))):
-            numbers, waiting = 0, [attribute]
-            while waiting:
-                if isinstance(value := waiting.pop(), int | float | np.number):
-                    numbers += 1
-                elif id(value) not in self.seen and not (self.data_only and self.is_model(value)):
-                    self.seen[id(value)] = value  # held, so that its id is not used again
-                    if isinstance(value, Tensor | np.ndarray) and value.dtype != object:
-                        yield value
-                    else:
-                        waiting += self.contents(value)
-            if numbers >= math.prod(self.method.setup.input_shape):  # fewer are settings and counters
-                yield _blank(numbers, np.float64)
+            yield from self.arrays(attribute, least_numbers=math.prod(self.method.setup.input_shape))
+        if not type(self.method).__module__.startswith("ccl.methods."):
+            # A global outlives the run, so a log of losses in it would grow with every run.
+            yield from (array for array in self.arrays(changed_variables(type(self.method)), math.inf) if array.ndim)
+
+    def arrays(self, holder: Any, least_numbers: float) -> Iterator[Array]:
+        """Plain numbers count from `least_numbers` on: fewer are settings and counters."""
+        numbers, waiting = 0, [holder]
+        while waiting:
+            if isinstance(value := waiting.pop(), int | float | np.number):
+                numbers += 1
+            elif id(value) not in self.seen and not (self.data_only and self.is_model(value)):
+                self.seen[id(value)] = value  # held, so that its id is not used again
+                if isinstance(value, Tensor) and value.layout != torch.strided:
+                    sparse = value.to_sparse_coo().coalesce()
+                    yield from (sparse.indices(), sparse.values())
+                elif isinstance(value, Tensor | np.ndarray) and value.dtype != object:
+                    yield value
+                else:
+                    waiting += self.contents(value)
+        if numbers >= least_numbers:
+            yield _blank(numbers, np.float64)
 
     def is_model(self, value: Any) -> bool:
         if isinstance(value, Tensor) and tuple(value.shape) in self.weight_counts:
             return True
+        if isinstance(value, nn.Parameter):  # images may be learned, or kept as parameters
+            return sorted(value.shape[-3:]) != sorted(self.method.setup.input_shape)
         if isinstance(value, list | tuple | dict):
             return _shapes(value.values() if isinstance(value, dict) else value) in self.weight_shapes
         return isinstance(value, MODEL)

@@ -179,6 +179,14 @@ class Forgets(ccl.ReplayLearner):
         pass
 
 
+class Lingers(Forgets):
+    name = "lingers"
+
+    def observe(self, batch):
+        self.last_labels = batch.labels
+        return super().observe(batch)
+
+
 class Doubles(Forgets):
     name = "doubles"
 
@@ -217,7 +225,7 @@ def test_it_learns_repeats_and_resumes(method):
         (Climbs, ["learns in Class-IL"]),
         (Hides, ["resumes"]),
         (Entropic, ["repeats", "resumes"]),
-        *((method, ["keeps to its buffer"]) for method in (Forgets, Doubles, Hoards)),
+        *((method, ["keeps to its buffer"]) for method in (Forgets, Lingers, Doubles, Hoards)),
     ],
 )
 def test_the_check_can_fail(method, failed):

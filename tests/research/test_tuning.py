@@ -110,6 +110,19 @@ def test_holding_a_parameter_loses_no_earlier_value(command, data):
     assert tuned.notes([RunConfig(dataset=data, method="er", lr=0.05, **QUICK)]) == []
 
 
+@pytest.mark.parametrize("other", [{"epochs": 1}, {"batch_size": 4}, {"label_noise": 0.5}])
+def test_tuning_under_other_conditions_loses_no_earlier_value(data, other):
+    def rates():
+        return [RunConfig(dataset=data, method="er", **asked).params["lr"] for asked in ({}, other)]
+
+    first = keep(data, "er", 0.011)
+    first.rename(first.with_name(f"{first.name.rpartition('-')[0]}.json"))  # the name does not matter
+    keep(data, "er", 0.022, **other)
+    assert rates() == [0.011, 0.022]
+    keep(data, "er", 0.033)
+    assert rates() == [0.033, 0.022] and len(list(first.parent.glob("*.json"))) == 2
+
+
 def test_runs_with_other_values_are_not_called_tuned(data):
     keep(data, "er", 0.011)
     [note] = tuned.notes([RunConfig(dataset=data, method="er", lr=lr) for lr in (0.011, 0.3)])

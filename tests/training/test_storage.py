@@ -44,6 +44,8 @@ def module_with(images):
         (lambda batch: batch.inputs.tolist(), 8 * PIXELS),
         (lambda batch: {batch.examples.images.numpy().tobytes()}, PIXELS),
         (lambda batch: np.array([None, batch.inputs.numpy()], object), 4 * PIXELS),
+        (lambda batch: nn.ParameterList([nn.Parameter(batch.inputs)]), 4 * PIXELS),
+        (lambda batch: torch.eye(9).to_sparse(), 9 * (2 * 8 + 4)),
         (lambda batch: [0.5, 0.25], 0),
     ],
 )
@@ -80,6 +82,23 @@ def test_a_plug_in_that_keeps_every_batch_has_the_worst_storage_score(tiny, monk
     monkeypatch.setattr(METHODS, "added", {})
     run = ccl.train(tiny(ccl.register(Hoards).name))
     assert (run.metrics["stored_bytes"], run.metrics["storage_score"]) == (2 * run.manifest.stream_bytes, 0)
+
+
+def test_images_in_a_global_count_but_a_log_and_a_constant_do_not(tiny, monkeypatch):
+    kept, log, constant = [], [], torch.ones(1000)
+
+    class Hides(ccl.Learner):
+        name = "hides"
+
+        def observe(self, batch):
+            loss = constant[0] * self.cross_entropy(self.working(batch.inputs), batch)
+            kept.append(batch)
+            log.append((loss.detach(), [0.5] * 1000))
+            return self.descend({"loss": loss})
+
+    monkeypatch.setattr(METHODS, "added", {})
+    run = ccl.train(tiny(ccl.register(Hides).name))
+    assert run.metrics["stored_bytes"] == 2 * run.manifest.stream_bytes
 
 
 def test_pnn_saves_the_columns_that_it_has_begun_and_loads_a_state_with_all():
