@@ -19,8 +19,8 @@ from ccl.hosting.teach.tutor import Tutor
 FRAME_BYTES = 3 * stored.SIDE**2 + 1000  # more than any JPEG of a frame needs
 SHOWN_AGAIN = 20  # test frames of a thing that has been learned
 
-# Live answers take turns. More threads would only share Python's lock, and hold up every other request.
-_answering = CapacityLimiter(2)
+# Threads share Python's lock, so a class that presses Learn all at once would hold up every live answer.
+_answering, _starting = CapacityLimiter(2), CapacityLimiter(2)
 
 
 def _answer(tutor: Tutor, body: bytes, learned: int) -> view.Facts:
@@ -85,7 +85,7 @@ def _refusal(reason: str, status: int = 409) -> Response:
 
 ACTIONS = (
     *(Tutor.add_thing, Tutor.rename, Tutor.remove_thing, Tutor.remove_frame, Tutor.load_example),
-    *(Tutor.learn, Tutor.stop, Tutor.undo, Tutor.start_over),
+    *(Tutor.stop, Tutor.undo, Tutor.start_over),
 )
 TEACH_ROUTES = [
     _route("state", view.state),
@@ -95,5 +95,6 @@ TEACH_ROUTES = [
     _route("answer", _answer, frames=1, turns=_answering),
     _route("collect", _collect, frames=stored.MOST_FRAMES),
     _route("choose", _choose),
+    _route("learn", Tutor.learn, turns=_starting),
     *(_route(action.__name__, action) for action in ACTIONS),
 ]

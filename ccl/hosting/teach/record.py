@@ -20,7 +20,7 @@ MOST_THINGS, MOST_ROUNDS, NAME_LENGTH, LARGEST_BUFFER = 6, 10, 40, 500
 
 class Learners(BaseModel):
     methods: tuple[str, str] = ("sgd", "ccl")
-    buffer_size: int = Field(24, ge=1, le=LARGEST_BUFFER)
+    buffer_size: int = Field(default=24, ge=1, le=LARGEST_BUFFER)
     backbone: str = "cnn"
 
 
