@@ -25,7 +25,7 @@ def _frame(across: Sequence[float], up: Sequence[float], ticks: bool = False, he
     return {"height": height, "showlegend": False, **axes}
 
 
-def boundary(result: plane.Simulation, network: plane.Network, taught: Sequence[int]) -> Figure:
+def boundary(result: plane.Simulation, network: plane.TanhNetwork, taught: Sequence[int]) -> Figure:
     x, y = np.linspace(-3, 3, 37), np.linspace(-1.8, 1.8, 23)
     field = {"type": "contour", "x": x.round(3).tolist(), "y": y.round(3).tolist(), "hoverinfo": "skip"}
     field |= {"z": network(np.stack(np.meshgrid(x, y), -1)).round(3).tolist(), "zmin": 0, "zmax": 1}

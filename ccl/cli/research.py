@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ccl.jobs.queue import JobQueue
     from ccl.research.layout import TableSpec
     from ccl.research.plans import Plan
-    from ccl.research.sweep import Outcome
+    from ccl.research.sweep import SweepResult
     from ccl.store.run import Run
 
 SOME_FAILED = 1
@@ -162,7 +162,7 @@ def _preview(plan: "Plan", as_json: bool) -> None:
         say("A frozen backbone's features come on top of that, once, unless they are kept already.")
 
 
-def _print_outcome(outcome: "Outcome", layout: "TableSpec", warn: bool) -> None:
+def _print_outcome(outcome: "SweepResult", layout: "TableSpec", warn: bool) -> None:
     from ccl.export import paper
     from ccl.research.compare import pool
 

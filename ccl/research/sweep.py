@@ -22,7 +22,7 @@ Results = dict[str, Run]  # by the configuration, as JSON
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SweepResult:
     runs: list[Run]  # with a selection, the winners on test data
     trials: list[Run] = field(default_factory=list)  # the candidates on validation data
     undecided: int = 0  # selections in which no candidate finished all its seeds
@@ -56,11 +56,11 @@ def train_all(configs: Iterable[RunConfig], queue: JobQueue, progress: RunEnded 
     return runs
 
 
-def sweep(plan: Plan, queue: JobQueue, progress: RunEnded | None = None) -> Outcome:
+def sweep(plan: Plan, queue: JobQueue, progress: RunEnded | None = None) -> SweepResult:
     return _carry_out(plan, lambda configs: train_all(configs, queue, progress))
 
 
-def collect(plan: Plan) -> Outcome:
+def collect(plan: Plan) -> SweepResult:
     """The plan's finished runs in the store, imported ones too. Nothing is trained."""
     finished = (run for run in reversed(store.list_runs()) if run.status == "finished")
     stored = {result_key(run.config, *inputs_of(run)): run for run in finished}
@@ -90,15 +90,17 @@ def shard(plan: Plan, part: str) -> Plan:
     return replace(plan, configs=[config for unit in own for candidate in unit for config in candidate])
 
 
-def _carry_out(plan: Plan, obtain: Callable[[list[RunConfig]], Sequence[Run | None]]) -> Outcome:
+def _carry_out(plan: Plan, obtain: Callable[[list[RunConfig]], Sequence[Run | None]]) -> SweepResult:
     configs = first_round(plan)
     found = obtain(configs)
     if not plan.select:
-        return Outcome(list(filter(None, found)), missing=found.count(None))
+        return SweepResult(list(filter(None, found)), missing=found.count(None))
     trials = {config.model_dump_json(): run for config, run in zip(configs, found, strict=True) if run}
     winners = [_best(candidates, trials) for candidates in _contests(plan, configs)]
     final = obtain([_on("test", config) for winner in winners for config in winner])
-    return Outcome(list(filter(None, final)), list(trials.values()), winners.count([]), [*found, *final].count(None))
+    return SweepResult(
+        list(filter(None, final)), list(trials.values()), winners.count([]), [*found, *final].count(None)
+    )
 
 
 def _contests(plan: Plan, configs: Sequence[RunConfig]) -> list[list[list[RunConfig]]]:

@@ -13,7 +13,7 @@ STEPS, LEARNING_RATE = 2000, 0.015  # small enough for the firmest penalty not t
 
 
 @dataclass(frozen=True)
-class Task:
+class LinearTask:
     inputs: Floats
     targets: Floats
 
@@ -36,8 +36,8 @@ class Task:
 
 @dataclass(frozen=True)
 class Simulation:
-    first: Task
-    second: Task
+    first: LinearTask
+    second: LinearTask
     path: Floats  # the weights at each step on the second task, from the first task's best
     free: Floats  # the same without the penalty
 
@@ -51,9 +51,9 @@ class Simulation:
 def experiment(seed: int = 0, strength: float = 1.0) -> Simulation:
     rng = stream(seed, "landscape")
 
-    def task(weights: list[float], mixing: list[list[float]]) -> Task:
+    def task(weights: list[float], mixing: list[list[float]]) -> LinearTask:
         inputs = rng.normal(size=(POINTS, 2)) @ mixing
-        return Task(inputs, rng.normal(inputs @ weights, NOISE))
+        return LinearTask(inputs, rng.normal(inputs @ weights, NOISE))
 
     # The first task's second input hardly varies. The second task's inputs vary together.
     first, second = task([-1, -1], [[1.4, 0.04], [0, 0.25]]), task([1.2, 0.4], [[0.9, 0.9], [0.2, -0.2]])

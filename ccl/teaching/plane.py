@@ -17,7 +17,7 @@ FRAMES_PER_TASK, STEPS_PER_FRAME, BATCH, LEARNING_RATE = 10, 30, 16, 0.15
 
 
 @dataclass(frozen=True)
-class Network:
+class TanhNetwork:
     """One hidden layer of tanh units, whose output is the chance of the second class."""
 
     hidden: Floats
@@ -30,22 +30,22 @@ class Network:
     def __call__(self, points: Floats) -> Floats:
         return 1 / (1 + np.exp(-self.features(points) @ self.output))
 
-    def step(self, points: Floats, labels: Floats) -> "Network":
+    def step(self, points: Floats, labels: Floats) -> "TanhNetwork":
         """The network after one step down the mean cross-entropy."""
         features = self.features(points)
         error = LEARNING_RATE * (self(points) - labels) / len(labels)
         back = np.outer(error, self.output) * (1 - features**2)
-        return Network(self.hidden - points.T @ back, self.bias - back.sum(0), self.output - error @ features)
+        return TanhNetwork(self.hidden - points.T @ back, self.bias - back.sum(0), self.output - error @ features)
 
 
 @dataclass(frozen=True)
 class Simulation:
     points: Floats  # (task, point, 2)
     labels: Floats  # (task, point)
-    sequential: list[Network]  # one for each frame
-    interleaved: list[Network]
+    sequential: list[TanhNetwork]  # one for each frame
+    interleaved: list[TanhNetwork]
 
-    def accuracy(self, network: Network) -> list[float]:
+    def accuracy(self, network: TanhNetwork) -> list[float]:
         return (100 * ((network(self.points) > 0.5) == self.labels).mean(1)).tolist()
 
     def figures(self) -> dict[str, float]:
@@ -59,9 +59,9 @@ def experiment(seed: int = 0, units: int = 16) -> Simulation:
     rng, tasks = stream(seed, "plane"), len(CENTRES)
     points = rng.normal(CENTRES.repeat(POINTS_PER_CLASS, axis=1), SPREAD)
     labels = np.tile(np.repeat([0.0, 1.0], POINTS_PER_CLASS), (tasks, 1))
-    first = Network(rng.normal(0, 0.7, (2, units)), rng.normal(0, 0.7, units), np.zeros(units))
+    first = TanhNetwork(rng.normal(0, 0.7, (2, units)), rng.normal(0, 0.7, units), np.zeros(units))
 
-    def train(interleaved: bool) -> list[Network]:
+    def train(interleaved: bool) -> list[TanhNetwork]:
         frames = [first]
         for frame in range(tasks * FRAMES_PER_TASK):
             network = frames[-1]

@@ -7,10 +7,11 @@ import sys
 import pytest
 
 import ccl
-from ccl import store
 from ccl.jobs.processes import Processes
 from ccl.jobs.queue import JobQueue
 from ccl.methods import METHODS, plugins
+from ccl.settings.experiment import Experiment
+from ccl.store.create import find, find_or_create
 
 METHOD = """
 import collections, dataclasses, enum, functools, importlib, json, os, sys, types
@@ -128,13 +129,13 @@ def test_a_log_is_no_edit(tiny, tmp_path, before, step, place):
     in_notebook(text) if place == "notebook" else plugins.load("mine.py")
     run = ccl.train(tiny("mine"))
     plugins.reload()
-    assert store.find(tiny("mine")) == run
+    assert find(Experiment(tiny("mine"))) == run
 
 
 def test_a_run_that_filled_a_global_cache_opens_but_is_not_reused(tiny):
     in_notebook(source("len(SEEN) ** 0", "SEEN = set()", step="SEEN.add(self.clock.task)"))
     run = ccl.train(tiny("mine"))
-    assert METHODS.can_resume(METHODS["mine"], run.manifest.revision) and store.find(tiny("mine")) is None
+    assert METHODS.can_resume(METHODS["mine"], run.manifest.revision) and find(Experiment(tiny("mine"))) is None
 
 
 HERE = "HERE = Path(__file__).parent\n"
@@ -188,7 +189,7 @@ def test_each_edit_to_a_data_file_counts_even_before_the_plug_in_is_loaded_again
 
 def test_a_worker_trains_a_plug_in_with_a_package_unless_that_was_edited_meanwhile(tmp_path, tiny):
     plugins.load(write(tmp_path, {"mine.py": source("W", "from kit import W"), "kit/__init__.py": "W = 1"}))
-    first, second = (store.find_or_create(tiny("mine", seed=seed))[0] for seed in (0, 1))
+    first, second = (find_or_create(Experiment(tiny("mine", seed=seed)))[0] for seed in (0, 1))
     with JobQueue(Processes(), workers=1) as queue:
         queue.train_all([first])
         write(tmp_path, {"kit/__init__.py": "W = 2"})

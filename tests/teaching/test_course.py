@@ -43,7 +43,7 @@ def test_the_plane_network_steps_down_its_cross_entropy():
     network, points, labels = result.sequential[5], result.points[1], result.labels[1]
 
     def loss(bias):
-        chance = plane.Network(network.hidden, bias, network.output)(points)
+        chance = plane.TanhNetwork(network.hidden, bias, network.output)(points)
         return -np.mean(labels * np.log(chance) + (1 - labels) * np.log(1 - chance))
 
     slope = [(loss(network.bias + nudge) - loss(network.bias - nudge)) / 2e-5 for nudge in 1e-5 * np.eye(16)]
