@@ -23,7 +23,7 @@ _SAFETENSORS_DTYPES = {
     **{"torch.int64": "I64", "torch.int32": "I32", "torch.uint8": "U8"},
 }
 _SQUARES = [(side, side, channels) for side in range(8, 225) for channels in (1, 3)]
-_FIRST_LAYER = re.compile(r"(stages|encoder|working)\.0\.(\d+\.)*weight")
+_FIRST_LAYER = re.compile(r"^working\.(\d+\.)?(stages\.|encoder\.)?0\.(\d+\.)*weight")
 _NAMED_SHAPES: dict[str, Shape] = {
     **dict.fromkeys(["fashion", "fashion-full", "fashion-permuted", "fashion-rotated"], (28, 28, 1)),
     **dict.fromkeys(["mnist", "mnist-permuted", "mnist-rotated"], (28, 28, 1)),
@@ -59,7 +59,7 @@ def run_file(stored: Document) -> Document:
 def final_state(entry: Document, read: Callable[[str], bytes], load: Callable[[bytes], Document]) -> Document:
     """That last state. `read` gives a member of the zip, and `load` the tensors in safetensors."""
     if entry["version"] == 1:  # each tensor's plain bytes
-        tensors = {}
+        tensors: Document = {}
         for place, (name, dtype, shape) in enumerate(entry["tensors"]):
             raw = read(f"tensors/{place}")
             about = {"dtype": _SAFETENSORS_DTYPES[dtype], "shape": shape, "data_offsets": [0, len(raw)]}
