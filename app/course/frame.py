@@ -42,5 +42,6 @@ class View:
     timeline: bool = True
     figures: int = 0  # the most that may be named after it
     needs: Extra | None = None  # of a recording
+    needs_runs: bool = True
     published: bool = False  # it shows a paper's figures, and no run that could be taken along
     editor: Callable[[Mapping[str, Run], PageState], Hashable] | None = None  # widgets, which only the app has

@@ -92,14 +92,14 @@ class Stage:
 def view_of(variant: Variant) -> tuple[View | None, list[str]]:
     """The view, and the figures that are named after it."""
     with variant.step.blaming("view"):
-        if not variant.runs:
-            if variant.block.view:
-                raise UserError("A view draws runs, and this step has none. Add them under a line [runs].")
+        if not (variant.runs or variant.block.view):
             toy = toys.TOYS.get(str(variant.block.simulation.get("name")))
             return View(toy.draw) if toy else None, []
         name, *figures = variant.block.view.lower().split() or ["curves"]
         if not (view := VIEWS.get(name) or VIEWS.get(name + "s") or VIEWS.get(name.removesuffix("s"))):
             raise unknown("view", name, VIEWS)
+        if view.needs_runs and not variant.runs:
+            raise UserError("A view draws runs, and this step has none. Add them under a line [runs].")
         if len(figures) > view.figures:
             raise UserError(f"The view {name} takes {view.figures or 'no'} figures after its name.")
         return view, list(map(readings.figure_named, figures))

@@ -8,7 +8,7 @@ import numpy as np
 from app import method_table, sheet
 from app.charts import comparison, lessons, training
 from app.charts.plot import plot
-from app.course import special, stored
+from app.course import conflict, special, stored
 from app.course.frame import Frame, View
 from app.pictures import picture
 from app.text import sentence
@@ -171,6 +171,7 @@ VIEWS = {
     "diagram": View(special.architecture, needs=stored.INSIDES),
     "published": View(special.published_bars, timeline=False, published=True),
     "shortcut": View(special.shortcut, timeline=False),
+    "conflict": View(conflict.draw, timeline=False, needs_runs=False),
     "worked": View(special.worked_metrics, timeline=False, editor=special.edit_cells),
     "dip": View(special.dip, timeline=False),
     "compass": View(special.compasses, timeline=False),

@@ -70,9 +70,9 @@ def _look(
     gotten = [(small, f"As the network gets it\n{_size(small)}"), (view(small, edges), titles[edges])]
     with st.container(horizontal=True, gap="large"):
         with st.container(width="content"):
-            wipe.show(whole, outlined, f"{caption}. At {size}.")
+            wipe.show(whole, outlined, caption, f"At {size}")
         with st.container(width="content"):
-            wipe.show(small, gotten[1][0], f"As the network gets it: {_size(small)}.")
+            wipe.show(small, gotten[1][0], "As the network gets it", f"At {_size(small)}")
 
     rows = {}
     if not fixed:

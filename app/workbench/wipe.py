@@ -9,7 +9,7 @@ from ccl.data.dataset import Images
 
 LEAST_SIDE = 320  # on the screen. A smaller picture is enlarged by a whole factor
 STYLE = """<style>
-.wipe { max-width: 100%; --at: 50%; }
+.wipe { max-width: 100%; margin: 0; --at: 50%; }
 .wipe .frame { overflow: auto; max-height: 34rem; }
 .wipe .both { position: relative; width: var(--width); }
 .wipe img { width: 100%; max-width: none; border-radius: 0; image-rendering: pixelated; }
@@ -20,12 +20,13 @@ STYLE = """<style>
   target.closest(".wipe")?.style.setProperty("--at", `${target.value}%`)) || true;</script>"""
 
 
-def show(left: Images, right: Images, caption: str) -> None:
+def show(left: Images, right: Images, caption: str, note: str) -> None:
     """Never shrunk, so that no thin line drops out. A large picture scrolls."""
     width = left.shape[1] * max(LEAST_SIDE // max(left.shape[:2]), 1)
     st.html(
-        f'<div class="wipe" style="--width:{width}px;width:{max(width, 220)}px"><div class="frame"><div class="both">'
+        f'<figure class="wipe" style="--width:{width}px;width:{max(width, 220)}px"><div class="frame"><div class="both">'
         f"{picture(left, caption)}{picture(right, 'Its shape view')}</div></div>"
-        f'<input type="range" value="50" aria-label="Wipe"><div>{escape(caption)}</div></div>{STYLE}',
+        f'<input type="range" value="50" aria-label="Wipe">'
+        f"<figcaption>{escape(caption)}</figcaption>{escape(note)}</figure>{STYLE}",
         unsafe_allow_javascript=True,
     )

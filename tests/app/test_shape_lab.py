@@ -39,3 +39,9 @@ def test_reliance_is_measured_in_the_background(tiny, visit, until):
     app.button(key="measure").click().run()
     until(lambda: not server().queue.jobs())
     assert "What each relies on most at the end, on 20 test images" in shown(app.run())
+
+
+def test_lesson_7_asks_before_the_networks_answer(visit):
+    before, after = (shown(visit("course", lesson="shape", step="2", **guess)) for guess in ({}, {"guess": "1"}))
+    assert "The picture in question" in before and "ResNet-50" not in before
+    assert "ResNet-50" in after and "96%" in after
