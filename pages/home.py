@@ -25,7 +25,7 @@ with words.container(gap=None):
     if not runs:
         st.header("Watch a network forget, and watch one remember")
         sentence(
-            "A recorded race. Both learn five tasks in turn. Each line is one task, and a falling line is forgetting."
+            "This race is recorded; the button trains a new one. Each line is a task, and a falling line is forgetting."
         )
     elif all(run.history().final for run in runs):
         measure, ending = verdicts.outcome(runs)
@@ -34,7 +34,7 @@ with words.container(gap=None):
     else:
         sentence("SGD just trains on. CCL also keeps a few old images, a network for edges, and a slow memory.")
 button.button(
-    "Race again" if runs else "Race them live",
+    "Race again" if runs else "Race SGD against CCL",
     key="race",
     type="primary",
     icon=":material/play_arrow:",

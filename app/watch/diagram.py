@@ -2,7 +2,6 @@
 
 import math
 from html import escape
-from typing import NamedTuple
 
 from app import sheet
 from app.watch import images
@@ -25,12 +24,6 @@ LEGEND = "Purple arrows teach, and are as thick as their loss."
 LEFT, MIDDLE, RIGHT = 2, 222, 522
 
 
-class Box(NamedTuple):
-    title: str
-    x: float
-    y: float
-
-
 def suits(run: Run) -> bool:
     return issubclass(run.config.method_type, CCL)
 
@@ -39,11 +32,7 @@ def draw(moment: Moment) -> None:
     about, seen = moment.run.manifest, _insides(moment)
     has = about.networks.__contains__
     y = 2 if has("vote") else 135  # of the semantic memory
-    boxes = {
-        "working": Box("Working model", MIDDLE, 2),
-        "shape": Box("Shape learner", MIDDLE, 268),
-        "semantic": Box("Semantic memory", RIGHT, y),
-    }
+    boxes = {"working": (MIDDLE, 2), "shape": (MIDDLE, 268), "semantic": (RIGHT, y)}
     edge = MIDDLE + BOX_WIDTH
     parts = [
         _inputs(moment, seen),
@@ -51,7 +40,7 @@ def draw(moment: Moment) -> None:
         *_sharing(moment, y),
     ]
     if has("vote"):
-        boxes |= {"outline": Box("Outline memory", RIGHT, 268), "vote": Box("Their vote", RIGHT, 135)}
+        boxes |= {"outline": (RIGHT, 268), "vote": (RIGHT, 135)}
         centre = RIGHT + BOX_WIDTH / 2
         parts += [_arrow((edge, 346), (RIGHT, 346), dashed=True), _text(470, 334, "average", 17)]
         parts += [_arrow((centre, 102), (centre, 135)), _arrow((centre, 268), (centre, 235))]
@@ -98,7 +87,7 @@ def _inputs(moment: Moment, seen: Insides | None) -> str:
                 has_shape,
                 _image(LEFT, 270, 98, edges),
                 _arrow((106, 318), (MIDDLE, 318)),
-                _text(160, 344, "image" if view == "rgb" else f"{view.capitalize()} edges", 17),
+                _text(160, 344, "image" if view == "rgb" else _short(view.capitalize(), 12), 17),
             ),
             _part(
                 "buffer",
@@ -141,8 +130,8 @@ def _average_label(y: float) -> str:
     return _text(470, 14, "average", 17) if y < 100 else _text(466, 66, "slow average", 17, "start")
 
 
-def _network(moment: Moment, name: str, box: Box, seen: Insides | None) -> str:
-    about, (title, x, y) = moment.run.manifest, box
+def _network(moment: Moment, name: str, corner: Point, seen: Insides | None) -> str:
+    about, title, (x, y) = moment.run.manifest, moment.run.config.network_title(name), corner
     centre = x + BOX_WIDTH / 2
     if name not in about.networks:
         frame = _rect(x, y, BOX_WIDTH, BOX_HEIGHT, GREY, 0.15, outline=2)

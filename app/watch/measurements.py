@@ -33,14 +33,20 @@ def losses(moments: Sequence[Moment]) -> None:
 
 
 def heatmap_switches(runs: Sequence[Run], state: PageState) -> tuple[str, Measure]:
-    others = list(dict.fromkeys(name for run in runs for name in run.manifest.networks))
+    names = dict.fromkeys(name for run in runs for name in run.manifest.networks)
+    titles = {
+        name: " or ".join(
+            dict.fromkeys(run.config.network_title(name) for run in runs if name in run.manifest.networks)
+        )
+        for name in names
+    }
     measure: Measure = "accuracy"
     network = "predicting"
     with st.container(horizontal=True):
         if runs[0].config.scenario == "class":
             measure = state.segments("Scoring", "measure", MEASURES)
-        if len(others) > 1:
-            network = state.segments("Network", "network", {name: name for name in (network, *others)})
+        if len(titles) > 1:
+            network = state.segments("Network", "network", {network: "Predicting"} | titles)
     return "" if network == "predicting" else network, measure
 
 
@@ -54,7 +60,7 @@ def heatmap(moment: Moment, network: str = "", measure: Measure = "accuracy", he
     about = moment.run.manifest
     shown = network or about.predictor
     if shown not in about.networks:
-        return notice(f"{moment.title} has no {shown} network.")
+        return notice(f"{moment.title} has no {moment.run.config.network_title(shown).lower()}.")
     matrix, live_row = moment.history.matrix(shown, measure), None
     if shown == about.predictor and not moment.settled and moment.history.probes:
         probe = moment.history.probes[-1]

@@ -106,7 +106,7 @@ def headline(moment: Moment, network: str = "", measure: Measure = "accuracy") -
     elif network in run.manifest.networks and history.results:  # it is scored only at the end of a task
         last = max(history.results)
         values, exact = history.results[last]["networks"][network][measure], True
-        words = f"{network}: {words}" + ("" if moment.settled else f" after task {last + 1}")
+        words = f"{run.config.network_title(network)}: {words}" + ("" if moment.settled else f" after task {last + 1}")
     if values and None in values:
         words += f" on {len(values) - list(values).count(None)} of {len(values)} tasks"
     accuracy = mean(values or [])

@@ -1,16 +1,16 @@
 """The frame around the views: the tasks, the transport buttons and the timeline."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import streamlit as st
 
-from app import pictures, run_list
+from app import pictures, run_list, sheet
 from app.live import screen
 from app.live.feeds import Feed
 from app.page_state import PageState
 from app.text import notice
-from app.watch import overview, verdicts
+from app.watch import downloads, overview, verdicts
 from app.watch.moment import Moment, titles
 from app.watch.views import VIEWS
 from app.workspace import refusable, workspace
@@ -77,8 +77,9 @@ def watch(runs: Sequence[Run], state: PageState) -> Feed:
         return found if len(found) == len(runs) else None
 
     ongoing = training if training() else None  # before the buttons: an end that they miss then redraws the page
+    show_tasks = partial(pictures.show_tasks, about.task_names, [""] * count if private else strip(runs[0]))
     with st.container(horizontal=True, vertical_alignment="center", key="tasks"):
-        pictures.show_tasks(about.task_names, [""] * count if private else strip(runs[0]))
+        show_tasks()
         with st.container(horizontal=True, vertical_alignment="center", width="content", key="transport"):
             _transport(runs, state)
     bar = st.container(horizontal=True, vertical_alignment="center", key="views")
@@ -117,6 +118,8 @@ def watch(runs: Sequence[Run], state: PageState) -> Feed:
     with stage:
         feed = screen.show("view", (name, settings, after_task, private, *runs), draw, ongoing, places, open_view)
         view.beneath(runs)
+    with bar:
+        downloads.offer(name, runs, lambda: sheet.record(show_tasks) + feed.picture().parts, not private)
     if count > 1 and view.has_timeline:
         label = lambda task: task if task == "latest" else f"after task {task}"  # noqa: E731
         with timeline.container(key="timeline"):

@@ -25,10 +25,10 @@ def last_frame(runs: Sequence[Run]) -> int:
     return FRAMES_PER_TASK * len(runs[0].manifest.tasks)
 
 
-def draw(runs: Sequence[Run], frame: int, caption: str = "recorded") -> None:
-    moments = [Moment.at_frame(run, frame, title, caption) for run, title in zip(runs, titles(runs), strict=True)]
+def draw(runs: Sequence[Run], frame: int, with_images: bool = True) -> None:
+    moments = [Moment.at_frame(run, frame, title) for run, title in zip(runs, titles(runs), strict=True)]
     pictures.mark_task(min(moment.history.task for moment in moments))
-    if len(runs) != 2 or not diagram.suits(runs[1]):
+    if not with_images or len(runs) != 2 or not diagram.suits(runs[1]):
         for moment in side_by_side(moments):
             _curves(moment, training.HEIGHT)
         return

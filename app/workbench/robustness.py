@@ -18,7 +18,6 @@ from app.workspace import refusable, workspace
 from ccl.hosting.limits import inference_seconds
 from ccl.inspection import robustness
 from ccl.inspection.snapshot import final_snapshot
-from ccl.networks.catalog import is_large
 from ccl.store.restore import experiment_of
 from ccl.store.run import Run
 from ccl.vision.corruptions import CORRUPTIONS, SEVERITIES, corrupt
@@ -29,11 +28,12 @@ SETS = {15: "The standard 15", 19: "All 19"}
 
 
 def accuracies(runs: Sequence[Run], labels: Sequence[str], state: PageState) -> None:
-    sizes = {name: f"{images or 'All'} test images" for name, images in SIZES.items()}
-    usual = "few" if any(is_large(run.config.backbone) for run in runs) else "quick"
+    totals = {len(experiment_of(run).scenario.test) for run in runs}
+    sizes = {name: f"About {images} test images" for name, images in SIZES.items() if images and images < max(totals)}
+    sizes["all"] = f"All {max(totals):,} test images" if len(totals) == 1 else "All test images"
     with st.container(horizontal=True):
         count = state.segments("Corruptions", "set", SETS)
-        images = SIZES[state.segments("Images", "images", sizes, usual)]
+        images = SIZES[state.segments("Images", "images", sizes, "all")]  # as `ccl robustness`
     results = [robustness.kept(run, images) for run in runs]
     missing = {f"robustness {run.id} {images}": run for run, result in zip(runs, results, strict=True) if not result}
     if (
@@ -50,7 +50,8 @@ def accuracies(runs: Sequence[Run], labels: Sequence[str], state: PageState) -> 
 
     known = [(run, label, result) for run, label, result in zip(runs, labels, results, strict=True) if result]
     if not known:
-        return sentence("Each run is scored on noisy, blurred and weathered test images. The results are kept.")
+        scored = f"Each run is scored {len(CORRUPTIONS) * len(SEVERITIES)} times, on noisy, blurred and weathered"
+        return sentence(f"{scored} test images. Fewer images give a quicker look. The results are kept.")
     names = [name for name, corruption in CORRUPTIONS.items() if corruption.standard or count == 19]
     lines = [
         research.Series(
@@ -72,6 +73,7 @@ def accuracies(runs: Sequence[Run], labels: Sequence[str], state: PageState) -> 
             [CORRUPTIONS[name].title, *(f"{fmean(r['corruptions'][name]):.1f}" for *_, r in known)] for name in names
         ]
         summary = [
+            ["Test images", *(f"{result['images']:,}" for *_, result in known)],
             ["Clean", *(f"{line.y[0]:.1f}" for line in lines)],
             ["Mean, corrupted", *(f"{fmean(line.y[1:]):.1f}" for line in lines)],
         ]

@@ -49,17 +49,20 @@ class Drawing:
 
     def render(self, kind: Format) -> bytes:
         if kind not in self._rendered:
-            self._rendered[kind] = self._draw(kind)
+            self._rendered[kind] = self._draw(kind, metadata={"Title": self.title, **UNDATED[kind]})
         return self._rendered[kind]
 
-    def _draw(self, kind: Format) -> bytes:
+    def png(self, dpi: int) -> bytes:
+        return self._draw("png", dpi=dpi)
+
+    def _draw(self, kind: str, **options: Any) -> bytes:
         from matplotlib import style
         from matplotlib.figure import Figure
 
         out = io.BytesIO()
         with _ONE_AT_A_TIME, style.context(["default", STYLE]):
             self.paint(figure := Figure())
-            figure.savefig(out, format=kind, metadata={"Title": self.title, **UNDATED[kind]})
+            figure.savefig(out, format=kind, **options)
         return out.getvalue()
 
     def inline(self) -> str:
