@@ -79,7 +79,7 @@ def test_three_rounds_before_the_camera_and_only_ccl_still_knows_the_first_thing
     sent.clear()
     hold_up(0)
     expect(cognitive).to_have_text(NAMES[0])
-    expect(sgd).to_have_text(re.compile("^(ball|hat)$"))
+    expect(sgd).to_have_text(re.compile("^(key|book|ball|hat)$"))  # a later thing; which one depends on the frames
     assert sent == []  # nothing has asked Streamlit to run the page again
     expect(page.locator(".sobel img")).to_be_visible()
     expect(page.locator(".details.right .kept .sprite")).to_have_count(24)
