@@ -114,8 +114,11 @@ def adopt(state: PageState, runs: Sequence[Run]) -> None:
             state.set(key, value)
         with suppress(UserError):  # the form itself reports a dataset that has gone
             usual = RunConfig(method=config.method, buffer_size=config.buffer_size, **fixed).flat()
+            # A default buffer must not become a choice: on the next dataset it might hold every image.
+            sizes = config.model_dump(include={"method", "train_per_class", "imbalance"})
+            usual["buffer_size"] = RunConfig(**sizes, **fixed).buffer_size
             for key, value in config.flat().items():
-                if value != usual.get(key) or (key == "buffer_size" and METHODS[config.method].buffer_use):
+                if value != usual.get(key):
                     state.set(f"{config.method}.{key}" if key in config.params else key, value)
     state.set("methods", [run.config.method for run in runs])
 
