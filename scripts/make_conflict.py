@@ -49,8 +49,7 @@ def main() -> None:
         decided = shape_bias.decide(observer.logits(np.stack(list(made.values())), 0), choices)
         answers[title] = dict(zip(made, decided, strict=True))
     (folder := ASSETS / "conflict").mkdir(exist_ok=True)
-    for name, image in made.items():
-        Image.fromarray(image).save(folder / f"{name}.png")
+    Image.fromarray(made["conflict"]).save(folder / "conflict.png")
     (folder / "answers.json").write_text(json.dumps(answers, indent=1) + "\n")
     print(answers)
 

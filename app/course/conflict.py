@@ -34,7 +34,7 @@ def draw(frame: Frame) -> None:
     with answered:
         answers = json.loads((FOLDER / "answers.json").read_text("utf-8"))
         rows = [[network, said["shape"], said["texture"], said["conflict"]] for network, said in answers.items()]
-        table(["Recorded", "Outline alone", "Fur alone", "This picture"], rows)
-        sheet.caption("Both were trained on ImageNet, and choose among 16 classes.")
+        table(["Recorded", "Shape", "Fur", "Both"], rows)
+        sheet.caption("Their choice among 16 classes, for the silhouette, the fur and this picture.")
         table(["Published", "Shape bias"], [[name, f"{counts.shape_bias:.0f}%"] for name, counts in PUBLISHED.items()])
         sheet.caption("On 1,200 conflicts: of the answers by either cue, those by shape (Geirhos et al., 2019).")

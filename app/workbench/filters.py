@@ -79,7 +79,7 @@ def _look(
         steps = [np.asarray(step, np.uint8) for step in stages(small, edges, scale, blur).values()]
         names = [f"1. Enlarged {scale}×", "2. Grey", f"3. Blurred {blur}×{blur}", f"4. {titles[edges]} edges"]
         rows["The steps"] = list(zip(steps, [*names, "5. Shrunk back"], strict=True))
-        sentence("The shape view is made in five steps. Training always uses 2× and 3×3, as the paper does.")
+        sentence("The network's shape view is made in five steps. Training always uses 2× and 3×3, as the paper does.")
         show_captioned(rows["The steps"], "wide")
     rows["The filters"] = [(view(small, name), title) for name, title in titles.items()]
     sentence("Sobel and Prewitt keep the strength of an edge. Canny keeps only thin lines.")

@@ -117,7 +117,7 @@ def reliance(lines: Mapping[str, Sequence[Sequence[Reliance]]]) -> Drawing:
         panels[0].set_ylabel("Accuracy on the tasks so far (%)")
         _legend(figure, handles, list(lines))
 
-    note = "The further a line falls below its place in the first panel, the more that network relies on the cue."
+    note = "A line that falls below its place in the first panel relies on the cue. One that rises was misled by it."
     spread = " Mean over seeds; a bar is one standard deviation." * any(len(seeds) > 1 for seeds in lines.values())
     return Drawing("Reliance on shape, texture and colour", note + spread, paint)
 
