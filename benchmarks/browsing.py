@@ -19,13 +19,25 @@ import ccl
 from ccl.settings.experiment import Experiment
 from ccl.store.create import find_or_create
 
-LIMITS = {"Home: click to moving chart": 3, "Lesson: first result": 2, "Lesson: control": 1, "Lesson: live run": 60}
+LIMITS = {
+    "Home: loaded to first moving picture": 1,
+    "Home: click to moving chart": 3,
+    "Lesson: first result": 2,
+    "Lesson: control": 1,
+    "Lesson: live run": 60,
+}
 STORED_RUNS, PATIENCE = 1000, 30
 OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-gpu"]
 SETTLED = "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 DRAWN = """() => document.querySelector("[data-test-script-state=notRunning]")
   && !document.querySelector("[data-testid=stSkeleton], .plot:not(.js-plotly-plot)")"""
-MOVED = "() => [...document.querySelectorAll('.js-plotly-plot')].some((plot) => plot.data[0]?.x.length > 2)"
+MOVED = "() => document.querySelector('.st-key-view-overview .js-plotly-plot')?.data[0].z[0][0] > 0"
+# By the browser's own clock: when Home's heading appears, and when the diagram first differs from its first picture.
+NOTE_HOME = """new MutationObserver(() => {
+  if (document.querySelector("[data-testid=stHeading]")) window.loadedAt ??= performance.now();
+  const picture = document.querySelector("svg.diagram")?.outerHTML;
+  if (picture && picture !== (window.firstPicture ??= picture)) window.movedAt ??= performance.now();
+}).observe(document, { childList: true, subtree: true })"""
 
 waits: defaultdict[str, list[tuple[float, str]]] = defaultdict(list)
 answers: list[ForwardMsg] = []
@@ -64,7 +76,11 @@ def visit(page: Page, url: str) -> None:
 
 
 def race(page: Page, address: str) -> None:
+    page.add_init_script(f"if (location.pathname === '/') {NOTE_HOME}")
     visit(page, address)
+    loaded, moved = page.wait_for_function("() => window.movedAt && [window.loadedAt, window.movedAt]").json_value()
+    waits["Home: loaded to first moving picture"].append(((moved - loaded) / 1000, ""))
+    waits["Home: request to first moving picture"].append((moved / 1000, ""))
     with timed("Home: click to moving chart", page):
         page.locator(".st-key-race button").click()
         page.wait_for_function(MOVED)

@@ -22,14 +22,15 @@ from simulated_visitor import Tab
 import ccl
 
 ARRIVALS_PER_SECOND = 10  # a class does not press in the same instant
-VIEWS = ("curves", "heatmap", "curves", "recency", "shape", "curves", "corruption", "buffer", "losses", "curves")
+# Most stay on the overview, where Train opens.
+VIEWS = (*["overview"] * 6, "mechanism", "curves", "corruption", "buffer")
 MEASURED_RUNS = 4  # when everyone has a run of their own, a round ends once this many have finished
 LEAST_PAIRS = 3  # of rounds: fewer cannot show that memory levels off
 MOST_DELAY, LEAST_SPEED, MOST_GIGABYTES, MOST_GROWTH = 0.5, 0.7, 3, 1.05
 seeds = itertools.count(100)
 
 
-async def start(tab: Tab, seed: int, view: str = "curves") -> None:
+async def start(tab: Tab, seed: int, view: str = "overview") -> None:
     await tab.open("train", methods="ccl", seed=seed, view=view, slow="false")
     await tab.press("start")
 

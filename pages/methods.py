@@ -2,6 +2,7 @@ import streamlit as st
 
 from app import compass, method_card, method_table, navigation
 from app.page_state import PageState
+from app.watch import race
 from ccl.methods import METHODS
 
 state = PageState("methods")
@@ -22,6 +23,8 @@ else:
     left, right = st.columns(2, gap="large")
     with left:
         method_card.idea(METHODS[name])
+        if name == "ccl":
+            race.play(race.recorded()[1:], race.draw_networks)
     with right:
         method_card.equations(METHODS[name])
         method_card.costs(METHODS[name])

@@ -152,11 +152,16 @@ def _network(moment: Moment, name: str, corner: Point, seen: Insides | None) -> 
 
 
 def _accuracy(moment: Moment, network: str, seen: Insides | None) -> str:
+    scores = moment.reading("accuracy", network) or []
+    known = [score for score in scores if score is not None]
     if moment.settled or network == moment.run.manifest.predictor:
-        value = mean(moment.reading("accuracy", network) or [])
-    else:
+        value = mean(known)
+    else:  # within a task, training scores only the network that predicts
         value = seen.accuracy[network] if seen else None
-    return "" if value is None else f"accuracy {'' if moment.settled else '≈'}{value:.0f}%"
+    if value is None:
+        return ""
+    figure = f"{'' if moment.settled else '≈'}{value:.0f}%"
+    return f"accuracy {figure}" if len(known) == len(scores) else f"{figure} on {len(known)} of {len(scores)} tasks"
 
 
 def _short(name: str, length: int) -> str:

@@ -26,11 +26,11 @@ def offer(name: str, runs: Sequence[Run], parts: Callable[[], list[sheet.Part]],
             for kind in FORMATS:
                 exports.download(f"This view as {kind.upper()}", f"{name}.{kind}", partial(still, kind))
             if all(run.history().final for run in runs):
-                exports.download("The race as a GIF", "race.gif", partial(_film, tuple(runs), with_images))
+                exports.download("The race as a GIF", "race.gif", partial(film, tuple(runs), with_images))
 
 
 @lru_cache(maxsize=4)
-def _film(runs: tuple[Run, ...], with_images: bool) -> bytes:
+def film(runs: tuple[Run, ...], with_images: bool) -> bytes:
     last = race.last_frame(runs)
     frames = [*spread_rows(last, MOST_FRAMES - 1).tolist(), last]
     return slides.animation(sheet.record(partial(race.draw, runs, frame, with_images)) for frame in frames)

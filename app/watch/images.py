@@ -1,7 +1,7 @@
 """The views that question a run's saved networks: shape, corruption and the buffer."""
 
 import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import NamedTuple
@@ -19,6 +19,8 @@ from app.watch.moment import Moment, headline, side_by_side
 from ccl.data.dataset import Split
 from ccl.inspection.snapshot import Snapshot, corrupted
 from ccl.methods.parts.batch import SecondView
+from ccl.settings.config import RGB_NETWORKS
+from ccl.store.run import Run
 from ccl.training import devices
 from ccl.vision.corruptions import CORRUPTIONS, SEVERITIES
 from ccl.vision.shape import shape_view
@@ -128,23 +130,31 @@ def answers_of(
 def table(
     shown: Sample, given: Sequence[tuple[str, Answers]], corruption: str, severity: int, brief: bool = False
 ) -> str:
-    edges: SecondView = next((run.second_view for _, run in given if run.second_view), "sobel")
-    outlines = shown.images if edges == "rgb" else shape_view(shown.images, edges)
-    rows = {
-        "image": [image_row("Damaged" if corruption and severity else "Image", shown.images, shown)],
-        "edges": [image_row(edges.capitalize(), outlines, shown)],
-    }
+    # Each network answers under the picture that it sees.
+    rows = {"rgb": [image_row("Damaged" if corruption and severity else "Image", shown.images, shown)]}
+    for view in [] if brief and corruption else _filters(run.second_view for _, run in given):
+        rows[view] = [image_row(view.capitalize(), shape_view(shown.images, view), shown)]
     for title, run in given:
         for network in run.networks:
             alone = len(run.networks) == 1 or (brief and network.name == run.predictor)
-            label = title if alone else f"{title} · {network.name}"
-            sees = "edges" if network.sees_edges and not (brief and alone) else "image"
-            rows[sees].append(answer_row(label, network.given, shown, run.last_taught, network.accuracies))
-    if not corruption:
-        return answers_table(shown, rows["image"] + rows["edges"])
+            name = RGB_NETWORKS.get(network.name, network.name) if run.second_view == "rgb" else network.name
+            sees = run.second_view if network.sees_edges and not (brief and alone) else None
+            row = answer_row(
+                title if alone else f"{title} · {name}", network.given, shown, run.last_taught, network.accuracies
+            )
+            rows[sees or "rgb"].append(row)
     counts = sorted({run.scored_images for _, run in given})
-    scored = f"On {counts[0]:,}{f'–{counts[-1]:,}' * (len(counts) > 1)} images"
-    return answers_table(shown, rows["image"] + rows["edges"] * (not brief), scored)
+    scored = f"On {counts[0]:,}{f'–{counts[-1]:,}' * (len(counts) > 1)} images" if corruption else ""
+    return answers_table(shown, [row for group in rows.values() for row in group], scored)
+
+
+def _filters(views: Iterable[SecondView | None]) -> list[str]:
+    return list(dict.fromkeys(view for view in views if view and view != "rgb")) or ["sobel"]
+
+
+def shape_title(runs: Sequence[Run]) -> str:
+    only_sobel = _filters(run.config.params.get("shape_filter") for run in runs) == ["sobel"]
+    return "Sobel view" if only_sobel else "Shape view"
 
 
 def _accuracies(learner: Snapshot, network: str, corruption: str, severity: int) -> str:

@@ -47,7 +47,7 @@ def measured(moments: Sequence[Moment]) -> None:
 
 def _asked(moments: Sequence[Moment], corruption: str, severity: int, beside: bool) -> None:
     damage = f"{CORRUPTIONS[corruption].title.lower()}, severity {severity}"
-    panels = [("shape", "Sobel view", "what each network answers", "", 0)]
+    panels = [("shape", images.shape_title([moment.run for moment in moments]), "what each network answers", "", 0)]
     panels += [("corruption", "Corruption", damage, corruption, severity)]
     for column, (view, title, words, name, level) in zip(
         sheet.columns(2) if beside else [nullcontext()] * 2, panels, strict=True

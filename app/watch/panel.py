@@ -10,7 +10,7 @@ from app.live import screen
 from app.live.feeds import Feed
 from app.page_state import PageState
 from app.text import notice
-from app.watch import downloads, overview, verdicts
+from app.watch import downloads, images, overview, verdicts
 from app.watch.moment import Moment, titles
 from app.watch.views import VIEWS
 from app.workspace import refusable, workspace
@@ -84,7 +84,8 @@ def watch(runs: Sequence[Run], state: PageState) -> Feed:
             _transport(runs, state)
     bar = st.container(horizontal=True, vertical_alignment="center", key="views")
     with bar:
-        name = state.segments("View", "view", {name: view.title for name, view in VIEWS.items() if view.suits(runs)})
+        offered = {name: view.title for name, view in VIEWS.items() if view.suits(runs)}
+        name = state.segments("View", "view", offered | {"shape": images.shape_title(runs)})
     view = VIEWS[name]
     chosen = state.one_of("task", moments, "latest") if view.has_timeline else "latest"
     after_task = chosen - 1 if isinstance(chosen, int) else None

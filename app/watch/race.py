@@ -1,6 +1,6 @@
 """The race as a film: each run's curves, beside CCL at work. Home plays the recorded one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from app import pictures, sheet
 from app.charts import training
@@ -45,10 +45,16 @@ def _curves(moment: Moment, height: int) -> None:
     plot(training.curves(moment.run.manifest, moment.history, height), f"curves-{moment.key}", measurements.CURVES)
 
 
-def play(runs: Sequence[Run]) -> None:
+def draw_networks(runs: Sequence[Run], frame: int) -> None:
+    moment = Moment.at_frame(runs[0], frame)
+    headline(moment)
+    diagram.draw(moment)
+
+
+def play(runs: Sequence[Run], draw: Callable[[Sequence[Run], int], None] = draw) -> None:
     """Over and over, in the browser. Each frame is drawn once for all visitors."""
     last = last_frame(runs)
-    feed = feeds.shared(("race", *runs), feeds.Feed(lambda frame: draw(runs, frame), dict, float("inf"), last + 1))
+    feed = feeds.shared((draw, *runs), feeds.Feed(lambda frame: draw(runs, frame), dict, float("inf"), last + 1))
     player = {"cue": "race", "frame": FIRST_FRAME, "playing": True, "loop": True, "last": last}
     player |= {"seconds": SECONDS, "tick": TICK_SECONDS}
     screen.mount("recorded-race", {"feed": feed.token, "picture": feed.picture(FIRST_FRAME).content, "player": player})

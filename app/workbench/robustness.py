@@ -1,6 +1,7 @@
 """Several runs under the 19 corruptions."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from statistics import fmean
 
@@ -15,6 +16,7 @@ from app.text import counted, sentence, table
 from app.watch.images import corruption_sliders
 from app.workbench import subject
 from app.workspace import refusable, workspace
+from ccl.errors import UserError
 from ccl.hosting.limits import inference_seconds
 from ccl.inspection import robustness
 from ccl.inspection.snapshot import final_snapshot
@@ -28,9 +30,10 @@ SETS = {15: "The standard 15", 19: "All 19"}
 
 
 def accuracies(runs: Sequence[Run], labels: Sequence[str], state: PageState) -> None:
-    totals = {len(experiment_of(run).scenario.test) for run in runs}
-    sizes = {name: f"About {images} test images" for name, images in SIZES.items() if images and images < max(totals)}
-    sizes["all"] = f"All {max(totals):,} test images" if len(totals) == 1 else "All test images"
+    sizes = {name: f"About {images} test images" if images else "All test images" for name, images in SIZES.items()}
+    with suppress(UserError):  # without their images, runs still have their kept results
+        most = max(len(experiment_of(run).scenario.test) for run in runs)
+        sizes = {name: title for name, title in sizes.items() if (SIZES[name] or 0) < most}
     with st.container(horizontal=True):
         count = state.segments("Corruptions", "set", SETS)
         images = SIZES[state.segments("Images", "images", sizes, "all")]  # as `ccl robustness`

@@ -21,7 +21,7 @@ def open_page(page, name):
 def test_one_click_starts_a_race_that_can_be_watched_reloaded_and_stopped(serve, browse):
     page = browse(serve())
     press(page, "Race SGD against CCL")
-    expect(page.locator(".js-plotly-plot .trace").first).to_be_attached()
+    expect(page.locator(".st-key-view-overview .bars .point").first).to_be_attached()
     expect(page.locator(".runner").last).to_contain_text("left")
     press(page, "Pause")
     expect(page.locator(".runner").last).to_contain_text("paused")

@@ -61,7 +61,7 @@ def test_ewcs_failure_in_class_il_is_explained(visit, tiny):
 def test_every_view_of_a_run_keeps_its_names_as_text(visit, tiny, awkward_data, monkeypatch, page):
     run = ccl.train(tiny("ccl", dataset=str(awkward_data), tasks=2))
     if page == "robustness":
-        robustness.evaluate(run, 500, lambda done, total: None)
+        robustness.evaluate(run, None, lambda done, total: None)
     offered, segments = {}, PageState.segments
 
     def noting(state, label, key, titles, *rest, **keywords):
