@@ -109,7 +109,7 @@ def headline(moment: Moment, network: str = "", measure: Measure = "accuracy") -
         words = f"{run.config.network_title(network)}: {words}" + ("" if moment.settled else f" after task {last + 1}")
     if values and None in values:
         words += f" on {len(values) - list(values).count(None)} of {len(values)} tasks"
-    accuracy = mean(values or [])
+    accuracy = mean(value for value in values or () if value is not None)
     score = "" if accuracy is None else f"{accuracy:.1f}%" if exact else f"≈{accuracy:.0f}%"
     standing = run.read_status()
     state = moment.caption or _state(moment, standing.status)
