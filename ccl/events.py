@@ -34,7 +34,7 @@ class Position(TypedDict):
 
 
 class Environment(Position):
-    """Every sitting opens with "start". "environment" says what has changed since."""
+    """Every start or resumption opens with "start". "environment" says what has changed since."""
 
     event: Literal["start", "environment"]
     environment: dict[Name, Name | Count]

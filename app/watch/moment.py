@@ -111,8 +111,8 @@ def headline(moment: Moment, network: str = "", measure: Measure = "accuracy") -
         words += f" on {len(values) - list(values).count(None)} of {len(values)} tasks"
     accuracy = mean(value for value in values or () if value is not None)
     score = "" if accuracy is None else f"{accuracy:.1f}%" if exact else f"≈{accuracy:.0f}%"
-    standing = run.read_status()
-    state = moment.caption or _state(moment, standing.status)
+    run_status = run.read_status()
+    state = moment.caption or _state(moment, run_status.status)
     kind = "measure usual" if words == "mean accuracy" else "measure"  # only that one may give way in a narrow column
     named = f'<span class="{kind}">{escape(words)}</span>' if score else ""
     sheet.html(
@@ -122,8 +122,8 @@ def headline(moment: Moment, network: str = "", measure: Measure = "accuracy") -
         f'{named}<span class="score" title="Mean accuracy on the tasks so far">{score}</span>'
         f'<div class="bar"><div style="width:{100 * moment.history.step / run.manifest.steps:.1f}%"></div></div></div>'
     )
-    if standing.error:
-        notice(standing.error, "error")
+    if run_status.error:
+        notice(run_status.error, "error")
 
 
 def _state(moment: Moment, status: Status) -> str:

@@ -21,8 +21,8 @@ def show(run: RunId, plugins: Plugins = None, as_json: AsJson = False) -> None:
     from ccl.store.run import ACTIVE
 
     opened = store.open_run(run)
-    standing = opened.read_status()
-    if standing.status not in ACTIVE and (fault := damage.find(opened)):
+    run_status = opened.read_status()
+    if run_status.status not in ACTIVE and (fault := damage.find(opened)):
         notify(f"Warning: {fault} `ccl resume {opened.id}` repairs it.")
     print_run(opened, as_json, every_metric=True)
 

@@ -29,7 +29,7 @@ def logging(run: Run, folder: Path) -> Iterator[Callable[[Event], None]]:
     with SummaryWriter(expanded(folder) / run.id, flush_secs=5) as writer:
 
         def log(event: Event) -> None:
-            if event["event"] == "start":  # TensorBoard then drops the steps that this sitting takes again
+            if event["event"] == "start":  # TensorBoard then drops the steps that a resumed run takes again
                 restart = Record(session_log=SessionLog(status=SessionLog.START))
                 writer.file_writer.add_event(restart, event["step"] + 1 if event["step"] else 0)
             for tag, value in scalars(event).items():

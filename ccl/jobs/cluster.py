@@ -145,7 +145,7 @@ def _receive(run: Run, answer: Any) -> RunStatus:
     import ray
 
     try:
-        files, standing = ray.get(answer)
+        files, run_status = ray.get(answer)
     except ray.exceptions.WorkerCrashedError:
         raise WorkerDied from None
     except ray.exceptions.RayError as error:
@@ -154,7 +154,7 @@ def _receive(run: Run, answer: Any) -> RunStatus:
     _unpack(files, run.path)
     if run.checkpoints.running.name not in files:
         patiently(lambda: run.checkpoints.running.unlink(missing_ok=True))
-    return standing
+    return run_status
 
 
 def _fit(name: str, files: Files, dataset: Dataset, sources: list[Plugin], seconds: float) -> tuple[Files, RunStatus]:
@@ -173,11 +173,11 @@ def _fit(name: str, files: Files, dataset: Dataset, sources: list[Plugin], secon
                     control.stop()
 
         threading.Thread(target=stop_in_time, daemon=True).start()
-        standing = fit(run, control, dataset, sources)
+        run_status = fit(run, control, dataset, sources)
         control.stop()
         results = _pack([run.events_file, *reversed(run.checkpoints.newest_first())])  # a state never leads the events
         kept = {key: data for key, data in results.items() if files.get(key) != data or not key.startswith("task-")}
-        return kept, standing
+        return kept, run_status
 
 
 def _pack(paths: Iterable[Path]) -> Files:

@@ -15,8 +15,8 @@ from cachetools import TLRUCache, cached
 
 from ccl.methods import METHODS
 from ccl.methods.base import Learner, Method
+from ccl.methods.importance import flat_gradient
 from ccl.methods.parts.batch import Batch, Examples
-from ccl.methods.parts.importance import flat_gradient
 from ccl.methods.plugins import explaining_faults
 from ccl.methods.setup import ExtraWork
 from ccl.networks.feature_cache import FeatureCache

@@ -46,11 +46,11 @@ class Processes(Backend):
                 if (orders := control.hand_over()) != given or orders["single_steps"]:
                     _tell(worker, {"orders": orders})
                 given = orders
-        if (standing := answer.result()) is None:
+        if (run_status := answer.result()) is None:
             worker.communicate()
             raise WorkerDied
         self._idle.append(worker)
-        return standing
+        return run_status
 
     def close(self) -> None:
         while self._idle:
@@ -85,8 +85,8 @@ def _listen(worker: Worker, control: Control) -> RunStatus | None:
     """None means that the worker died."""
     assert worker.stdout
     for line in worker.stdout:
-        if "standing" in (news := json.loads(line)):
-            return RunStatus.model_validate(news["standing"])
+        if "run_status" in (news := json.loads(line)):
+            return RunStatus.model_validate(news["run_status"])
         control.progress = news["progress"]
     return None
 

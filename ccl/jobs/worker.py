@@ -52,8 +52,8 @@ def serve() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     for request, control in iter(requests.get, None):
-        standing = fit(Run(Path(request["run"])), control, plugins=[Plugin(**one) for one in request["plugins"]])
-        control.answer(standing=standing.model_dump())
+        run_status = fit(Run(Path(request["run"])), control, plugins=[Plugin(**one) for one in request["plugins"]])
+        control.answer(run_status=run_status.model_dump())
 
 
 if __name__ == "__main__":

@@ -15,9 +15,9 @@ from torch.nn import functional as F
 from ccl.data.dataset import Split
 from ccl.data.scenario import Kind
 from ccl.mechanisms import Report
+from ccl.methods import global_generators
 from ccl.methods.paper import Published
 from ccl.methods.params import Params, ReplayParams
-from ccl.methods.parts import global_generators
 from ccl.methods.parts.batch import Batch, Examples, SecondView
 from ccl.methods.parts.buffers import Buffer, Reservoir
 from ccl.methods.parts.optimisers import Optimizer

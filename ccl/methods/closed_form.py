@@ -9,9 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ccl.methods.base import MASKED, Losses, Method
-from ccl.methods.params import Params, Schedule
+from ccl.methods.params import Params, Rule, Schedule
 from ccl.methods.parts.batch import Batch, Examples
-from ccl.methods.parts.optimisers import Rule
 from ccl.methods.setup import Phase, Setup
 
 

@@ -4,11 +4,11 @@ from torch import Tensor
 
 from ccl.mechanisms import Report
 from ccl.methods.anchored import Anchored
+from ccl.methods.importance import fisher, fisher_work
 from ccl.methods.paper import Published
 from ccl.methods.params import Params, param, weight
 from ccl.methods.parts.anchor import Anchor
 from ccl.methods.parts.batch import Examples
-from ccl.methods.parts.importance import fisher, fisher_work
 from ccl.methods.parts.optimisers import flat, trainable
 from ccl.methods.setup import ExtraWork, Setup
 

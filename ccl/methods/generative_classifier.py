@@ -6,10 +6,9 @@ from torch import Tensor, nn
 from ccl.mechanisms import Report
 from ccl.methods.base import MASKED, Losses, Method
 from ccl.methods.paper import Published
-from ccl.methods.params import Params, param, recipe
+from ccl.methods.params import Params, Rule, param, recipe
 from ccl.methods.parts import reports
 from ccl.methods.parts.batch import Batch, Examples
-from ccl.methods.parts.optimisers import Rule
 from ccl.methods.setup import Setup
 from ccl.networks.autoencoder import VAE
 from ccl.randomness import stream

@@ -2,10 +2,10 @@ from torch import Tensor
 
 from ccl.mechanisms import Report
 from ccl.methods.imm_mean import IMMParams, MeanIMM
+from ccl.methods.importance import fisher, fisher_work
 from ccl.methods.params import Params, param
 from ccl.methods.parts import reports
 from ccl.methods.parts.batch import Examples
-from ccl.methods.parts.importance import fisher, fisher_work
 from ccl.methods.parts.optimisers import flat, trainable
 from ccl.methods.setup import ExtraWork, Setup
 

@@ -1,10 +1,10 @@
 from ccl.mechanisms import Report
 from ccl.methods.anchored import Anchored
+from ccl.methods.importance import flat_gradient, open_outputs, single_answers
 from ccl.methods.paper import Published
 from ccl.methods.params import Params, param, weight
 from ccl.methods.parts.anchor import Anchor
 from ccl.methods.parts.batch import Examples
-from ccl.methods.parts.importance import flat_gradient, open_outputs, single_answers
 from ccl.methods.parts.optimisers import flat, trainable
 from ccl.methods.setup import ExtraWork, Setup
 

@@ -1,10 +1,10 @@
 from torch import Tensor
 
 from ccl.methods.ewc import EWC, EWCParams
+from ccl.methods.importance import fisher
 from ccl.methods.paper import MNIST, Published
 from ccl.methods.params import Params, param
 from ccl.methods.parts.batch import Examples
-from ccl.methods.parts.importance import fisher
 from ccl.methods.parts.optimisers import flat, trainable
 from ccl.methods.setup import ExtraWork, Setup
 

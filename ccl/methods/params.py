@@ -7,8 +7,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ccl.methods.parts.optimisers import Rule
-
+Rule = Literal["sgd", "adam", "adamw"]
 Schedule = Literal["constant", "cosine", "steps"]
 Axes = Mapping[tuple[str, ...], float]
 

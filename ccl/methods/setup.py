@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 import torch
 
 from ccl.data.scenario import Kind
-from ccl.methods.parts import global_generators
+from ccl.methods import global_generators
 from ccl.networks.backbones import BACKBONES, ImageShape
 from ccl.networks.network import AnyModule, Architecture, Network, initialised
 from ccl.networks.transfer import Transfer

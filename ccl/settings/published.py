@@ -16,7 +16,7 @@ SETTINGS = {"domain": ["Domain-IL"], "gcil-uniform": ["Uniform"], "gcil-longtail
 
 
 @dataclass(frozen=True)
-class Figure:
+class PublishedResult:
     benchmark: str
     setting: str
     method: str
@@ -55,7 +55,7 @@ def stand_ins(config: RunConfig) -> list[str]:
     return presets.stand_ins(_case(source, config), config.buffer_size)
 
 
-def beside(config: RunConfig) -> list[Figure]:
+def beside(config: RunConfig) -> list[PublishedResult]:
     """The published accuracies for this run's benchmark and method, at the nearest buffer size."""
     if config.dataset not in ("cifar10", "cifar100", "dn4il") or config.scenario == "blurry":
         return []
@@ -94,7 +94,7 @@ def beside(config: RunConfig) -> list[Figure]:
     if stand_ins(protocol):
         differences.append("values that stand in for unpublished ones")
     return [
-        Figure(
+        PublishedResult(
             *(benchmark, setting, title, buffer, float(row["mean"]), float(row["std"])),
             source=f"{row['source']}, Table {row['table']}",
             differences=tuple(differences),

@@ -178,14 +178,14 @@ class Run:
         return heatmap_html(f"{self.id}: {self.status}", self.manifest.task_names, self.accuracy)
 
     def as_json(self) -> dict[str, Any]:
-        about, history, standing = self.manifest, self.history(), self.read_status()
+        about, history, run_status = self.manifest, self.history(), self.read_status()
         final = history.final["networks"][about.predictor] if history.final else None
         matrices = {name: history.matrix(name) for name in about.networks}
         return {
             "run": self.id,
             **({"parent": self.config.parent} if self.config.parent else {}),
-            "status": standing.status,
-            "error": standing.error,
+            "status": run_status.status,
+            "error": run_status.error,
             "created": about.created,
             "config": self.config.model_dump(mode="json"),
             "environment": history.environment,
@@ -226,18 +226,18 @@ class Run:
         return event_file.Outline(len(self.manifest.tasks), frozenset(self.manifest.networks))
 
     def read_status(self) -> RunStatus:
-        standing = self._stored_status()
-        if standing.status == "finished" and not self._has_every_result():
+        run_status = self._stored_status()
+        if run_status.status == "finished" and not self._has_every_result():
             damage = f"Its record {self.events_file.name} is cut short or damaged. `ccl resume {self.id}` repairs it."
             return RunStatus(status="interrupted", error=damage)
-        if standing.status not in ACTIVE:
-            return standing
+        if run_status.status not in ACTIVE:
+            return run_status
         try:
             with self.lock().acquire(timeout=0):
-                standing = self._stored_status()  # it may have ended since the first look
+                run_status = self._stored_status()  # it may have ended since the first look
         except Timeout:
-            return standing
-        return RunStatus(status="interrupted") if standing.status in ACTIVE else standing
+            return run_status
+        return RunStatus(status="interrupted") if run_status.status in ACTIVE else run_status
 
     def _has_every_result(self) -> bool:
         ends = self.manifest.task_ends
@@ -250,8 +250,8 @@ class Run:
         except (OSError, ValidationError):
             return RunStatus()
 
-    def write_status(self, standing: RunStatus) -> None:
-        write_whole(self.path / "status.json", standing.model_dump_json().encode())
+    def write_status(self, run_status: RunStatus) -> None:
+        write_whole(self.path / "status.json", run_status.model_dump_json().encode())
 
     def lock(self) -> BaseFileLock:
         """Held by whoever has the run queued or training. The system frees it when that process dies."""

@@ -13,9 +13,8 @@ from ccl.data.dataset import Indices
 from ccl.data.scenario import Scenario
 from ccl.errors import Diverged
 from ccl.events import Score
-from ccl.methods import METHODS
+from ccl.methods import METHODS, global_generators
 from ccl.methods.base import MASKED, Method
-from ccl.methods.parts import global_generators
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.setup import Setup
 from ccl.randomness import stream

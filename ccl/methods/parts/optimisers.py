@@ -1,12 +1,11 @@
 """Gradient descent whose state lies in the method's `state_dict`, and whose step can be captured."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
-Rule = Literal["sgd", "adam", "adamw"]
+from ccl.methods.params import Rule
 
 ADAM_BETAS, ADAM_EPSILON = (0.9, 0.999), 1e-8
 

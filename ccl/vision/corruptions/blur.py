@@ -5,14 +5,14 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from ccl.vision.corruptions.pixels import Batch, mean_zoom, smooth, streak, to_bytes, to_unit
+from ccl.vision.corruptions.pixels import Floats, mean_zoom, smooth, streak, to_bytes, to_unit
 
 
-def gaussian(images: Batch, _: Generator, sigma: float) -> Batch:
+def gaussian(images: Floats, _: Generator, sigma: float) -> Floats:
     return smooth(images, sigma)
 
 
-def defocus(images: Batch, _: Generator, radius: float, sigma: float) -> Batch:
+def defocus(images: Floats, _: Generator, radius: float, sigma: float) -> Floats:
     reach = int(radius) + 1  # room for the 3×3 smoothing
     y, x = np.mgrid[-reach : reach + 1, -reach : reach + 1]
     disk = x**2 + y**2 <= radius**2
@@ -20,7 +20,7 @@ def defocus(images: Batch, _: Generator, radius: float, sigma: float) -> Batch:
     return np.array([cv2.filter2D(image, -1, kernel) for image in images])
 
 
-def glass(images: Batch, rng: Generator, sigma: float, reach: int, passes: int) -> Batch:
+def glass(images: Floats, rng: Generator, sigma: float, reach: int, passes: int) -> Floats:
     pixels = to_bytes(smooth(images, sigma)).reshape(-1, 3)
     for _ in range(passes):
         offsets = rng.integers(-reach, reach, (2, *images.shape[:3]))
@@ -46,10 +46,10 @@ def scan_sources(offsets: NDArray[np.int64], border: int) -> NDArray[np.int64]:
     return source[link]
 
 
-def motion(images: Batch, rng: Generator, radius: int, sigma: float) -> Batch:
+def motion(images: Floats, rng: Generator, radius: int, sigma: float) -> Floats:
     return streak(images, rng.uniform(-45, 45, len(images)), radius, sigma)
 
 
-def zoom(images: Batch, _: Generator, last_factor: float) -> Batch:
+def zoom(images: Floats, _: Generator, last_factor: float) -> Floats:
     factors = [percent / 100 for percent in range(100, round(100 * last_factor) + 1)]
     return (images + len(factors) * mean_zoom(images, factors)) / (1 + len(factors))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ccl.vision.corruptions import blur, digital, noise, weather
-from ccl.vision.corruptions.pixels import Batch
+from ccl.vision.corruptions.pixels import Floats
 
 Constants = tuple[float | str, ...]
 
@@ -14,7 +14,7 @@ LARGEST_SMALL_SIDE = 48  # halfway between the two published sizes
 @dataclass(frozen=True)
 class Corruption:
     title: str
-    operation: Callable[..., Batch]  # (images, generator, *constants)
+    operation: Callable[..., Floats]  # (images, generator, *constants)
     small: Sequence[float | Constants]  # severities 1 to 5 at 32×32
     large: Sequence[float | Constants]  # severities 1 to 5 at 64×64
     standard: bool = True  # one of the standard 15, not of the four held out for validation

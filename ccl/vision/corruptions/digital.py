@@ -4,31 +4,31 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ccl.vision.corruptions.pixels import Batch, smooth, to_bytes, to_unit
+from ccl.vision.corruptions.pixels import Floats, smooth, to_bytes, to_unit
 
 SATURATION, VALUE = 1, 2  # channels of HSV
 
 
-def brightness(images: Batch, _: Generator, offset: float) -> Batch:
+def brightness(images: Floats, _: Generator, offset: float) -> Floats:
     return _adjust_hsv(images, VALUE, 1, offset)
 
 
-def saturate(images: Batch, _: Generator, gain: float, offset: float) -> Batch:
+def saturate(images: Floats, _: Generator, gain: float, offset: float) -> Floats:
     return _adjust_hsv(images, SATURATION, gain, offset)
 
 
-def _adjust_hsv(images: Batch, channel: int, gain: float, offset: float) -> Batch:
+def _adjust_hsv(images: Floats, channel: int, gain: float, offset: float) -> Floats:
     hsv = cv2.cvtColor(images.reshape(1, -1, 3), cv2.COLOR_RGB2HSV)
     hsv[..., channel] = np.clip(hsv[..., channel] * gain + offset, 0, 1)
     return np.asarray(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB), np.float32).reshape(images.shape)
 
 
-def contrast(images: Batch, _: Generator, gain: float) -> Batch:
+def contrast(images: Floats, _: Generator, gain: float) -> Floats:
     mean = images.mean(axis=(1, 2), keepdims=True, dtype=np.float64)  # float32 drifts on a photo
     return mean + gain * (images - mean)
 
 
-def elastic(images: Batch, rng: Generator, alpha: float, sigma: float, shift: float) -> Batch:
+def elastic(images: Floats, rng: Generator, alpha: float, sigma: float, shift: float) -> Floats:
     """A random affine warp, then a smooth random displacement. The constants are in image sides."""
     count, height, width, _ = images.shape
     side = min(height, width)
@@ -47,13 +47,13 @@ def elastic(images: Batch, rng: Generator, alpha: float, sigma: float, shift: fl
     return warped
 
 
-def jpeg(images: Batch, _: Generator, quality: int) -> Batch:
+def jpeg(images: Floats, _: Generator, quality: int) -> Floats:
     bgr = to_bytes(images)[..., ::-1]
     files = (cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1] for image in bgr)
     return to_unit(np.array([cv2.imdecode(file, cv2.IMREAD_COLOR) for file in files])[..., ::-1])
 
 
-def pixelate(images: Batch, _: Generator, scale: float) -> Batch:
+def pixelate(images: Floats, _: Generator, scale: float) -> Floats:
     """Every pixel takes the mean of the coarse cell that holds its centre."""
     for axis in (1, 2):
         size = images.shape[axis]

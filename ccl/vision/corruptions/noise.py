@@ -3,21 +3,21 @@
 import numpy as np
 from numpy.random import Generator
 
-from ccl.vision.corruptions.pixels import Batch
+from ccl.vision.corruptions.pixels import Floats
 
 
-def gaussian(images: Batch, rng: Generator, sigma: float) -> Batch:
+def gaussian(images: Floats, rng: Generator, sigma: float) -> Floats:
     return images + sigma * rng.standard_normal(images.shape, np.float32)
 
 
-def shot(images: Batch, rng: Generator, photons: float) -> Batch:
+def shot(images: Floats, rng: Generator, photons: float) -> Floats:
     return rng.poisson(images * photons).astype(np.float32) / photons
 
 
-def impulse(images: Batch, rng: Generator, fraction: float) -> Batch:
+def impulse(images: Floats, rng: Generator, fraction: float) -> Floats:
     draw = rng.random(images.shape, np.float32)
     return np.where(draw < fraction / 2, 0, np.where(draw >= 1 - fraction / 2, 1, images))
 
 
-def speckle(images: Batch, rng: Generator, sigma: float) -> Batch:
+def speckle(images: Floats, rng: Generator, sigma: float) -> Floats:
     return images + images * sigma * rng.standard_normal(images.shape, np.float32)

@@ -9,33 +9,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 # (N, H, W, C), nominally in [0, 1]. Corruptions receive float32 RGB and need not clip what they return.
-Batch = NDArray[np.floating[Any]]
+Floats = NDArray[np.floating[Any]]
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 BILINEAR_LOOKUP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP  # the matrix maps output to input
 
 
-def to_unit(images: NDArray[np.uint8]) -> Batch:
+def to_unit(images: NDArray[np.uint8]) -> Floats:
     return images.astype(np.float32, order="C") / 255
 
 
-def to_bytes(images: Batch) -> NDArray[np.uint8]:
+def to_bytes(images: Floats) -> NDArray[np.uint8]:
     """Clip and truncate. The margin keeps rounding error from darkening an untouched pixel by a level."""
     return (images * 255 + 1e-3).clip(0, 255).astype(np.uint8)
 
 
-def to_grey(images: Batch) -> Batch:
+def to_grey(images: Floats) -> Floats:
     return images[..., 0:1] * LUMA[0] + images[..., 1:2] * LUMA[1] + images[..., 2:3] * LUMA[2]
 
 
-def smooth(images: Batch, sigma: float, reach: float = 4, border: int = cv2.BORDER_REPLICATE) -> Batch:
+def smooth(images: Floats, sigma: float, reach: float = 4, border: int = cv2.BORDER_REPLICATE) -> Floats:
     """Gaussian blur, with the kernel cut off `reach` standard deviations from its centre."""
     taps = cv2.getGaussianKernel(2 * int(reach * sigma + 0.5) + 1, sigma)
     blurred = [cv2.sepFilter2D(image, -1, taps, taps, borderType=border) for image in images]
     return np.array(blurred, images.dtype).reshape(images.shape)
 
 
-def streak(images: Batch, degrees: NDArray[np.float64], radius: int, sigma: float) -> Batch:
+def streak(images: Floats, degrees: NDArray[np.float64], radius: int, sigma: float) -> Floats:
     """One-sided motion blur, each image along its own angle."""
     length = 2 * radius
     steps = np.arange(length + 1)
@@ -52,7 +52,7 @@ def streak(images: Batch, degrees: NDArray[np.float64], radius: int, sigma: floa
     return total
 
 
-def mean_zoom(images: Batch, factors: Sequence[float]) -> Batch:
+def mean_zoom(images: Floats, factors: Sequence[float]) -> Floats:
     """The mean of bilinear centre zooms by each of the factors."""
     _, height, width, _ = images.shape
     matrices = [_zoom_matrix(height, width, factor) for factor in factors]

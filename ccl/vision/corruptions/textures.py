@@ -7,14 +7,14 @@ import numpy as np
 from numpy.random import Generator
 
 from ccl.randomness import stream
-from ccl.vision.corruptions.pixels import Batch, smooth
+from ccl.vision.corruptions.pixels import Floats, smooth
 
 PANE_SIDE = 512
 FRONDS = 1400
 ICE_COLOUR = np.array([0.84, 0.93, 1.0])
 
 
-def plasma(rng: Generator, count: int, height: int, width: int, decay: float) -> Batch:
+def plasma(rng: Generator, count: int, height: int, width: int, decay: float) -> Floats:
     """(N, H, W, 1) crops of wrap-around diamond-square maps, each map scaled to [0, 1]."""
     levels = max(1, math.ceil(math.log2(min(height, width))))
     corners = np.zeros((count, math.ceil(height / 2**levels), math.ceil(width / 2**levels)))
@@ -33,7 +33,7 @@ def plasma(rng: Generator, count: int, height: int, width: int, decay: float) ->
 
 
 @cache
-def frosted_pane() -> Batch:
+def frosted_pane() -> Floats:
     """One fixed, tileable (H, W, 3) texture: feathery crystals over a grainy, uneven haze."""
     rng = stream(0, "frosted pane")
     haze = plasma(rng, 1, PANE_SIDE, PANE_SIDE, decay=1.25)
@@ -44,7 +44,7 @@ def frosted_pane() -> Batch:
     return pane
 
 
-def _frond_density(rng: Generator) -> Batch:
+def _frond_density(rng: Generator) -> Floats:
     """Straight stems with tapering barbs at 60°, as ice grows. Points are complex numbers x + iy."""
     along = np.linspace(0, 1, 40)
     joints = np.linspace(0.1, 0.9, 6)[:, None]

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from ccl.vision.corruptions.pixels import Batch, mean_zoom, smooth, streak, to_bytes, to_grey, to_unit
+from ccl.vision.corruptions.pixels import Floats, mean_zoom, smooth, streak, to_bytes, to_grey, to_unit
 from ccl.vision.corruptions.textures import PANE_SIDE, frosted_pane, plasma
 
 WATER_COLOUR = np.array([175, 238, 238], np.float32) / 255
@@ -13,13 +13,13 @@ MUD_COLOUR = np.array([63, 42, 20], np.float32) / 255
 EMBOSS = np.array([[-2, -1, 0], [-1, 1, 1], [0, 1, 2]], np.float32)
 
 
-def fog(images: Batch, rng: Generator, density: float, decay: float) -> Batch:
+def fog(images: Floats, rng: Generator, density: float, decay: float) -> Floats:
     count, height, width, _ = images.shape
     peak = images.max(axis=(1, 2, 3), keepdims=True)
     return (images + density * plasma(rng, count, height, width, decay)) * peak / (peak + density)
 
 
-def frost(images: Batch, rng: Generator, image_weight: float, frost_weight: float) -> Batch:
+def frost(images: Floats, rng: Generator, image_weight: float, frost_weight: float) -> Floats:
     count, height, width, _ = images.shape
     top, left = rng.integers(PANE_SIDE, size=(2, count, 1, 1))
     rows, columns = np.ogrid[:height, :width]
@@ -28,7 +28,7 @@ def frost(images: Batch, rng: Generator, image_weight: float, frost_weight: floa
 
 
 def snow(
-    images: Batch,
+    images: Floats,
     rng: Generator,
     mean: float,
     spread: float,
@@ -37,7 +37,7 @@ def snow(
     radius: int,
     sigma: float,
     image_weight: float,
-) -> Batch:
+) -> Floats:
     field = mean_zoom(_normal_field(images, rng, mean, spread), [zoom])
     flakes = np.where(field < threshold, 0, field).clip(0, 1)
     falling = streak(flakes, rng.uniform(-135, -45, len(images)), radius, sigma)
@@ -46,7 +46,7 @@ def snow(
 
 
 def spatter(
-    images: Batch,
+    images: Floats,
     rng: Generator,
     mean: float,
     spread: float,
@@ -54,7 +54,7 @@ def spatter(
     threshold: float,
     strength: float,
     liquid: str,
-) -> Batch:
+) -> Floats:
     field = smooth(_normal_field(images, rng, mean, spread), sigma)
     drops = np.where(field < threshold, 0, field)
     if liquid == "mud":
@@ -66,7 +66,7 @@ def spatter(
     return images + strength * sheen / np.where(peak > 0, peak, 1) * WATER_COLOUR  # some stay dry
 
 
-def _normal_field(images: Batch, rng: Generator, mean: float, spread: float) -> Batch:
+def _normal_field(images: Floats, rng: Generator, mean: float, spread: float) -> Floats:
     return mean + spread * rng.standard_normal((*images.shape[:3], 1), np.float32)
 
 
