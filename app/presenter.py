@@ -17,7 +17,6 @@ STYLE = """<style>
   [data-testid="stColumn"]:has(.st-key-controls) { margin-top: -3.1rem; --plot-pixel: calc(1rem / 20); }
   .st-key-below-stage { position: fixed; left: 1.2rem; bottom: 0.4rem; width: auto; }
   :has(> .st-key-below-stage) { position: absolute; }
-  .pixels.tiny { width: 1.3rem; }
 }
 </style>"""
 

@@ -14,9 +14,8 @@ from ccl.teaching.steps import Outcome, Variant
 
 
 def outcome(variant: Variant, seed: int, photographs: str | None) -> Outcome:
-    """Of a grid, only the runs that the answer reads are trained."""
-    block = variant.block
-    read = [label for label in variant.runs if variant.ranking or f"'{label}'" in f"{block.answer}{block.evidence}"]
+    """Only the runs that the answer reads are trained."""
+    read = [label for label in variant.runs if label in variant.judged or f"'{label}'" in variant.block.evidence]
     runs = {label: recordings.train(variant.runs[label], seed, photographs) for label in read}
     return variant.outcome(runs, variant.simulate(seed))
 

@@ -9,8 +9,8 @@ from app.charts.plot import Figure
 from app.charts.training import short
 from ccl.methods.base import Family, Method
 
-HEIGHT = 410
-LETTER, LINE = 0.011, 0.05  # the room that a label takes, as shares of the figure's width and height
+HEIGHT = 380
+LETTER, LINE = 0.012, 0.055  # the room that a label takes, as shares of the figure's width and height
 SYMBOLS = ("square", "circle", "diamond", "triangle-up", "cross")
 COLOURS = ("#888888", "#0072B2", "#D55E00", "#009E73", "#CC79A7")
 TICKS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
@@ -50,8 +50,21 @@ def against(points: Sequence[Point], cost: str) -> Figure:
         taken.append((u - half, u + half, v))
         labels.append(
             {"text": short(point.method.title, 30), "x": math.log10(point.cost), "y": point.accuracy}
-            | {"axref": "x", "ayref": "y", "ax": left + u * width, "ay": low + v * height, "font": {"size": 13}}
-            | {"arrowhead": 0, "arrowwidth": 1, "arrowcolor": "#8888", "standoff": 4, "borderpad": 0}
+            | {
+                "axref": "x",
+                "ayref": "y",
+                "ax": left + (u - math.copysign(half, u - x)) * width,
+                "ay": low + v * height,
+                "font": {"size": 13},
+            }
+            | {
+                "xanchor": "left" if u > x else "right",
+                "arrowhead": 0,
+                "arrowwidth": 1,
+                "arrowcolor": "#8888",
+                "standoff": 4,
+                "borderpad": 0,
+            }
         )
 
     traces = []

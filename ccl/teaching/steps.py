@@ -213,11 +213,18 @@ class Variant:
                 raise unknown("run", label, self.runs)
 
     @property
+    def judged(self) -> dict[str, RecordingSpec]:
+        """The runs that the answer turns on. The others stand beside them."""
+        if isinstance(rules := self.block.answer, dict):
+            quoted = re.findall(r"""(['"])(.*?)\1""", " ".join(rules.values()))
+            return {label: self.runs[label] for _, label in quoted if label in self.runs}
+        return {label: self.runs[label] for label in self.choices} if self.ranking else self.runs
+
+    @property
     def is_asked(self) -> bool:
         """Whether this is the experiment that the step opens on and asks about, in whatever view."""
-        opening = self.step.opening
-        asked = ("question", "answer", "simulation")
-        return self.runs == opening.runs and all(getattr(self.block, k) == getattr(opening.block, k) for k in asked)
+        opening, keys = self.step.opening, ("question", "answer", "simulation")
+        return self.judged == opening.judged and all(getattr(self.block, k) == getattr(opening.block, k) for k in keys)
 
     def simulate(self, seed: int = 0) -> Simulation | None:
         if not (settings := dict(self.block.simulation)):

@@ -88,7 +88,8 @@ def browse(browser_flags):
         def open_page(url, phone=False, script=""):
             page = browser.new_context(**PHONE if phone else PROJECTOR).new_page()
             page.set_default_timeout(PATIENCE * 1000)
-            page.route(lambda asked: not asked.startswith("http://127.0.0.1:"), refuse)
+            own = url.rpartition("/")[0] + "/" if url.startswith("file:") else "http://127.0.0.1:"
+            page.route(lambda asked: not asked.startswith(own), refuse)
             page.on("pageerror", problems.append)
             if script:
                 page.add_init_script(script)

@@ -111,3 +111,20 @@ def test_the_url_names_an_unknown_key_and_drops_a_stale_one(open_late):
     expect(page.get_by_text("has left it out: blurr=7")).to_be_visible()
     pick(page, "Layers")
     expect(page).to_have_url(re.compile(r"shape\?view=layers$"))
+
+
+def test_the_fullest_steps_read_on_a_projector(shared_server, browse):
+    course = f"{shared_server.address}/course?present=true&lesson="
+    page = browse(f"{course}comparison&guess=2")
+    expect(page.locator("table.scores td:last-child")).to_have_count(30)
+    expect(page.locator("table.scores tr").last).to_be_in_viewport(ratio=1)
+    page.get_by_text("By memory").click()
+    expect(page.locator(".annotation-text", has_text=re.compile("^(ER|CCL)$"))).to_have_count(2)
+    page.goto(f"{course}judging&step=4")
+    expect(page.get_by_text("It keeps old knowledge")).to_be_in_viewport()
+    page.goto(f"{course}replay&step=2&guess=2&at=10")
+    expect(page.locator("table.dreams tr")).to_have_count(2)
+    place = page.locator(".player button").bounding_box()
+    page.get_by_role("slider", name="Time").press("End")
+    expect(page.locator("table.dreams tr")).to_have_count(6)
+    assert page.locator(".player button").bounding_box() == place
