@@ -20,7 +20,7 @@ from ccl.data.scenario import TITLES
 from ccl.errors import UserError
 from ccl.teaching import exhibits, readings
 
-TWO_ROWS_HEIGHT = 175  # of a figure, where the runs stand in more than one row
+TWO_ROWS_HEIGHT = 160  # of a figure, where the runs stand in more than one row
 COSTS = {"memory": "Memory", "flops": "Compute"}
 
 
@@ -39,7 +39,7 @@ def _in_columns(
 
     def fitted(frame: Frame) -> None:
         parts = sheet.record(lambda: draw(frame.moments))
-        most = TWO_ROWS_HEIGHT if len(frame.moments) > 3 else height
+        most = TWO_ROWS_HEIGHT if len(frame.moments) > 3 else height if len(frame.moments) > 1 else None
         for figure in _figures(parts) if most else ():
             figure["layout"]["height"] = min(figure["layout"]["height"], most)
         for part in parts:
@@ -50,8 +50,22 @@ def _in_columns(
     return View(fitted, needs=needs)
 
 
-def _curves(moment: Moment) -> None:
-    plot(training.curves(moment.run.manifest, moment.history), f"curves-{moment.key}", measurements.CURVES)
+def _curves(moment: Moment, height: int = training.HEIGHT) -> None:
+    plot(training.curves(moment.run.manifest, moment.history, height), f"curves-{moment.key}", measurements.CURVES)
+
+
+def _all_curves(moments: Sequence[Moment]) -> None:
+    sentence(measurements.CURVES)
+    for moment in side_by_side(moments):
+        _curves(moment, TWO_ROWS_HEIGHT if len(moments) > 3 else training.HEIGHT)
+
+
+def _recency(moments: Sequence[Moment]) -> None:
+    """Three runs leave little width for the share under each bar."""
+    for part in sheet.record(lambda: measurements.recency(moments)):
+        for figure in _figures([part]) if len(moments) > 2 else ():
+            figure["layout"]["xaxis"]["tickfont"] = {"size": 12}
+        sheet.add(part)
 
 
 def _mechanisms(moments: Sequence[Moment]) -> None:
@@ -73,7 +87,7 @@ def _mechanisms(moments: Sequence[Moment]) -> None:
 def _buffers(moments: Sequence[Moment]) -> None:
     sentence("The accuracy on each task and, below it, the buffer after the last task that has ended.")
     for moment in side_by_side(moments):
-        _curves(moment)
+        _curves(moment, training.SMALL)
         if moment.history.results and (exhibit := exhibits.after(moment.run, max(moment.history.results))):
             rows = []
             for task, count in enumerate(exhibit["counts"].tolist()):
@@ -139,7 +153,7 @@ def _scatter(frame: Frame) -> None:
     frame.say_origin()
     name, unit = COSTS.get(figure, readings.TITLES[figure]).lower(), training.short(frame.moments[0].title)
     title = f"{name}, as a multiple of {unit}'s"
-    sentence(words := "The best is at the top left.")
+    sheet.caption(words := "The best is at the top left.")
     plot(comparison.against(points, title), "scatter", words)
 
 
@@ -158,12 +172,12 @@ def _growth(frame: Frame) -> None:
 
 
 VIEWS = {
-    "curves": _in_columns(measurements.curves),
+    "curves": _in_columns(_all_curves),
     "heatmap": _in_columns(measurements.heatmaps),
-    "recency": _in_columns(measurements.recency),
+    "recency": _in_columns(_recency),
     "losses": _in_columns(measurements.losses),
-    "mechanism": _in_columns(_mechanisms, height=250),
-    "buffer": _in_columns(_buffers, height=210, needs=stored.BUFFER),
+    "mechanism": _in_columns(_mechanisms, height=235),
+    "buffer": _in_columns(_buffers, needs=stored.BUFFER),
     "bars": View(_bars, timeline=False, figures=3),
     "table": View(_table, timeline=False, figures=2),
     "scatter": View(_scatter, timeline=False, figures=1),

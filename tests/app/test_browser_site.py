@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from app.course import folder, stored
+from app.page_state import PAGE_ON_SHOW
 from app.site import Site
 from app.watch import race
 from tests.teaching.test_lessons import LESSON, TITLES, written
@@ -39,12 +40,14 @@ def opened(page, link):
 
 
 def test_every_step_shows_the_apps_figures_and_answer(site, browse, visit):
-    page = browse((site / "index.html").as_uri())
+    page, app = browse((site / "index.html").as_uri() + "#view=shape"), visit("course")
     for step in folder.steps():
         link = {"lesson": step.lesson, "step": str(step.number)} | ({"guess": "0"} if step.opening.question else {})
         others = {key: list(picker.titles)[-1] for key, picker in step.opening.pickers.items()}
         link |= others if step.number == 1 else {}
-        app = visit("course", **link)
+        del app.session_state[PAGE_ON_SHOW]  # so that the link is read
+        app.query_params = dict(link)
+        app.run()
         assert opened(page, urlencode(link)) == in_app(app), link
         for answer in page.locator("#answer > .part").all():
             assert json.loads(answer.evaluate("(part) => part.painted"))["html"] in [
@@ -54,9 +57,9 @@ def test_every_step_shows_the_apps_figures_and_answer(site, browse, visit):
 
 
 def test_the_race_plays_and_answers_from_what_is_stored_within_the_size_limits(site, browse):
-    page, asked = browse((site / "index.html").as_uri(), phone=True), set()
+    page, asked = browse(written(site, "", "blank.html").joinpath("blank.html").as_uri(), phone=True), set()
     page.on("request", lambda request: asked.add(unquote(urlsplit(request.url).path).rpartition("/")[2]))
-    page.reload()
+    page.goto((site / "index.html").as_uri())
     expect(page.locator(".player button")).to_have_text("Pause")
     expect(page.locator(".plot .main-svg").first).to_be_visible()
     expect(page.get_by_text("Recorded with CCL Lab")).to_be_visible()

@@ -1,6 +1,8 @@
 import codecs
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from app.course.authoring import Check
@@ -97,6 +99,14 @@ def test_a_mistake_is_named_with_its_line_and_spoils_only_its_step(tmp_path, rig
     [mistake] = check.mistakes
     assert mistake.startswith(f"memory.md, line {line}: ") and words in mistake
     assert [step.title for step in check.steps] == TITLES
+
+
+@given(
+    st.text(st.characters(categories=["L", "N", "So"]), min_size=1, max_size=300), st.sampled_from(["utf-8", "utf-16"])
+)
+def test_any_letters_survive_being_saved(tmp_path_factory, words, encoding):
+    [step] = lessons.read(written(tmp_path_factory.mktemp("course"), f"## {words}".encode(encoding)))
+    assert step.title == words
 
 
 def test_lessons_go_by_their_names_and_other_files_are_passed_over(tmp_path):
