@@ -23,6 +23,7 @@ BATCH, ROUNDS, NEIGHBOURS = 1024, 4, 100
 # The distance of two images is 1 minus their correlation. Copies lie within NEAR. But drawings of one class are all
 # alike, so a copy must also be NEARER times nearer than the rival, the image that is RIVAL places further away.
 NEAR, NEARER, RIVAL = 0.1, 4, 7
+TURNED_NEAR = 0.02
 LEAST_DISTANCE = 0.001  # rounding and resizing change an image this much, so smaller distances tell nothing apart
 # A neighbour is kept as one number, with its distance above its row, so that sorting orders by distance.
 ROW_BITS, DISTANCE_STEPS, NOBODY = 32, 100_000, 2**62
@@ -103,22 +104,25 @@ def find_copies(images: Images, labels: Indices, sizes: Indices | None = None) -
     rows = np.unique(original)
     small, labels = _thumbnails(images, rows, sizes), labels[rows]
     near, similarity = _near_pairs(small, labels, ROUNDS)
-    turned, alike = _near_pairs(_upright(small), labels, 1)
-    is_kept = labels[turned[0]] == labels[turned[1]]  # a 6 that is turned is a 9, and no copy
+    upright, turns = _upright(small)
+    turned, alike = _near_pairs(upright, labels, 1)
+    # One round meets few rivals, so it is trusted only with very close pairs. A turned 6 is a 9, and no copy.
+    is_kept = (alike > 1 - TURNED_NEAR) & (np.diff(turns[turned], axis=0)[0] != 0)
+    is_kept &= labels[turned[0]] == labels[turned[1]]
     pairs, first = np.unique(np.hstack([near, turned[:, is_kept]]), axis=1, return_index=True)
     return Copies(original, rows[pairs], np.concatenate([similarity, alike[is_kept]])[first])
 
 
-def _upright(small: Images) -> Images:
-    """Each turned so that its brightest side is down. Turned copies then differ by a mirror at most."""
+def _upright(small: Images) -> tuple[Images, Indices]:
+    """Each turned so that its brightest side is down, and how. Turned copies then differ by a mirror at most."""
     height, width = small.shape[1:]
     down, across = (small.mean(axis) @ np.linspace(-1, 1, side) for axis, side in ((2, height), (1, width)))
-    upright = small.copy()
-    if height == width:
-        sideways = np.abs(across) > np.abs(down)
+    upright, sideways = small.copy(), (np.abs(across) > np.abs(down)) & (height == width)
+    turns = 2 * sideways + (down < 0)  # a mirror leaves these as they are, and any other turn does not
+    if sideways.any():
         upright[sideways], down[sideways] = small[sideways].swapaxes(1, 2), across[sideways]
     upright[down < 0] = upright[down < 0, ::-1]
-    return upright
+    return upright, turns
 
 
 def _near_pairs(small: Images, labels: Indices, rounds: int) -> tuple[Indices, Vectors]:

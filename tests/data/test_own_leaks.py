@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image, ImageDraw
 
-from ccl.data import groups, subsets
+from ccl.data import catalog, groups, subsets
 from ccl.data.own import report, tables
 from ccl.data.own.reading import Notes
 from ccl.errors import UserError
@@ -111,6 +111,14 @@ def test_a_group_column_is_known_in_its_usual_spellings():
     naming = ["subject", "id_patient", "anon_patient_id", "source_video", "Lesion identifier", "StudyInstanceUID"]
     describing = ["has_lesion", "lesion_type", "patient_age", "num_videos", "group", "age_group_id", "path", "id"]
     assert set(tables.group_columns([*naming, *describing], "auto", Notes())) == set(naming)
+
+
+def test_upright_clothes_are_not_taken_for_turned_copies(monkeypatch):
+    train = catalog.load("fashion").train
+    images, labels = np.asarray(train.images[::5]), train.labels[::5]
+    found = groups.find_copies(images, labels).near
+    monkeypatch.setattr(groups, "TURNED_NEAR", 0)
+    assert np.array_equal(found, groups.find_copies(images, labels).near)
 
 
 def test_a_turned_picture_in_another_class_is_no_copy():
