@@ -122,7 +122,9 @@ class _Slide:
             for child in node:
                 y = self.node(child, x, y, width)
             return y
-        return self.paragraph(_words(node), x, y, width, weight="bold" if node.tag == "button" else "normal") + 4
+        if node.tag == "button":  # a heading of the overview
+            return self.paragraph(": ".join(map(_words, node)), x, y, width, 14, weight="bold") + 4
+        return self.paragraph(_words(node), x, y, width) + 4
 
     def text(self, words: str, x: float, y: float, size: float = TYPE, **look: Any) -> None:
         self.page.text(x, y, printable(words), fontsize=size, **{"va": "center"} | look)

@@ -3,6 +3,8 @@
 import math
 from html import escape
 
+import numpy as np
+
 from app import sheet
 from app.watch import images
 from app.watch.moment import Moment
@@ -20,7 +22,7 @@ WIDTH, HEIGHT, BOX_WIDTH, BOX_HEIGHT = 720, 370, 196, 100
 BLUE, ORANGE, PURPLE, GREY = "#2B8FD0", "#D55E00", "#9A6FD0", "#888888"
 THINNEST, THICKEST = 1.5, 16
 ABSENT = 0.22  # the opacity of a part that an ablation leaves out
-LEGEND = "Purple arrows teach, and are as thick as their loss."
+LEGEND = "A purple arrow is as thick as its loss."
 LEFT, MIDDLE, RIGHT = 2, 222, 522
 
 
@@ -116,11 +118,15 @@ def _sharing(moment: Moment, y: float) -> list[str]:
         "shape ← semantic": (taught and has("shape"), (RIGHT, y + 84), (edge, 300), (478, 262 if level else 300)),
     }
     now = moment.history.losses[-1]["losses"] if moment.history.losses else {}
-    largest = max((event["losses"].get(name, 0) for event in moment.run.history().losses for name in arrows), default=0)
+    # The few spikes at the start of a task would make all other arrows thin, so they are cut off.
+    terms = [
+        event["losses"][name] for event in moment.run.history().losses for name in arrows if name in event["losses"]
+    ]
+    largest = float(np.quantile(terms or [0], 0.95)) or 1
     parts = []
     for name, (present, start, end, place) in arrows.items():
         loss = now.get(name)
-        width = THINNEST + (THICKEST - THINNEST) * (loss or 0) / (largest or 1)
+        width = THINNEST + (THICKEST - THINNEST) * min((loss or 0) / largest, 1)
         figure = "" if loss is None else _text(*place, f"{loss:.3f}" if loss < 1 else f"{loss:.3g}", 17, colour=PURPLE)
         parts.append(_part(name, present, _arrow(start, end, width, PURPLE if present else GREY), figure))
     return parts

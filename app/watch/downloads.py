@@ -1,9 +1,11 @@
 """The view on show, and the race, as files for slides. A file is made only when its button is pressed."""
 
+import threading
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import partial
 
 import streamlit as st
+from cachetools import LRUCache, cached
 
 from app import exports, sheet
 from app.charts import slides
@@ -12,7 +14,7 @@ from ccl.export.drawing import FORMATS, Format
 from ccl.store.run import Run
 from ccl.training.evaluation import spread_rows
 
-MOST_FRAMES = 40
+MOST_FRAMES = 26  # each takes a third of a second to draw
 
 
 def offer(name: str, runs: Sequence[Run], parts: Callable[[], list[sheet.Part]], with_images: bool) -> None:
@@ -29,7 +31,7 @@ def offer(name: str, runs: Sequence[Run], parts: Callable[[], list[sheet.Part]],
                 exports.download("The race as a GIF", "race.gif", partial(film, tuple(runs), with_images))
 
 
-@lru_cache(maxsize=4)
+@cached(LRUCache(4), condition=threading.Condition())  # a class that asks together gets one drawing
 def film(runs: tuple[Run, ...], with_images: bool) -> bytes:
     last = race.last_frame(runs)
     frames = [*spread_rows(last, MOST_FRAMES - 1).tolist(), last]

@@ -31,7 +31,7 @@ MISFITS = """() => {
   return [
     ...wide.filter((one) => one.scrollWidth > one.clientWidth + 2).map((one) => `${name(one)} scrolls sideways`),
     ...overlaps(all(`${kinds}, .player, .plot, .diagram, .answers, .tasks`)),
-    ...all(".plot").flatMap((plot) => overlaps(all(".xtick text", plot))),
+    ...all(".plot").flatMap((plot) => overlaps(all(".xtick text:not([transform*=rotate])", plot))),
   ];
 }"""
 

@@ -43,9 +43,11 @@ def test_the_diagram_shows_the_runs_own_losses_and_accuracies(tiny):
         moment = Moment.of(run, task)
         parts, losses = parts_of(moment), moment.history.losses[-1]["losses"]
         sharing = [name for name in losses if "←" in name]
-        largest = max(event["losses"].get(name, 0) for event in history.losses for name in sharing)
+        largest = np.quantile(
+            [v for event in history.losses for name, v in event["losses"].items() if "←" in name], 0.95
+        )
         widths = [float(parts[name].find("line").get("stroke-width")) for name in sharing]
-        assert widths == pytest.approx([1.5 + 14.5 * losses[name] / largest for name in sharing], abs=0.06)
+        assert widths == pytest.approx([1.5 + 14.5 * min(losses[name] / largest, 1) for name in sharing], abs=0.06)
         for network, scores in history.results[task]["networks"].items():
             assert f"accuracy {np.mean(scores['accuracy']):.0f}%" in list(parts[network].itertext())
         assert len(sharing) == 4 and len(parts["buffer"].findall("image")) == insides.STORED_SHOWN
