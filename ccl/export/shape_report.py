@@ -39,7 +39,7 @@ def bias_table(results: Sequence[ShapeBias]) -> Table:
             str(len(result.classes)),
             *(f"{count:,}" for count in result.counts),
             _number(result.counts.shape_bias),
-            " to ".join(map(_number, result.counts.interval or [None])),
+            " to ".join(map(_number, result.counts.interval or ())) or "n/a",
             *(_number(percent(*drawn)) for drawn in (result.edges, result.silhouettes)),
         ]
         for result in beside_people(results)
@@ -125,7 +125,9 @@ def reliance_table(lines: Mapping[str, Sequence[Reliance]]) -> Table:
 
 
 def reliance_csv(results: Mapping[Run, Sequence[Reliance]]) -> str:
-    rows = [{"run": run.id, "network": one.network, **one.as_json()} for run, found in results.items() for one in found]
+    rows: list[dict[str, Any]] = [
+        {"run": run.id, "network": one.network, **one.as_json()} for run, found in results.items() for one in found
+    ]
     return Table(list(rows[0]), [list(row.values()) for row in rows]).csv()
 
 

@@ -58,7 +58,7 @@ def of_timm(name: str, weights: Path | None = None, classes: Path | None = None,
     """`name` is timm:NAME. Without `weights`, the hub's must be on this machine."""
     import timm
 
-    architecture, file = pretrained(name).model, Weights(name, weights and str(weights)).file()
+    architecture, file = pretrained(name).model, Weights(name, str(weights) if weights else None).file()
     usual = timm.models.get_pretrained_cfg(architecture)
     assert usual and file
     state = _state(file)

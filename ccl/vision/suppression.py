@@ -1,5 +1,7 @@
 """Removing one cue from images: shape, texture or colour (after Burgert et al., 2025)."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -8,8 +10,7 @@ from ccl.vision.shape import LUMA, Images
 
 CUES = ("shape", "texture", "colour")
 GRID = 6  # patches along a side
-# The authors' bilateral filter: a radius of 6 pixels in 224. Below 2 pixels, it would leave the finest stripes.
-RADIUS, LEAST_RADIUS, SIGMA_COLOUR = 6 / 224, 2, 170
+RADIUS, AT_SIDE, SIGMA_COLOUR, SIGMA_SPACE = 6, 224, 170, 75  # the authors' bilateral filter
 
 
 def without(cue: str, images: Images, seed: int = 0) -> Images:
@@ -40,8 +41,10 @@ def _shuffled(image: Images, rng: np.random.Generator) -> Images:
 
 def _smoothed(image: Images) -> Images:
     """A bilateral filter alone takes strong stripes for edges and keeps them, so the finest detail is blurred first."""
-    radius = max(round(RADIUS * max(image.shape[:2])), LEAST_RADIUS)
+    # In proportion, a small image's radius would be below a pixel, so it shrinks only with the root of the side.
+    scale = max(image.shape[:2]) / AT_SIDE
+    radius = math.ceil(RADIUS * max(scale, math.sqrt(scale)))
     softened = cv2.GaussianBlur(image, (0, 0), radius / 3)
     # OpenCV adds up the channels' differences, so a grey image needs a third of the tolerance.
-    smooth = cv2.bilateralFilter(softened, 2 * radius + 1, SIGMA_COLOUR * image.shape[2] / 3, 12.5 * radius)
+    smooth = cv2.bilateralFilter(softened, 2 * radius + 1, SIGMA_COLOUR * image.shape[2] / 3, SIGMA_SPACE)
     return np.asarray(smooth, np.uint8).reshape(image.shape)

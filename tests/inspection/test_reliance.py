@@ -33,6 +33,12 @@ def test_it_names_the_only_cue_that_tells_the_class(cue, tmp_path, command):
     assert row[f"without_{cue}"] < 80 < min(row[f"without_{other}"] for other in CUES if other != cue)
 
 
+@pytest.mark.parametrize(("side", "period"), [(32, 2), (32, 4), (64, 8), (224, 12)])
+def test_strong_stripes_go_with_the_texture(side, period):
+    stripes = np.broadcast_to((np.arange(side) * 2 // period % 2 * 255).astype(np.uint8)[:, None], (1, side, side, 3))
+    assert without("texture", stripes.copy()).std() < 0.5 * stripes.std()
+
+
 @given(st.integers(1, 40), st.integers(1, 40), st.sampled_from([1, 3]))
 def test_each_removal_keeps_what_it_should(height, width, channels):
     images = np.random.default_rng(0).integers(256, size=(2, height, width, channels), dtype=np.uint8)
