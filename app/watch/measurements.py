@@ -53,7 +53,7 @@ def heatmap_switches(runs: Sequence[Run], state: PageState) -> tuple[str, Measur
 def heatmaps(moments: Sequence[Moment], network: str = "", measure: Measure = "accuracy") -> None:
     sentence(HEATMAP)
     for moment in side_by_side(moments, network, measure):
-        heatmap(moment, network, measure)
+        heatmap(moment, network, measure, 262)  # lower, since the switches stand above it
 
 
 def heatmap(moment: Moment, network: str = "", measure: Measure = "accuracy", height: int = 290) -> None:
