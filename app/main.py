@@ -19,6 +19,7 @@ from app.room import door  # noqa: E402
 from app.room.routes import PHONE_ROUTES  # noqa: E402
 from app.teach.routes import TEACH_ROUTES  # noqa: E402
 from ccl.errors import UserError  # noqa: E402
+from ccl.hosting import contests, rooms  # noqa: E402
 from ccl.hosting.workspace import Workspace  # noqa: E402
 
 
@@ -28,6 +29,8 @@ async def serving(_: object) -> AsyncIterator[None]:
     if isinstance(server, Workspace) and (room := server.room()) and room.record.door:
         with suppress(UserError, OSError):  # the Room page then asks for a network
             door.open_for(room, room.record.door[0])
+    for room in rooms.every():
+        contests.advance(workspace.workspace_of(room.record.owner), room)
     gc.freeze()  # or each full collection walks all of PyTorch, and every page and picture waits for it
     yield
     door.shut()

@@ -16,7 +16,7 @@ from ccl.errors import UserError
 Document = dict[str, Any]
 Shape = tuple[int, ...]
 
-RUN_FORMAT = 3
+RUN_FORMAT, ROOM_FORMAT = 3, 2
 RETIRED = 0  # the revision of a run that was trained under a rule that is gone. No method has it
 _SAFETENSORS_DTYPES = {
     **{"torch.float32": "F32", "torch.float64": "F64", "torch.bfloat16": "BF16", "torch.bool": "BOOL"},
@@ -85,6 +85,17 @@ def settings(stored: Document) -> Document:
 def tuning(stored: Document) -> Document:
     """A file of tuned values, in today's format."""
     return stored | {"format": 2, "settings": settings(stored["settings"])} if stored["format"] == 1 else stored
+
+
+def room(stored: Document) -> Document:
+    """A room's file, in today's format. In format 1 a question had one `answer`, or none yet."""
+    if stored["format"] != 1:
+        return stored
+    questions = {
+        name: question | {"right": [question["answer"]] if question["answer"] else []}
+        for name, question in stored["questions"].items()
+    }
+    return stored | {"format": 2, "questions": questions}
 
 
 def _run_from_1(run: Document) -> Document:

@@ -12,5 +12,5 @@ step = current_step(state)
 try:
     Slide(state, step).show()
 except Mistake:
-    showing.lead(Scene(title=step.title))
+    showing.lead_step(Scene(title=step.title))
     raise

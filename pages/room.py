@@ -2,10 +2,10 @@ import streamlit as st
 
 from app import presenter
 from app.page_state import PageState
-from app.room import contest, lobby
+from app.room import asking, contest, lobby
 from app.workspace import workspace
 
-VIEWS = {"join": "Join", "contest": "Beat the lecturer", "guesses": "Guesses"}
+VIEWS = {"join": "Join", "ask": "Ask a question", "contest": "Beat the lecturer", "guesses": "Guesses"}
 
 state = PageState("room")
 presenter.offer(state)
@@ -14,6 +14,8 @@ if (room := workspace().room()) is None:
     lobby.offer_room(state)
 elif (view := state.segments("View", "view", VIEWS)) == "join":
     lobby.welcome(room, state)
+elif view == "ask":
+    asking.show(room)
 elif view == "contest":
     contest.show(room, state)
 else:

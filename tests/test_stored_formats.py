@@ -17,8 +17,7 @@ import ccl
 from ccl.data import catalog, uploads
 from ccl.data.public import cache
 from ccl.export import archive
-from ccl.hosting import rooms
-from ccl.hosting.rooms import contests
+from ccl.hosting import contests, rooms
 from ccl.inspection import robustness
 from ccl.inspection.snapshot import final_snapshot
 from ccl.methods import METHODS, plugins
@@ -128,6 +127,6 @@ def test_a_room_opens_with_its_seats_guesses_and_contest():
     shutil.copytree(V1.with_name("rooms-v1"), rooms.folder())
     room = rooms.led_by("local")
     (question,), contest = room.record.questions.values(), contests.current(room)
-    assert (room.seat_of("b" * 32), question.counts(), question.answer) == (2, [2, 1, 0], question.options[0])
+    assert (room.seat_of("b" * 32), question.counts(), question.right) == (2, [2, 1, 0], question.options[:1])
     assert contest.stage == "revealed"
     assert [(entry.seat, entry.choice.method) for entry in contests.ranking(contest)] == [(2, "er"), (0, "sgd")]

@@ -15,7 +15,7 @@ from app.live import screen
 from app.page_state import PageState
 from app.room import poll, showing
 from app.text import literal, sentence
-from app.workspace import refusable, workspace
+from app.workspace import workspace
 from ccl.hosting.rooms import Room
 from ccl.hosting.rooms.record import Scene
 from ccl.teaching.steps import Picker, Step, Variant
@@ -36,7 +36,7 @@ class Slide:
     def show(self) -> None:
         step, opening = self.step, self.step.opening
         recorded = Stage.recorded(opening)
-        self._read_guess(opening)
+        self._read_guess(recorded)
         picks = {key: self.state.values[key] for key in step.picker_names if key in self.state.values}
         variant = self.variant = step.variant(picks) if self.revealed and picks else opening
         for key in picks.keys() - (variant.picks.keys() if self.revealed else set()):
@@ -54,22 +54,26 @@ class Slide:
             self._play(live)
         with words:
             if self.revealed and not self.player.first_showing:
-                self._answer(recorded, live)
+                self._answer(live)
             live.mention_others()
-        if self.room and self.name:
+        # The room's guesses are never set beside another experiment than the one that they were about.
+        name, playing = self.name if variant.is_asked else None, self.player.first_showing
+        if self.room and name:
             with polling:
-                poll.conduct(self.room, self.name, self._reveal)
-        showing.lead(Scene(title=step.title, question=self.name), self.player.on_show)
+                poll.conduct(self.room, name, self._reveal, playing)
+        showing.lead_step(Scene(title=step.title, question=name, playing=playing), self.player.on_show)
 
     def _subject(self) -> Hashable:
         """Equal for all viewers who are shown the same experiment."""
         return self.step, self.revealed, *self.variant.picks.items()
 
-    def _read_guess(self, opening: Variant) -> None:
+    def _read_guess(self, recorded: Stage) -> None:
+        opening = recorded.variant
         if opening.question and self.room:
             self.state.get("guess")  # a link may hold one, which the room's guesses replace
-            self.name = name_in(self.room, self.step)
-            self.revealed = self.room.ask(self.name, opening.question, opening.choices).revealed
+            self.name, outcome = name_in(self.room, self.step), recorded.outcome()
+            asked = self.room.ask(self.name, opening.question, opening.choices, outcome.right, outcome.evidence)
+            self.revealed = asked.revealed
         elif opening.question:
             self.guess = self.state.one_of("guess", [None, *range(len(opening.choices))], None)
             self.revealed = self.guess is not None
@@ -127,11 +131,7 @@ class Slide:
             else:
                 self.state.segments(picker.title, name, titles, picker.default, **look)
 
-    def _answer(self, recorded: Stage, live: LiveRun) -> None:
-        if self.room and self.name:  # whatever the pickers are set to by now
-            outcome = recorded.outcome()
-            with refusable():
-                self.room.answer(self.name, outcome.answer, outcome.evidence)
+    def _answer(self, live: LiveRun) -> None:
         if self.variant.question and live.finished:
             with st.container(key="answer"):
                 live.stage.explain(self.guess)
@@ -146,7 +146,7 @@ def name_in(room: Room, step: Step) -> str:
     def name(of: Step) -> str:
         return digest(of.lesson, of.number, of.title)
 
-    opening, questions = step.opening, room.record.questions
+    opening, questions = step.opening, {key: one for key, one in room.record.questions.items() if not one.typed}
     others = tuple(name(other) for other in folder.steps() if name(other) != name(step))
     alike = (key for key, one in questions.items() if (one.text, one.options) == (opening.question, opening.choices))
     return next(

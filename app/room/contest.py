@@ -10,7 +10,8 @@ from app.page_state import PageState
 from app.room import address, board, showing
 from app.text import counted, sentence
 from app.workspace import refusable, workspace
-from ccl.hosting.rooms import Room, contests, trials
+from ccl.hosting import contests
+from ccl.hosting.rooms import Room
 from ccl.hosting.rooms.record import LECTURER, Choice, Contest, Scene
 from ccl.methods import METHODS
 
@@ -19,7 +20,7 @@ COMPUTE = "One unit of compute is the operations of one epoch of plain SGD, for 
 
 def show(room: Room, state: PageState) -> None:
     contest = contests.current(room)
-    showing.lead(Scene(title="Beat the lecturer", contest=True))
+    showing.suggest(Scene(title="Beat the lecturer", contest=True))
     side, main = st.columns([4, 9], gap="large")
     with side:
         if contest is None or contest.stage == "revealed":
@@ -39,12 +40,12 @@ def show(room: Room, state: PageState) -> None:
             )
 
 
-def _button(label: str, key: str, act: Callable[[], None], primary: bool = True) -> None:
+def _button(label: str, key: str, act: Callable[[], None], primary: bool = True, disabled: bool = False) -> None:
     def press() -> None:
         with refusable():
             act()
 
-    st.button(label, key=key, type="primary" if primary else "secondary", on_click=press)
+    st.button(label, key=key, type="primary" if primary else "secondary", on_click=press, disabled=disabled)
 
 
 def _offer_budget(room: Room, state: PageState) -> None:
@@ -56,9 +57,9 @@ def _offer_budget(room: Room, state: PageState) -> None:
 
 def _offer_entry(room: Room, contest: Contest, state: PageState) -> None:
     method = state.choose(
-        st.selectbox, "Your method", "method", trials.OFFERED, "er", format_func=lambda name: METHODS[name].title
+        st.selectbox, "Your method", "method", contests.OFFERED, "er", format_func=lambda name: METHODS[name].title
     )
-    images, most, stores = contest.buffer_budget, contest.compute_budget, trials.stores_images(method)
+    images, most, stores = contest.buffer_budget, contest.compute_budget, contests.stores_images(method)
     choice = Choice(
         method=method,
         buffer_size=state.choose(
@@ -69,14 +70,25 @@ def _offer_entry(room: Room, contest: Contest, state: PageState) -> None:
             "Learning rate", "rate", {f: f"×{f:g}" for f in contests.LR_FACTORS}, 1.0, label_visibility="visible"
         ),
     )
+    own = _own_tries(contest)
     with st.container(horizontal=True):
-        _button("Enter", "enter", lambda: contests.enter(workspace(), room, LECTURER, choice), primary=False)
-        _button("Reveal the test scores", "reveal", lambda: contests.reveal(room))
+        if len(own) < contests.ENTRIES_EACH:
+            label = f"Train try {len(own) + 1} of {contests.ENTRIES_EACH}"
+            _button(label, "enter", lambda: contests.enter(workspace(), room, LECTURER, choice), False, any(own))
+        with st.popover("Reveal the test scores"):
+            sentence("This ends the contest for everyone. Tries that are in training still count.")
+            _button("End it and reveal", "reveal", lambda: contests.reveal(room))
+
+
+def _own_tries(contest: Contest) -> list[bool]:
+    """For each of the lecturer's, whether it is in training."""
+    return [entry.waiting for entry in contest.entries if entry.seat == LECTURER]
 
 
 def _follow(room: Room, contest: Contest) -> None:
     leader = workspace()
     number, stage, link = len(room.record.contests) - 1, contest.stage, address.of(room)
+    own = _own_tries(contest)
 
     def draw() -> None:
         now = room.record.contests[number]
@@ -84,12 +96,12 @@ def _follow(room: Room, contest: Contest) -> None:
             budget = f"Up to {now.buffer_budget} images and compute {now.compute_budget}"
             address.badge(link, f"{budget} · {counted(room.present(), 'phone')} here")
         board.draw(now)
-        for entry in now.entries:
-            if entry.seat == LECTURER and entry.failed:
-                sheet.caption(f"{board.settings(entry.choice)}: {entry.failed}")
+        for count, line in enumerate(board.results(now)[LECTURER], 1):
+            sheet.caption(f"Your try {count}: {line}")
 
     def ongoing() -> bool:
-        contests.advance(leader, room)  # after a restart, or a limit that held entries back
-        return room.record.contests[number].stage == stage
+        contests.advance(leader, room)  # after a limit that held entries back
+        now = room.record.contests[number]
+        return (now.stage, _own_tries(now)) == (stage, own)  # or the buttons must change
 
-    screen.show("board", ("board", room, number, stage, link), draw, None if stage == "revealed" else ongoing)
+    screen.show("board", ("board", room, number, stage, link, *own), draw, None if stage == "revealed" else ongoing)

@@ -7,12 +7,11 @@ import streamlit as st
 from app import exports, navigation
 from app.live import screen
 from app.page_state import PageState
-from app.room import address, door, poll, showing
+from app.room import address, door, poll
 from app.text import counted, notice, sentence
 from app.workspace import refusable, show_term, workspace
 from ccl.hosting import rooms
 from ccl.hosting.rooms import Room, tables
-from ccl.hosting.rooms.record import Scene
 
 
 def offer_room(state: PageState) -> None:
@@ -29,7 +28,6 @@ def offer_room(state: PageState) -> None:
 
 
 def welcome(room: Room, state: PageState) -> None:
-    showing.lead(Scene())
     if workspace().hosted or door.is_open():
         link = address.of(room)
 
@@ -58,7 +56,7 @@ def guesses(room: Room) -> None:
         sentence(question.text, strong=True)
         poll.spread(question)
     if not asked:
-        sentence("Nobody has guessed yet. Each step of the course puts its question to the room.")
+        sentence("Nobody has guessed yet. Lead the course, or ask a question of your own.")
 
 
 def _pick_network(state: PageState) -> str:

@@ -13,8 +13,8 @@ from app.live.routes import FILES, latest
 from app.room import showing
 from app.workspace import workspace_of
 from ccl.errors import UserError
-from ccl.hosting import rooms
-from ccl.hosting.rooms import Room, contests
+from ccl.hosting import contests, rooms
+from ccl.hosting.rooms import Room
 from ccl.hosting.rooms.record import Choice
 
 NO_ROOM = "This room has closed, or its address was mistyped."

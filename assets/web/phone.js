@@ -2,10 +2,12 @@
 import { paint, sleep } from "./sheet.js";
 
 const SECONDS = 1;
+const REFUSAL_SECONDS = 6;
 const UNREACHABLE = "The room cannot be reached, or has closed. This page keeps trying.";
 const byId = (id) => document.getElementById(id);
 const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
 const say = (id, text) => Object.assign(byId(id), { textContent: text ?? "", hidden: !text });
+const stopped = (text) => (/[.!?]$/.test(text) ? text : `${text}.`);
 const form = byId("entry");
 const fields = form.elements;
 
@@ -14,19 +16,33 @@ const hex = (byte) => byte.toString(16).padStart(2, "0");
 localStorage.cclSeat ??= Array.from(crypto.getRandomValues(new Uint8Array(16)), hex).join("");
 
 let own, picture; // what only this phone knows, and what all do
+let fading;
 
 function ask(what, method) {
   const headers = { "CCL-Seat": localStorage.cclSeat };
   return fetch(`${location.pathname}/${what}`, { method, headers, signal: AbortSignal.timeout?.(10000) });
 }
 
+// A refusal is about one tap. It goes when the room moves on, and in any case soon.
+function refuse(text) {
+  say("refusal", text);
+  clearTimeout(fading);
+  fading = setTimeout(say, 1000 * REFUSAL_SECONDS, "refusal", "");
+}
+
+function situation() {
+  const { title, question, contest } = picture ?? {};
+  const training = contest?.training.includes(own?.seat);
+  return JSON.stringify([title, question?.name, question?.closed, contest?.number, contest?.open, training]);
+}
+
 async function act(what, settings = {}) {
   try {
     own = await (await ask(`${what}?${new URLSearchParams(settings)}`, "POST")).json();
-    say("refusal", own.refusal);
+    refuse(own.refusal);
     draw();
   } catch {
-    if (own) say("refusal", "That did not reach the room. Try again.");
+    if (own) refuse("That did not reach the room. Try again.");
   }
 }
 
@@ -46,7 +62,7 @@ function drawQuestion(question) {
   const buttons = byId("options");
   const guess = own.guesses[name];
   say("asked", text);
-  say("said", guess === undefined ? closed && "Guessing has closed." : `You said: ${options[guess]}.`);
+  say("said", guess === undefined ? closed && "Guessing has closed." : `You said: ${stopped(options[guess])}`);
   buttons.hidden = closed || guess !== undefined;
   if (buttons.question === name) return; // a button that is replaced under a finger loses the tap
   buttons.question = name;
@@ -61,7 +77,9 @@ function drawContest(contest) {
   byId("tries").replaceChildren(...tries.map((textContent) => make("li", { textContent })));
   form.hidden = !contest?.open || tries.length >= contest.tries;
   if (form.hidden) return;
-  byId("enter").textContent = `Train try ${tries.length + 1} of ${contest.tries}`;
+  const training = contest.training.includes(own.seat);
+  byId("enter").textContent = training ? "In training…" : `Train try ${tries.length + 1} of ${contest.tries}`;
+  byId("enter").disabled = training || form.sending;
   if (form.number === contest.number) return; // the clock never touches what the student has set
   form.number = contest.number;
   const method = ([value, text, stores]) => make("option", { value, text, stores });
@@ -82,22 +100,23 @@ form.oninput = () => {
 
 form.onsubmit = async (event) => {
   event.preventDefault();
-  byId("enter").disabled = true; // a double tap must not cost two tries
+  form.sending = byId("enter").disabled = true; // a double tap must not cost two tries
   await act("enter", { buffer_size: 0, ...Object.fromEntries(new FormData(form)) });
   await sleep(SECONDS);
-  byId("enter").disabled = false;
+  form.sending = false;
+  draw();
 };
 
 async function follow() {
   for (; ; await sleep(SECONDS)) {
-    if (!own) await act("seat");
+    if (!own?.seat) await act("seat");
     try {
       const response = await ask("picture", "GET");
       say("trouble", response.ok ? "" : response.status === 404 ? await response.text() : UNREACHABLE);
       if (!response.ok) continue;
-      const title = picture?.title;
+      const before = picture && situation();
       picture = await response.json();
-      if (title !== undefined && title !== picture.title) say("refusal", "");
+      if (before && before !== situation()) refuse("");
     } catch {
       say("trouble", UNREACHABLE);
     }

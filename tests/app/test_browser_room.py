@@ -67,11 +67,17 @@ def test_a_lecturer_and_three_phones_go_through_a_guess_and_a_contest_with_a_res
         phone.locator("#enter").tap()
     expect(lecturer.get_by_text("4 players ranked")).to_be_visible()
     expect(phones[1].locator("#tries")).to_contain_text("on validation, place 2 of 4")
+    phones[1].evaluate("document.getElementById('entry').compute.max = 9")  # the server then has a reason to refuse
+    phones[1].locator("[name=compute]").fill("9")
+    phones[1].locator("#enter").tap()
+    expect(phones[1].locator("#refusal")).to_contain_text("You may spend")
     assert "Test" not in lecturer.locator("table").inner_text() and "on test" not in phones[1].inner_text("body")
+    lecturer.get_by_role("button", name="Reveal the test scores").click()
     press(lecturer, "reveal")
     expect(lecturer.get_by_text("The lecturer won on validation")).to_be_visible()
     entry = next(entry for entry in rooms.find(link[-6:]).record.contests[0].entries if entry.seat == 2)
     expect(phones[1].locator("#tries")).to_contain_text(f"{entry.test:.1f}% on test")
+    expect(phones[1].locator("#refusal")).to_be_hidden()
 
     lecturer.get_by_role("radio", name="Guesses").click()
     assert [(row["player"], row["right"]) for row in rows(lecturer, "Guesses as CSV")] == [

@@ -128,7 +128,7 @@ def test_a_room_takes_an_authors_question_and_keeps_guesses_stored_under_another
     room.guess(1, "earlier", 1)
     app = visit("course", step="2")
     app.button(key="close-question").click().run().button(key="reveal-question").click().run()
-    assert [(one.answer, one.counts()) for one in room.record.questions.values()] == [("Task-IL", [0, 1])]
+    assert [(one.right, one.counts()) for one in room.record.questions.values()] == [(["Task-IL"], [0, 1])]
 
 
 def test_two_steps_that_ask_in_the_same_words_are_two_questions_to_a_room(visit, own_course):

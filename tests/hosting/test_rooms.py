@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import ccl
-from ccl.hosting import rooms
+from ccl.hosting import contests, rooms
 from ccl.hosting.host import Host
 from ccl.hosting.limits import Limits
-from ccl.hosting.rooms import Room, contests, tables, trials
+from ccl.hosting.rooms import Room, tables
 from ccl.hosting.rooms.record import LECTURER, Choice
 from ccl.hosting.visitor import Visitor
 from ccl.hosting.workspace import Workspace
@@ -39,9 +39,9 @@ def trained(monkeypatch):
         choices.append(choice)
         if choice.lr_factor == 3:
             raise ccl.UserError("It diverged.")
-        return trials.Scores(choice.buffer_size, 100 - choice.buffer_size, "")
+        return contests.Scores(choice.buffer_size, 100 - choice.buffer_size, "")
 
-    monkeypatch.setattr(trials, "attempt", attempt)
+    monkeypatch.setattr(contests, "attempt", attempt)
     return choices
 
 
@@ -68,9 +68,49 @@ def test_a_guess_is_final_and_must_come_in_time(room):
     room.close_question("q")
     with pytest.raises(ccl.UserError, match="closed"):
         room.guess(2, "q", 0)
-    room.answer("q", "=little", "")
-    room.answer("q", "much", "")
+    room.ask("q", "How much?", ["=little", "much"], ["=little"])
+    room.reveal_question("q")
+    room.ask("q", "How much?", ["=little", "much"], ["much"])
     assert tables.guesses(room.record).csv().splitlines()[1:] == ['"How much?",1,"\'=little","\'=little",1']
+
+
+def test_every_side_of_a_tie_is_right_and_a_poll_marks_nobody(room):
+    room.ask("tie", "Which?", ["a", "b", "c"], ["a", "b"])
+    poll = room.ask_typed(" Tea? ", ["Yes", "No"])
+    for seat, name, option in ((1, "tie", 0), (2, "tie", 1), (3, "tie", 2), (1, poll, 1)):
+        room.guess(seat, name, option)
+    assert tables.guesses(Room(room.path).record).rows == [
+        ["Which?", 1, "a", "a and b", 1],
+        ["Which?", 2, "b", "a and b", 1],
+        ["Which?", 3, "c", "a and b", 0],
+        ["Tea?", 1, "No", None, None],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "right", "reason"),
+    [
+        (" ", ["a", "b"], [], "Type a question"),
+        ("?" * 301, ["a", "b"], [], "300 characters"),
+        ("?", ["a, b"], [], "line of its own"),
+        ("?", list("abcdefghi"), [], "2 to 8"),
+        ("?", ["a", "b" * 101], [], "100 characters"),
+        ("?", ["a", "b", "a"], [], "'a' is there twice"),
+        ("?", ["a", "b"], ["c"], "not one of the choices"),
+    ],
+)
+def test_a_typed_question_that_cannot_be_asked_is_refused(room, text, options, right, reason):
+    with pytest.raises(ccl.UserError, match=reason):
+        room.ask_typed(text, options, right)
+    assert list(room.record.questions) == ["q"]
+
+
+def test_a_try_that_failed_is_trained_again_for_the_next_player(leader, room, trained, until):
+    contests.begin(room, 50, 2)
+    for seat in (1, 2):
+        contests.enter(leader, room, seat, choice(lr_factor=3.0))
+        until(lambda: contests.advance(leader, room) or settled(room)())
+    assert len(trained) == 2
 
 
 def test_a_guess_that_cannot_be_saved_does_not_count(room, monkeypatch):
@@ -83,7 +123,7 @@ def test_a_guess_that_cannot_be_saved_does_not_count(room, monkeypatch):
     assert room.record == Room(room.path).record and not room.record.questions["q"].guesses
 
 
-@pytest.mark.parametrize(("text", "reason"), [('{"format": 1, "own', "damaged"), (json.dumps({"format": 2}), "newer")])
+@pytest.mark.parametrize(("text", "reason"), [('{"format": 1, "own', "damaged"), (json.dumps({"format": 3}), "newer")])
 def test_a_room_that_cannot_be_read_is_named_and_harms_no_other(room, text, reason):
     (rooms.folder() / "222222.json").write_text(text)
     assert rooms.led_by("local") is room
@@ -148,9 +188,9 @@ def test_entries_that_a_restart_left_waiting_are_trained_before_the_reveal(leade
 def test_an_entry_scores_as_an_ordinary_run_does_and_leaves_none(monkeypatch):
     with monkeypatch.context() as server, JobQueue(Processes()) as queue:
         server.setattr("ccl.jobs.runner.Trainer", lambda *_, **__: pytest.fail("it trained in the server"))
-        scores = trials.attempt(Visitor("ann", Host(Limits(), queue)), choice(), lambda done, total: None)
+        scores = contests.attempt(Visitor("ann", Host(Limits(), queue)), choice(), lambda done, total: None)
     assert not ccl.list_runs()
-    assert ccl.train(trials.config_of(choice())).metrics["average_accuracy"] == pytest.approx(scores.validation)
+    assert ccl.train(contests.config_of(choice())).metrics["average_accuracy"] == pytest.approx(scores.validation)
     assert 0 < abs(scores.test - scores.validation) < 5
 
 
@@ -177,4 +217,4 @@ def test_a_stored_contest_goes_on_with_the_settings_that_it_began_with():
             b.split("=") if a == "--set" else (a[2:].replace("-", "_"), b)
             for a, b in zip(words[::2], words[1::2], strict=True)
         )
-        assert trials.config_of(entry.choice).flat() == ccl.RunConfig(**dict(pairs)).flat()
+        assert contests.config_of(entry.choice).flat() == ccl.RunConfig(**dict(pairs)).flat()

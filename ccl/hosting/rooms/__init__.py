@@ -12,7 +12,7 @@ from ccl.hosting.rooms.record import RoomRecord
 from ccl.hosting.rooms.room import Room, write
 from ccl.paths import home
 
-__all__ = ["Room", "create", "delete", "find", "folder", "led_by", "owned_by", "unreadable"]
+__all__ = ["Room", "create", "delete", "every", "find", "folder", "led_by", "owned_by", "unreadable"]
 
 LETTERS, CODE_LENGTH = "23456789ABCDEFGHJKMNPQRSTUVWXYZ", 6  # none that a projector lets one mistake for another
 MOST_ROOMS = 500  # open and closed
@@ -35,13 +35,17 @@ def find(code: str) -> Room | None:
     return _rooms.get(path)
 
 
-def owned_by(owner: str) -> list[Room]:
+def every() -> list[Room]:
     """Newest first."""
     found = []
     for path in folder().glob("*.json"):
         with suppress(UserError):  # see `unreadable`
-            found += [room] if (room := find(path.stem)) and room.record.owner == owner else []
+            found += [room] if (room := find(path.stem)) else []
     return sorted(found, key=lambda room: room.record.created, reverse=True)
+
+
+def owned_by(owner: str) -> list[Room]:
+    return [room for room in every() if room.record.owner == owner]
 
 
 def unreadable() -> list[str]:

@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-FORMAT = 1
+from ccl.migration import ROOM_FORMAT
+
 LECTURER = 0  # the seat of whoever leads; phones count from 1
 
 
@@ -13,6 +14,7 @@ class Scene(BaseModel):
 
     title: str = ""
     question: str | None = None  # by its name
+    playing: bool = False  # its experiment is on its way to the answer, which stays unmarked until then
     contest: bool = False
     runs: list[str] = []  # that the lecturer chose to show
 
@@ -20,11 +22,12 @@ class Scene(BaseModel):
 class Question(BaseModel):
     text: str
     options: list[str]
+    right: list[str] = []  # the options: several in a tie, and none in a poll. Shown to nobody before `revealed`
+    evidence: str = ""
+    typed: bool = False  # by the lecturer, on the spot
     guesses: dict[int, int] = {}  # the option, by seat
     closed: bool = False
     revealed: bool = False
-    answer: str | None = None  # as the experiment first came out
-    evidence: str = ""
 
     def counts(self) -> list[int]:
         guessed = list(self.guesses.values())
@@ -68,7 +71,7 @@ class Contest(BaseModel):
 
 
 class RoomRecord(BaseModel):
-    format: int = FORMAT
+    format: int = ROOM_FORMAT
     owner: str
     created: str
     closed: bool = False
@@ -77,3 +80,9 @@ class RoomRecord(BaseModel):
     scene: Scene = Scene()
     questions: dict[str, Question] = {}
     contests: list[Contest] = []
+
+    def takes_input(self, scene: Scene) -> bool:
+        """Whether phones that are shown this scene can guess or enter."""
+        if scene.question:
+            return not self.questions[scene.question].closed
+        return scene.contest and any(not contest.closed for contest in self.contests)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -11,12 +12,15 @@ from typing import Any
 
 from filelock import FileLock
 
+from ccl import migration
 from ccl.errors import UserError
-from ccl.hosting.rooms.record import FORMAT, Question, RoomRecord, Scene
+from ccl.hosting.rooms.record import Question, RoomRecord, Scene
 from ccl.paths import write_whole
 
 MOST_SEATS = 500
 PRESENT_SECONDS = 15
+# Of questions that are typed on the spot, which must fit a projector.
+MOST_TYPED, MOST_OPTIONS, LONGEST_QUESTION, LONGEST_OPTION = 200, 8, 300, 100
 
 
 class Room:
@@ -64,12 +68,43 @@ class Room:
                 record.scene = scene.model_copy()
         self.stage = stage
 
-    def ask(self, name: str, text: str, options: Sequence[str]) -> Question:
-        """A room asks each question once, and keeps its guesses when the lecturer comes back to it."""
-        if name not in self.record.questions:
+    def ask(
+        self, name: str, text: str, options: Sequence[str], right: Sequence[str] = (), evidence: str = ""
+    ) -> Question:
+        """The answer is stored with the question, and stands once it is revealed. Coming back keeps the guesses."""
+        known = self.record.questions.get(name)
+        settled = known and known.right and known.revealed
+        if not known or not (settled or (known.right, known.evidence) == (list(right), evidence)):
             with self.changing() as record:
-                record.questions.setdefault(name, Question(text=text, options=list(options)))
+                question = record.questions.setdefault(name, Question(text=text, options=list(options)))
+                question.right, question.evidence = list(right), evidence
         return self.record.questions[name]
+
+    def ask_typed(self, text: str, options: Sequence[str], right: Sequence[str] = ()) -> str:
+        """Gives its name. The same words may be asked again, as after a discussion."""
+        if not 0 < len(text := text.strip()) <= LONGEST_QUESTION:
+            raise UserError(f"Type a question of up to {LONGEST_QUESTION} characters.")
+        if not 2 <= len(options) <= MOST_OPTIONS:
+            raise UserError(f"Give 2 to {MOST_OPTIONS} choices, each on a line of its own.")
+        for option in options:
+            if len(option) > LONGEST_OPTION:
+                raise UserError(f"The choice '{option[:20]}…' is longer than {LONGEST_OPTION} characters.")
+            if options.count(option) > 1:
+                raise UserError(f"The choice '{option}' is there twice.")
+        if not set(right) <= set(options):
+            raise UserError("The right answer is not one of the choices. Pick it again.")
+        with self.changing() as record:
+            if sum(question.typed for question in record.questions.values()) >= MOST_TYPED:
+                raise UserError(f"A room holds {MOST_TYPED} typed questions. Open another room.")
+            name = f"typed-{secrets.token_hex(4)}"
+            record.questions[name] = Question(text=text, options=list(options), right=list(right), typed=True)
+        return name
+
+    def withdraw(self, name: str) -> None:
+        with self.changing() as record:
+            record.questions.pop(name, None)
+            if record.scene.question == name:
+                record.scene = Scene()
 
     def guess(self, seat: int, name: str, option: int) -> None:
         with self.changing() as record:
@@ -85,15 +120,12 @@ class Room:
         with self.changing() as record:
             record.questions[name].closed = True
 
-    def reveal_question(self, name: str) -> None:
+    def reveal_question(self, name: str, right: Sequence[str] | None = None) -> None:
+        """With `right`, that replaces the answer."""
         with self.changing() as record:
-            record.questions[name].closed = record.questions[name].revealed = True
-
-    def answer(self, name: str, answer: str, evidence: str) -> None:
-        """The first answer stands, since later ones come from settings that nobody guessed about."""
-        if self.record.questions[name].answer is None:
-            with self.changing() as record:
-                record.questions[name].answer, record.questions[name].evidence = answer, evidence
+            question = record.questions[name]
+            question.closed = question.revealed = True
+            question.right = question.right if right is None else list(right)
 
     def close(self) -> None:
         with self.changing() as record:
@@ -107,9 +139,9 @@ class Room:
     def _read(self) -> RoomRecord:
         try:
             stored = json.loads(self.path.read_bytes())
-            if stored["format"] <= FORMAT:
-                return RoomRecord.model_validate(stored)
-        except (OSError, ValueError, KeyError, TypeError) as error:
+            if stored["format"] <= migration.ROOM_FORMAT:
+                return RoomRecord.model_validate(migration.room(stored))
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise UserError(f"Room {self.code} cannot be opened: its file is missing or damaged.") from error
         raise UserError(f"Room {self.code} was made by a newer CCL Lab. Upgrade to open it.")
 

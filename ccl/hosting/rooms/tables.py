@@ -12,8 +12,10 @@ def guesses(record: RoomRecord) -> Table:
     rows: list[list[Cell]] = []
     for question in record.questions.values():
         for seat, option in sorted(question.guesses.items()):
-            guess, answer = question.options[option], question.answer
-            rows.append([question.text, seat, guess, answer, None if answer is None else int(guess == answer)])
+            guess, right = question.options[option], question.right
+            rows.append(
+                [question.text, seat, guess, " and ".join(right) or None, int(guess in right) if right else None]
+            )
     return Table(["question", "player", "guess", "answer", "right"], rows)
 
 
