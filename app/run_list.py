@@ -58,10 +58,9 @@ def offer_resume(runs: Sequence[Run], key: str, pace: float = 0) -> list[Run]:
     user = workspace()
     unfinished = [run for run in runs if run.read_status().is_resumable and user.owns(run)]
     refused = st.session_state.setdefault("not resumed", set())
-    repeatable = [run for run in unfinished if not run.config.parent]  # the others need their parent
-    outdated = any(map(is_outdated, repeatable))
+    outdated = any(map(is_outdated, unfinished))
     # Resuming may have failed for good, as when the images have changed.
-    stuck = [run for run in repeatable if outdated or run.status == "failed" or run.id in refused]
+    stuck = [run for run in unfinished if outdated or run.status == "failed" or run.id in refused]
     with refusable():
         if unfinished and not outdated and st.button("Resume", key=f"resume-{key}"):
             refused |= (names := {run.id for run in unfinished})
@@ -70,8 +69,7 @@ def offer_resume(runs: Sequence[Run], key: str, pace: float = 0) -> list[Run]:
             return list(runs)
         why = "The method has changed since this run began, so it cannot be resumed." if outdated else None
         if stuck and st.button("Train again", key=f"again-{key}", help=why):
-            new = dict(zip(stuck, user.start([run.config for run in stuck], again=True, pace=pace), strict=True))
-            return [new[run][0] if run in new else run for run in runs]
+            return [user.train_again(run, pace) if run in stuck else run for run in runs]
     if was_refused():
         st.rerun()  # the reason goes at the top
     return []

@@ -1,6 +1,7 @@
 """All that the Teach page asks for. A request acts for the visitor that it names, and on nobody else's things."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from anyio import CapacityLimiter, to_thread
@@ -15,12 +16,22 @@ from app.workspace import TOKEN, workspace_with
 from ccl.errors import UserError
 from ccl.hosting.teach import record as stored
 from ccl.hosting.teach.tutor import Tutor
+from ccl.networks.catalog import is_pretrained
 
 FRAME_BYTES = 3 * stored.SIDE**2 + 1000  # more than any JPEG of a frame needs
 SHOWN_AGAIN = 20  # test frames of a thing that has been learned
 
 # Threads share Python's lock, so a class that presses Learn all at once would hold up every live answer.
 _answering, _starting = CapacityLimiter(2), CapacityLimiter(2)
+_answering_slowly = CapacityLimiter(1)
+
+
+def _line_for_answers(token: str) -> CapacityLimiter:
+    """A pretrained backbone costs far more than a small network, so its answers wait in a line of their own."""
+    with suppress(UserError, OSError):  # the answer itself says what is wrong
+        if is_pretrained(Tutor(workspace_with(token)).record().learners.backbone):
+            return _answering_slowly
+    return _answering
 
 
 def _answer(tutor: Tutor, body: bytes, learned: int) -> view.Facts:
@@ -46,7 +57,12 @@ def _choose(tutor: Tutor, first: str, second: str, buffer_size: int, backbone: s
     tutor.choose(stored.Learners(methods=(first, second), buffer_size=buffer_size, backbone=backbone))
 
 
-def _route(name: str, act: Callable[..., Any], frames: int = 0, turns: CapacityLimiter | None = None) -> Route:
+def _route(
+    name: str,
+    act: Callable[..., Any],
+    frames: int = 0,
+    line: Callable[[str], CapacityLimiter | None] = lambda token: None,
+) -> Route:
     """`act` takes the query, and a body of so many frames. If it gives nothing, the answer is the page's state."""
     checked = validate_call(act, config={"arbitrary_types_allowed": True})  # type: ignore[call-overload]
 
@@ -74,7 +90,7 @@ def _route(name: str, act: Callable[..., Any], frames: int = 0, turns: CapacityL
                     return _refusal("That is more than this page takes at once.", 413)
         except ClientDisconnect:
             return _refusal("The request broke off.", 400)
-        return await to_thread.run_sync(perform, token, bytes(body), dict(request.query_params), limiter=turns)
+        return await to_thread.run_sync(perform, token, bytes(body), dict(request.query_params), limiter=line(token))
 
     return Route(f"/live/teach/{name}", endpoint, methods=["POST"])
 
@@ -92,9 +108,9 @@ TEACH_ROUTES = [
     _route("choices", view.choices),
     _route("take", _take),
     _route("tested", _tested),
-    _route("answer", _answer, frames=1, turns=_answering),
+    _route("answer", _answer, frames=1, line=_line_for_answers),
     _route("collect", _collect, frames=stored.MOST_FRAMES),
     _route("choose", _choose),
-    _route("learn", Tutor.learn, turns=_starting),
+    _route("learn", Tutor.learn, line=lambda token: _starting),
     *(_route(action.__name__, action) for action in ACTIONS),
 ]

@@ -172,6 +172,7 @@ class Host:
                 remove_folder(folder)
             for room in rooms.owned_by(owner):
                 rooms.delete(room)
+            feature_cache.forget(owner)
             readings.forget_all(owner)
             past_studies.forget(owner)
         path.unlink(missing_ok=True)

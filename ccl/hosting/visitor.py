@@ -5,7 +5,7 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from ccl import store
 from ccl.data import catalog, uploads
@@ -90,13 +90,13 @@ class Visitor(Workspace):
             self._check_settings(config)
         return self._start(list(map(Experiment, configs)), again, pace, alone)
 
-    def learn(self, parents: Sequence[Run], dataset: str) -> list[Run]:
+    def learn(self, parents: Sequence[Run], dataset: str, again: bool = False, **settings: Any) -> list[Run]:
         for parent in parents:
             self._require_own(parent)
             self._check_settings(
-                parent.config.model_copy(update={"dataset": dataset, "tasks": parent.config.tasks + 1})
+                parent.config.model_copy(update=settings | {"dataset": dataset, "tasks": parent.config.tasks + 1})
             )
-        return [run for run, _ in self._start([continuation(parent, dataset) for parent in parents])]
+        return [run for run, _ in self._start([continuation(parent, dataset, **settings) for parent in parents], again)]
 
     def _start(
         self, experiments: Sequence[Experiment], again: bool = False, pace: float = 0, alone: bool = False

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import BinaryIO, Literal
+from typing import Any, BinaryIO, Literal
 
 from ccl import store
 from ccl.data import catalog, uploads
@@ -13,8 +13,9 @@ from ccl.hosting import readings, rooms
 from ccl.jobs.control import Progress
 from ccl.jobs.queue import JobQueue
 from ccl.jobs.trial import trial
+from ccl.networks import feature_cache
 from ccl.networks.catalog import NAMES
-from ccl.settings.config import RunConfig
+from ccl.settings.config import LEARN_SETTINGS, RunConfig
 from ccl.settings.experiment import Experiment
 from ccl.store import damage
 from ccl.store.create import continuation, find, find_or_create
@@ -101,11 +102,22 @@ class Workspace:
         self.resume([run for run, _ in found], pace)
         return found
 
-    def learn(self, parents: Sequence[Run], dataset: str) -> list[Run]:
+    def learn(self, parents: Sequence[Run], dataset: str, again: bool = False, **settings: Any) -> list[Run]:
         """For each finished run, start one that goes on from it with these images."""
-        experiments = [continuation(parent, dataset) for parent in parents]
-        self.resume(runs := [find_or_create(experiment)[0] for experiment in experiments])
+        experiments = [continuation(parent, dataset, **settings) for parent in parents]
+        self.resume(runs := [find_or_create(experiment, again)[0] for experiment in experiments])
         return runs
+
+    def train_again(self, run: Run, pace: float = 0) -> Run:
+        """A new run with the settings of this one."""
+        config = run.config
+        if not config.parent:
+            return self.start([config], again=True, pace=pace)[0][0]
+        try:
+            parent = self.open(config.parent)
+        except UserError:
+            raise UserError(f"Run {run.id} went on from {config.parent}, which is no longer here.") from None
+        return self.learn([parent], config.dataset, again=True, **config.model_dump(include=set(LEARN_SETTINGS)))[0]
 
     def resume(self, runs: Sequence[Run], pace: float = 0) -> None:
         for run in runs:
@@ -202,6 +214,7 @@ class Workspace:
             self._require_stopped(run)
         tables = {self.reading(name).get("labels"), *(run.config.labels for run in runs)}
         uploads.remove(name)
+        feature_cache.forget(self.owner)
         self.keep_reading(name, {})
         left = uploads.stored(self.owner)
         tables -= {self.reading(other).get("labels") for other in left}

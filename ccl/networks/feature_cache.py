@@ -1,7 +1,8 @@
 """A frozen backbone's features, kept on disk.
 
 They are found by an image's pixels and the view of it, so any subset, split, order or copy of a dataset finds its own.
-Each row carries a checksum, and what is damaged is computed again.
+Each row carries a checksum, and what is damaged is computed again. The features of a user's uploads are kept apart
+from all others, so that they can be deleted with the images.
 """
 
 import hashlib
@@ -9,6 +10,7 @@ import sqlite3
 import zlib
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -35,6 +37,12 @@ def folder() -> Path:
     return home() / "features"
 
 
+def forget(owner: str) -> None:
+    """Delete the features of this user's uploads. Those that are needed again are computed again."""
+    for path in folder().glob(f"*-of-{owner}.v*.sqlite"):
+        patiently(partial(path.unlink, missing_ok=True))
+
+
 class FeatureCache:
     def __init__(self, transfer: Transfer, device: torch.device, bf16: bool, edges: str | None = None) -> None:
         """With `edges`, the features are those of each image's shape view."""
@@ -44,7 +52,7 @@ class FeatureCache:
         precision = "bf16" if bf16 else "fp32"
         key = [transfer.about.model, transfer.weights.checksum()[:16], transfer.side, edges or "rgb"]
         key += [f"{version:x}"] if (version := filter_version(edges)) else []
-        key += [device.type, precision]
+        key += [device.type, precision, *([f"of-{transfer.owner}"] if transfer.owner else [])]
         self.path = folder() / f"{'-'.join(map(str, key))}.v{FORMAT}.sqlite"
 
     def features(self, images: Images) -> NDArray[np.float32]:

@@ -37,6 +37,7 @@ class Transfer:
     side: int  # of the images that the backbone is fed
     use: Use = "linear"
     tune_from: int | None = None  # where it is tuned, the first stage that learns, from 1
+    owner: str | None = None  # of the images, if they are an upload
 
     @property
     def about(self) -> Pretrained:
@@ -78,7 +79,7 @@ class Transfer:
 
     def body(self, device: torch.device) -> "Body":
         """The backbone with its first weights. It is shared, so it must not be changed."""
-        return _load(replace(self, use="linear"), self.weights.checksum(), device)
+        return _load(replace(self, use="linear", owner=None), self.weights.checksum(), device)
 
     def own_body(self) -> "Body":
         return copy.deepcopy(self.body(torch.device("cpu"))).train()

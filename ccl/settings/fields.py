@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ccl.data import uploads
 from ccl.data.blurry import Blur
 from ccl.data.own.reading import Fit, FourthBand, Reading
 from ccl.data.scenario import EVAL_IMAGES, MAX_STEPS, Kind
@@ -211,7 +212,7 @@ class Settings(HardwareSettings, ProtocolSettings, DataSettings, ModelSettings):
 
         side = self.image_size or catalog.pretrained(self.backbone).side
         use = self.head or ("prompted" if self.frozen else "tuned")
-        return Transfer(Weights(self.backbone, self.weights), side, use, self.tune_from)
+        return Transfer(Weights(self.backbone, self.weights), side, use, self.tune_from, uploads.owner(self.dataset))
 
     @property
     def pretraining(self) -> str | None:

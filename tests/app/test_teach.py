@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from PIL import Image
 from starlette.requests import Request
 
+import ccl
 from app import workspace
-from app.teach import view
+from app.teach import routes, view
 from app.teach.routes import TEACH_ROUTES
 from ccl.data import uploads
 from ccl.errors import UserError
@@ -72,13 +73,17 @@ def collect(who, *names):
         who.collect(thing.id, frames(5, seed=thing.id))
 
 
-def ask(what, query="", body=b"", token=ANN):
+async def request(what, query="", body=b"", token=ANN):
     async def receive():
         return {"type": "http.request", "body": body}
 
     (route,) = (route for route in TEACH_ROUTES if route.path.endswith(f"/{what}"))
     scope = {"type": "http", "query_string": query.encode(), "headers": [(b"ccl-visitor", token.encode())]}
-    return anyio.run(route.endpoint, Request(scope, receive))
+    return await route.endpoint(Request(scope, receive))
+
+
+def ask(*arguments, **keywords):
+    return anyio.run(lambda: request(*arguments, **keywords))
 
 
 def files(home):
@@ -278,3 +283,50 @@ def test_a_record_of_version_1_opens_and_is_learned(queue, learn, home):
     user = Tutor(Workspace(queue))
     assert [learn(user)["learned"] for _ in range(2)] == [1, 2]
     assert view.state(user)["learners"][0]["classes"] == ["circle", "cross", "star"]
+
+
+def test_deleting_everything_deletes_a_backbones_features_of_the_frames_and_no_others(
+    anyone, learn, home, monkeypatch, awkward_data
+):
+    frozen = {"backbone": "timm:test_resnet", "weights": "random", "image_size": 32, "tasks": 1, "epochs": 1}
+    ccl.train(ccl.RunConfig(dataset=str(awkward_data), method="ncm", **frozen))
+    others = set(home.rglob("*.sqlite"))
+    monkeypatch.setattr(Visitor, "check_backbone", lambda *names: None)
+    monkeypatch.setattr(tutor, "first_round", lambda _, m, data, n: ccl.RunConfig(dataset=data, method=m, **frozen))
+    collect(anyone, "a", "b")
+    assert learn(anyone)["learned"] == 1 and set(home.rglob("*.sqlite")) > others
+    before = {path: path.read_bytes() for path in others}
+    anyone.start_over(keep_runs=False)
+    assert {path: path.read_bytes() for path in home.rglob("*.sqlite")} == before
+
+
+def test_answers_from_a_pretrained_backbone_hold_up_no_small_network(ann):
+    ann.add_thing()
+    record.save(ann.owner, record.Record(learners=Learners(backbone="resnet18-imagenet")))
+    frame, answered = record.as_strip(frames(1)), []
+
+    async def answer(token):
+        answered.append((token, (await request("answer", "learned=0", frame, token)).status_code))
+
+    async def both():
+        async with anyio.create_task_group() as group, routes._answering_slowly:  # as if another's answer were slow
+            group.start_soon(answer, ANN)
+            await anyio.wait_all_tasks_blocked()
+            await answer(BOB)
+            assert routes._answering_slowly.statistics().tasks_waiting == 1
+
+    anyio.run(both)
+    assert answered == [(BOB, 200), (ANN, 200)]
+
+
+def test_a_later_round_that_cannot_be_resumed_is_trained_again(anyone, learn, until, queue):
+    collect(anyone, "a", "b")
+    parent = anyone.user.open(learn(anyone)["learners"][0]["run"])
+    collect(anyone, "c")
+    child = anyone.user.open(learn(anyone)["learners"][0]["run"])
+    again = anyone.user.train_again(child)
+    until(lambda: not queue.jobs())
+    assert again != child and (again.config, again.accuracy) == (child.config, child.accuracy)
+    anyone.user.delete(parent)
+    with pytest.raises(UserError, match=f"went on from {parent.id}, which is no longer here"):
+        anyone.user.train_again(child)
