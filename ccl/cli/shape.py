@@ -123,7 +123,8 @@ def reliance(
     if as_json:
         print_json(shape_report.reliance_json(results))
     else:
-        print_table(table.headers, table.texts(), marks={})
+        for name, line in lines.items():
+            print_table(table.headers[1:], (row[1:] for row in shape_report.reliance_table({name: line}).texts()), name)
         say(table.caption)
     if out:
         drawings = {
