@@ -144,7 +144,7 @@ def table(
             )
             rows[sees or "rgb"].append(row)
     counts = sorted({run.scored_images for _, run in given})
-    scored = f"On {counts[0]:,}{f'–{counts[-1]:,}' * (len(counts) > 1)} images" if corruption else ""
+    scored = f"{counts[0]:,}{f'–{counts[-1]:,}' * (len(counts) > 1)} images" if corruption else ""
     return answers_table(shown, [row for group in rows.values() for row in group], scored)
 
 

@@ -135,7 +135,7 @@ def test_labels_agree_with_their_pictures_and_go_onto_slides(tab, runs):
     page = tab.page
     tab.open(f"train?run={','.join(run.id for run in runs.values())}")
     expect(page.locator(".runner .name")).to_have_text(["ER (buffer 10)", "ER (buffer 40)", "CCL"])
-    expect(page.get_by_text("On 40 images")).to_be_visible()
+    expect(page.get_by_text("40 images", exact=True)).to_be_visible()
     tab.act(page.locator("[data-view=heatmap]").first.click)
     tab.pick("Task-IL, masked")
     tab.pick("Shape learner")
