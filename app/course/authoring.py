@@ -56,10 +56,11 @@ class Check:
 
     def _record(self, variant: Variant) -> None:
         view, _ = view_of(variant)
+        needed = view.needs if view else None
         for label, spec in variant.runs.items():
-            if spec.name not in self.recorded or (view and view.needs):
+            if spec.name not in self.recorded or needed:
                 with variant.step.blaming("runs", label):
-                    self.bring_up_to_date(spec, view and view.needs)
+                    self.bring_up_to_date(spec, needed)
                 self.recorded.add(spec.name)
 
     def bring_up_to_date(self, spec: RecordingSpec, needed: Extra | None) -> None:
@@ -77,5 +78,6 @@ class Check:
             return
         if spec.dataset in DOWNLOADS and not self.copy and not catalog.is_ready(spec.dataset):
             raise UserError(f"This run has to be recorded, because {reason}. First: ccl data fetch {spec.dataset}")
+        config = spec.config()
         self.say(f"Recording {spec.name}, because {reason}.")
-        recordings.record(self.target, spec, [extra.save for extra in extras if extra.suits(spec.config())], self.copy)
+        recordings.record(self.target, spec, [extra.save for extra in extras if extra.suits(config)], self.copy)

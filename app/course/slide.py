@@ -105,13 +105,13 @@ class Slide:
                 self._pick(key, picker)
             if stage.view.editor and revealed and live.finished:
                 stage = replace(stage, edits=stage.view.editor(stage.runs, self.state))
-        key = (stage.edits, *stage.runs.values())
+        shown = (stage.edits, *stage.runs.values())
         with st.container(key="experiment"):
             if live.finished and stage.last:
-                self.player.show(lambda frame: stage.draw(frame, revealed), stage.last, stage.teaser, revealed, key)
+                self.player.show(lambda frame: stage.draw(frame, revealed), stage.last, stage.teaser, revealed, shown)
             else:
                 draw = (lambda: stage.draw(0, revealed)) if live.finished else live.draw
-                feed = screen.show("stage", (self._subject(), live.finished, key), draw, live.ongoing)
+                feed = screen.show("stage", (self._subject(), live.finished, shown), draw, live.ongoing)
                 self.player.on_show = lambda: feed.picture(wait=False).parts
         if stage.runs and stage.view and not stage.view.published:
             with st.container(horizontal=True, vertical_alignment="center", key="below-stage"):

@@ -13,7 +13,7 @@ from app.course.frame import Frame
 from app.page_state import PageState
 from app.pictures import picture
 from app.text import sentence, table
-from app.watch import diagram, measurements, race
+from app.watch import diagram, measurements
 from app.watch.moment import side_by_side
 from ccl.analysis import metrics
 from ccl.analysis.history import Matrix
@@ -40,8 +40,6 @@ def architecture(frame: Frame) -> None:
         if not diagram.suits(moment.run):
             raise UserError(f"The view diagram draws CCL, and the run '{moment.label}' has another method.")
         diagram.draw(moment)
-        figure = training.curves(moment.run.manifest, moment.history, race.CURVES_HEIGHT)
-        plot(figure, f"curves-{moment.key}", measurements.CURVES)
 
 
 def published_bars(frame: Frame) -> None:

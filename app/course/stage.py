@@ -35,6 +35,8 @@ class Stage:
                 if (run := folder.recording(spec)) is None:
                     spec.config()  # a wrong setting is the likelier cause
                     raise UserError(f"The run '{label}' is not recorded yet. `ccl course check FOLDER` records it.")
+                if run.status != "finished":
+                    raise UserError(f"The recording of '{label}' is damaged. `ccl course check FOLDER` repairs it.")
                 runs[label] = run
         return Stage(variant, runs)
 

@@ -1,7 +1,9 @@
 """The views that a step may name. Each draws all of the step's runs, and fits a projector."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
-from html import escape
+from functools import partial
+from html import escape, unescape
 
 import numpy as np
 
@@ -20,7 +22,7 @@ from ccl.data.scenario import TITLES
 from ccl.errors import UserError
 from ccl.teaching import exhibits, readings
 
-TWO_ROWS_HEIGHT = 160  # of a figure, where the runs stand in more than one row
+TWO_ROWS_HEIGHT = 150  # of a figure, where the runs stand in more than one row
 COSTS = {"memory": "Memory", "flops": "Compute"}
 
 
@@ -40,8 +42,9 @@ def _in_columns(
     def fitted(frame: Frame) -> None:
         parts = sheet.record(lambda: draw(frame.moments))
         most = TWO_ROWS_HEIGHT if len(frame.moments) > 3 else height if len(frame.moments) > 1 else None
-        for figure in _figures(parts) if most else ():
-            figure["layout"]["height"] = min(figure["layout"]["height"], most)
+        if most:
+            for figure in _figures(parts):
+                figure["layout"]["height"] = min(figure["layout"]["height"], most)
         for part in parts:
             sheet.add(part)
         if frame.variant.block.caption:
@@ -70,17 +73,20 @@ def _recency(moments: Sequence[Moment]) -> None:
 
 def _mechanisms(moments: Sequence[Moment]) -> None:
     """A run shows its curves until its first report. Words that all the columns would repeat are said once."""
-    reporting = [moment for moment in moments if moment.history.mechanisms]
-    drawn = {moment.key: sheet.record(lambda m=moment: mechanism.draw(m)) for moment in reporting}  # type: ignore[misc]
-    if len(reporting) > 1 and all(moment.history.angles() for moment in reporting):
-        sentence(mechanism.ANGLES)
+    drawn = {m.key: sheet.record(partial(mechanism.draw, m)) for m in moments if m.history.mechanisms}
+    if len(drawn) > 1:
+        openings = [parts[0].get("html", "") for parts in drawn.values()]
+        for words in (escape(mechanism.ANGLES), re.sub("<.*?>", "", openings[0])):
+            if words and all(words in opening for opening in openings):
+                sentence(unescape(words))
+                for parts in drawn.values():
+                    parts[0]["html"] = parts[0]["html"].replace(words, "")
+                break
     for moment in side_by_side(moments):
         if moment.key not in drawn:
             _curves(moment)
         for part in drawn.get(moment.key, ()):
-            if len(reporting) > 1 and "html" in part:
-                part["html"] = part["html"].replace(escape(mechanism.ANGLES), "")
-            if len(reporting) == 1 or 'class="caption"' not in part.get("html", ""):
+            if len(drawn) == 1 or 'class="caption"' not in part.get("html", ""):
                 sheet.add(part)
 
 

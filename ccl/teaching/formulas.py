@@ -13,10 +13,14 @@ Names = Mapping[str, Callable[..., float]]
 
 FIELD = re.compile(r"\{((?:'[^'{}]*'|[^:{}])+)(?::([+,]{0,2}(?:\.\d)?[fg%]?))?\}")
 _FUNCTIONS: Names = {"max": lambda *values: max(values), "min": lambda *values: min(values), "abs": abs}
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    **{ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv},
-    **{ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge, ast.Eq: operator.eq},
-    **{ast.USub: operator.neg, ast.And: all, ast.Or: any},
+_OPERATORS: dict[type, Callable[..., Any]] = {ast.USub: operator.neg, ast.And: all, ast.Or: any}
+_OPERATORS |= {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
+_OPERATORS |= {
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
 }
 
 

@@ -22,12 +22,16 @@ from ccl.errors import UserError
 from ccl.teaching.steps import Block, Mistake, Step
 
 MOST_BYTES, PICTURE_SIDE = 1_000_000, 1200
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
 LESSON = re.compile(r"(?![._~]|readme\.)(.+?)\.(md|markdown)(\.txt)?", re.IGNORECASE)  # Notepad adds .txt
-MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("lheading")
+MARKDOWN = (
+    MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("code")
+)  # indents are free
 BLOCK_START = re.compile(rf"\s*(({'|'.join(Block.model_fields)})\s*=|\[runs\])", re.IGNORECASE)
 # What a word processor makes of quotes and spaces. Those within a text are left as they are.
 TYPOGRAPHY = re.compile(
-    r"""("(?:[^"\\\n]|\\.)*"|'[^'\n]*')|[“„]([^“”"\n]*)[”“"]|[‘]([^‘’\n]*)’|\b(True|False)\b|[^\S\n]"""
+    r"""(?P<kept>"{3}[\s\S]*?"{3}|'{3}[\s\S]*?'{3}|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*)"""
+    r'|[“„](?P<double>[^“”"\n]*)[”“"]|‘(?P<single>[^‘’\n]*)’|\b(?P<switch>True|False)\b|[^\S\n]'
 )
 
 
@@ -88,7 +92,7 @@ def _lines(path: Path, size: int) -> list[str]:
     if size > MOST_BYTES:
         raise UserError(f"A lesson's file has at most {MOST_BYTES // 10**6} MB.")
     try:
-        decoded = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+        decoded = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=ENCODINGS).best()
     except OSError as error:
         raise UserError(f"The file cannot be read: {error.strerror}.") from None
     if decoded is None:
@@ -102,7 +106,8 @@ def _lines(path: Path, size: int) -> list[str]:
 def _is_block(token: Token) -> bool:
     if token.type != "fence":
         return False
-    return token.info.lower().split()[:1] == ["toml"] or (not token.info and bool(BLOCK_START.match(token.content)))
+    language = token.info.strip().lower()
+    return language.startswith("toml") or (not language.startswith("py") and bool(BLOCK_START.match(token.content)))
 
 
 def _unclosed(tokens: Sequence[Token]) -> int | None:
@@ -131,7 +136,7 @@ def _step(step: Step, body: list[Token]) -> Step:
     if len(blocks) > 1:
         raise _mistake(step, _line(blocks[1]), "A step has one block. Start another step with a ## heading.")
     for token in words:
-        if token.type in ("inline", "code_block") and BLOCK_START.match(token.content) and "\n" in token.content:
+        if token.type == "inline" and BLOCK_START.match(token.content) and "\n" in token.content:
             raise _mistake(step, _line(token), "Put these lines between a line of ```toml and a line of ```.")
     for line, picture in _pictures(words):
         try:
@@ -148,13 +153,14 @@ def _step(step: Step, body: list[Token]) -> Step:
 def _toml(step: Step, block: Token) -> dict[str, Any]:
     def straightened(found: re.Match[str]) -> str:
         kept, double, single, switch = found.groups()
-        if kept and kept[0] == '"' and re.search(r"(dataset|labels|weights)\s*=\s*$", found.string[: found.start()]):
+        before = found.string[max(found.start() - 30, 0) : found.start()]
+        if kept and re.search(r"(dataset|labels|weights)\s*=\s*$", before):
             return re.sub(r"\\+", "/", kept)  # a Windows path, in which \t is no tab
         if double is not None or single is not None:
-            return f'"{double or single or ""}"'
+            return f'"{double or single or ""}"'.replace("\\", "\\\\")
         return kept or (switch or " ").lower()
 
-    lines = [TYPOGRAPHY.sub(straightened, line) for line in block.content.split("\n")]
+    lines = TYPOGRAPHY.sub(straightened, block.content).split("\n")
     try:
         declared = tomlkit.parse("\n".join(lines)).unwrap()
     except TOMLKitError as error:

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from ccl.data import scenario
 from ccl.errors import UserError, unknown
@@ -39,6 +39,7 @@ SIMULATIONS: dict[str, Callable[..., Simulation]] = {
     "line": regression.experiment,
     "landscape": landscape.experiment,
 }
+SIMULATED = {"units": (1, 512), "centre": (-1.5, 1.5), "strength": (0, 30)}  # beyond these, descent diverges or is slow
 
 
 class Mistake(UserError):
@@ -63,6 +64,11 @@ class Block(_Strict):
     runs: dict[str, dict[str, Any]] = {}
     grid: dict[str, Any] = {}
     simulation: dict[str, int | float | str] = {}
+
+    @field_validator("answer", mode="before")
+    @classmethod
+    def _true_or_false(cls, answer: Any) -> Any:
+        return as_text(answer) if isinstance(answer, bool) else answer
 
 
 class _DeclaredPicker(_Strict):
@@ -164,8 +170,8 @@ class Step:
         return {key: self._picker(key, about) for key, about in declared.items()}
 
     def _picker(self, key: str, declared: Any) -> Picker:
-        about = declared if isinstance(declared, dict) else {"options": declared}
-        about = self._validated(_DeclaredPicker, about, "pickers", key)
+        long_form = declared if isinstance(declared, dict) else {"options": declared}
+        about = self._validated(_DeclaredPicker, long_form, "pickers", key)
         titles, variables = {}, {}
         for value in about.options:
             more = about.options[value] if isinstance(about.options, dict) else {}
@@ -235,11 +241,12 @@ class Variant:
             if self.runs:
                 raise UserError("A step has runs or a simulation, not both.")
             try:
-                if all(abs(float(value)) <= 1000 for value in settings.values()):
+                if all(low <= settings.get(key, low) <= high for key, (low, high) in SIMULATED.items()):  # type: ignore[operator]
                     return SIMULATIONS[name](seed, **settings)
             except (TypeError, ValueError):
                 pass
-            raise UserError(f"The simulation {name} cannot take these settings.")
+            limits = ", ".join(f"{key} from {low} to {high}" for key, (low, high) in SIMULATED.items())
+            raise UserError(f"The simulation {name} cannot take these settings. It has one of: {limits}.")
 
     def outcome(self, runs: Mapping[str, Run], simulation: Simulation | None = None) -> Outcome:
         """The answer, from this variant's finished runs."""
@@ -297,7 +304,7 @@ class Variant:
         return self.choices
 
     def _runs(self) -> dict[str, RecordingSpec]:
-        block, runs = self.block, {}
+        block, runs = self.block, dict[str, RecordingSpec]()
         for label, settings in [*block.runs.items(), *self._grid()]:
             with self.step.blaming(*(["runs", label] if label in block.runs else ["grid"])):
                 settings = {re.sub("[- ]", "_", key.lower()): v for key, v in (block.settings | settings).items()}

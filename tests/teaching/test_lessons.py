@@ -59,6 +59,9 @@ SAVED = {
     "in words": ACCENTED.replace("highest average_accuracy", "Highest average accuracy"),
     "tight headings": ACCENTED.replace("## ", "##").replace("\n\n", "\n"),
     "bare fences": ACCENTED.replace("```toml", "```"),
+    "another language": ACCENTED.replace("```toml", "```ini"),
+    "indented": ACCENTED.replace("\n", "\n    ").replace("    ##", "##"),
+    "underlined heading": ACCENTED.replace("## A step of words alone", "A step of words alone\n---"),
     "a run over lines": ACCENTED.replace(', backbone = "mlp"', ',\n  backbone = "mlp"'),
     "front matter": "---\ntitle: x\n---\n<!-- ## not yet\n-->\n" + ACCENTED,
 }
@@ -119,6 +122,14 @@ def test_prose_holds_its_pictures_and_no_html_of_its_own(tmp_path):
     Image.new("RGB", (4, 4)).save(tmp_path / "my cat.png")
     [step] = lessons.read(written(tmp_path, "<script>x</script> [a](javascript:x) ![cat](<my cat.png>)"))
     assert "&lt;script&gt;" in step.prose and "href" not in step.prose and 'src="data:image/webp' in step.prose
+
+
+def test_quotes_and_capitals_within_a_text_are_kept(tmp_path):
+    question = "Is “this” True?\nIs “that”?"
+    text = LESSON.replace('"Which scenario tells the network the task?"', f'"""{question}"""')
+    text = text.replace('["Class-IL", "Task-IL"]', '["True", "False"]').replace('answer = "Task-IL"', "answer = False")
+    asked = lessons.read(written(tmp_path, text))[1].opening
+    assert (asked.question, asked.outcome({}).answer) == (question, "False")
 
 
 def test_a_tie_makes_both_choices_right(tmp_path):
