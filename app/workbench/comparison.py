@@ -39,6 +39,8 @@ def recency(groups: Sequence[Group], state: PageState) -> None:
     for place, group in _in_columns(groups):
         if shares := group.task_probabilities:
             plot(training.recency(shares, len(shares), height=250), f"recency-{place}", measurements.RECENCY)
+        elif group.config.scenario == "class":
+            notice("The shares are taken over the test images of all tasks, and some of those are gone.")
         else:
             notice("Recency bias is a Class-IL measure.")
 
@@ -135,7 +137,8 @@ def _in_columns(groups: Sequence[Group]) -> Iterator[tuple[int, Group]]:
             with column:
                 group = groups[place]
                 score = group.spread(lead).show()
-                sentence(f"{group.label}: {score}%, {counted(len(group.runs), 'run')}", strong=True)
+                score = "no figure over all tasks" if score == "n/a" else f"{score}%"
+                sentence(f"{group.label}: {score}, {counted(len(group.runs), 'run')}", strong=True)
                 yield place, group
 
 

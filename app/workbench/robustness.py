@@ -12,10 +12,11 @@ from app.charts.plot import plot
 from app.jobs import follow
 from app.page_state import PageState
 from app.pictures import show_captioned
-from app.text import counted, sentence, table
+from app.text import counted, notice, sentence, table
 from app.watch.images import corruption_sliders
 from app.workbench import subject
 from app.workspace import refusable, workspace
+from ccl.analysis.metrics import not_scored
 from ccl.errors import UserError
 from ccl.hosting.limits import inference_seconds
 from ccl.inspection import robustness
@@ -55,6 +56,9 @@ def accuracies(runs: Sequence[Run], labels: Sequence[str], state: PageState) -> 
     if not known:
         scored = f"Each run is scored {len(CORRUPTIONS) * len(SEVERITIES)} times, on noisy, blurred and weathered"
         return sentence(f"{scored} test images. Fewer images give a quicker look. The results are kept.")
+    for _, label, result in known:
+        if "not_scored" in result:
+            notice(f"{label}: {not_scored(result['not_scored'])}", "warning")
     names = [name for name, corruption in CORRUPTIONS.items() if corruption.standard or count == 19]
     lines = [
         research.Series(

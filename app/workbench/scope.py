@@ -8,6 +8,7 @@ from app.page_state import PageState
 from app.text import duration, notice
 from app.workbench import choosing
 from app.workspace import workspace
+from ccl.analysis.metrics import not_scored
 from ccl.errors import UserError
 from ccl.hosting.limits import inference_seconds
 from ccl.inspection.cues import TESTED_IMAGES
@@ -77,7 +78,10 @@ def pick(state: PageState, run: Run, runs: list[Run], counts_images: bool, one_t
         with many:
             about = "A large backbone takes its time over each image. More images give steadier figures."
             share = state.segments("Images", "images", SHARES, label_visibility="visible", help=about)
-    return Scope(run, saved, number - 1, share)
+    scope = Scope(run, saved, number - 1, share)
+    if counts_images and run.config.parent and (blank := scope.learner.not_scored):
+        notice(not_scored(blank), "warning")
+    return scope
 
 
 def pick_network(state: PageState, run: Run) -> str:

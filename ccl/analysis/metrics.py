@@ -123,3 +123,8 @@ def model_size_score(parameters: Sequence[int]) -> float:
 
 def storage_score(stored_bytes: Sequence[int], stream_bytes: int) -> float:
     return 1 - min(1, fmean(stored_bytes) / stream_bytes)
+
+
+def not_scored(tasks: Sequence[int]) -> str:
+    """What a reader must be told of figures that lack these tasks, counted from 1."""
+    return f"These tasks are not scored, because their test images are gone or changed: {', '.join(map(str, tasks))}."

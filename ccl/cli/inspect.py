@@ -29,9 +29,12 @@ def show(run: RunId, plugins: Plugins = None, as_json: AsJson = False) -> None:
 
 def print_run(run: "Run", as_json: bool, every_metric: bool = False) -> None:
     """A metric that the run does not have is left out."""
+    from ccl.analysis.metrics import not_scored
     from ccl.analysis.summary import METRICS, headline_metric
 
     facts, config = run.as_json(), run.config
+    if config.parent and facts["status"] == "finished" and None in (last := facts["accuracy"][-1]):
+        notify(not_scored([task for task, cell in enumerate(last, 1) if cell is None]))
     if as_json:
         return print_json(facts)
     say("{run}: {status}, {steps} of {total_steps} steps in {train_seconds:.1f} s".format_map(facts))
@@ -46,7 +49,7 @@ def print_run(run: "Run", as_json: bool, every_metric: bool = False) -> None:
     values = facts["metrics"]
     keys = METRICS if every_metric else dict.fromkeys([headline_metric([values]), *MAIN_METRICS])
     rows = [[METRICS[key].title, METRICS[key].show(values[key])] for key in keys if values[key] is not None]
-    if rows and every_metric and len(facts["networks"]) > 1:
+    if values["average_accuracy"] is not None and every_metric and len(facts["networks"]) > 1:
         rows += [[f"Network: {name}", number(net["average_accuracy"])] for name, net in facts["networks"].items()]
     if rows:
         print_table(["Metric", "Value"], rows)
@@ -86,6 +89,7 @@ def robustness(
 ) -> None:
     """A finished run's accuracy under the 19 corruptions, at five severities."""
     from ccl import store
+    from ccl.analysis.metrics import not_scored
     from ccl.inspection.robustness import evaluate
     from ccl.store.create import relocate
     from ccl.vision.corruptions import CORRUPTIONS
@@ -95,6 +99,8 @@ def robustness(
         notify("Every test image goes through the backbone 95 times. For a quick look, give --images 50.")
     with progress_bar("Corruptions") as advance:
         result = evaluate(opened, images, advance)
+    if "not_scored" in result:
+        notify(f"Warning: {not_scored(result['not_scored'])}")
     if as_json:
         return print_json(result)
     rows = {CORRUPTIONS[name].title: scores for name, scores in result["corruptions"].items()}

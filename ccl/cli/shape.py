@@ -98,6 +98,7 @@ def reliance(
 ) -> None:
     """The accuracy that is left without shape, texture or colour, for each network after each task."""
     from ccl import store
+    from ccl.analysis.metrics import not_scored
     from ccl.export import shape_figures, shape_report
     from ccl.inspection.reliance import measure
     from ccl.inspection.snapshot import final_snapshot, network_name
@@ -121,6 +122,8 @@ def reliance(
     }
     table = shape_report.reliance_table(lines)
     if as_json:
+        for run in filter(lambda run: results[run][-1].not_scored, opened):
+            notify(f"Warning: {run.id}: {not_scored(results[run][-1].not_scored)}")
         print_json(shape_report.reliance_json(results))
     else:
         for name, line in lines.items():

@@ -83,7 +83,10 @@ def learn(
     experiment = continuation(store.open_run(run), path, **parse_assignments(assignments))
     for note in experiment.notes():
         notify(note)
-    _finish(find_or_create(experiment)[0], None, as_json)
+    child, is_new = find_or_create(experiment)
+    if not is_new:
+        notify(f"Run {child.id} went on with these very images ({child.status}), so it is used.")
+    _finish(child, None, as_json)
 
 
 def _finish(run: "Run", tensorboard: Path | None, as_json: bool) -> None:

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from torch.utils.data import ConcatDataset, Subset
 
 from ccl.data import catalog, uploads
+from ccl.data.dataset import Recipe
+from ccl.data.own import Reading
 from ccl.data.own.names import natural, some
 from ccl.errors import UserError
 
@@ -41,7 +43,9 @@ def dataset(*parts: Any, classes: Sequence[str] | None = None, name: str = "arra
     np.savez(content, **arrays)
     stored = uploads.keep(uploads.LOCAL, f"{name}.npz", content.getbuffer())
     try:
-        found = catalog.imported(stored)
+        # One class is too few for `ccl.train`, which says so, but enough for `ccl.learn`.
+        is_one_class = np.unique(arrays["y_train"]).size == 1
+        found = catalog.imported(stored, Reading(like=Recipe((8, 8))) if is_one_class else Reading())
     except UserError:
         uploads.remove(stored)
         raise

@@ -121,7 +121,8 @@ def export_onnx(run: Run) -> bytes:
     for part in (model.graph, *model.graph.node, *model.graph.input, *model.graph.output, *model.graph.value_info):
         del part.metadata_props[:]  # the exporter's notes on where each part came from
     model.producer_name, model.producer_version = PRODUCER, __version__
-    onnx.helper.set_model_props(model, {"classes": json.dumps(about["outputs"]), "run": run.id})
+    tasks = {"tasks": json.dumps(run.manifest.task_names)} if about["needs_tasks"] else {}
+    onnx.helper.set_model_props(model, {"classes": json.dumps(about["outputs"]), "run": run.id} | tasks)
     return model.SerializeToString()
 
 

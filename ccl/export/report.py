@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
 
 from ccl.analysis.history import History
 from ccl.analysis.summary import METRICS
@@ -13,6 +14,7 @@ from ccl.export.figures import figures
 from ccl.research.compare import Group, pool
 from ccl.research.layout import PLAIN, TableSpec, arrange, in_order
 from ccl.research.study import Study
+from ccl.settings.config import RunConfig
 from ccl.shell import command_line, shareable
 from ccl.store.run import Run
 from ccl.version import __version__
@@ -50,7 +52,7 @@ def summary_csv(groups: Sequence[Group], layout: TableSpec = PLAIN) -> str:
 
 def runs_csv(groups: Sequence[Group]) -> str:
     rows = [
-        [run.id, group.label, run.config.seed, *measures.values(), _command(run), order]
+        [run.id, group.label, run.config.seed, *measures.values(), _command(run.config), order]
         for group in groups
         for run, measures, (_, order) in zip(group.runs, group.measures, group.repeats, strict=True)
     ]
@@ -71,7 +73,13 @@ def accuracy_csv(groups: Sequence[Group]) -> str:
 
 
 def commands(groups: Sequence[Group]) -> str:
-    return "".join(f"# {run.id}\n{_command(run, for_sh=True)}\n" for group in groups for run in group.runs)
+    """A run that went on from others comes after them, also if they are not in the report."""
+    configs: dict[str, RunConfig] = {}
+    for run in (run for group in groups for run in group.runs):
+        line = [*(RunConfig.stored(about.config) for about in run.manifest.ancestors), run.config]
+        configs |= {later.parent or "": one for one, later in pairwise(line) if later.parent not in configs}
+        configs[run.id] = run.config
+    return "".join(f"# {name}\n{_command(config, for_sh=True)}\n" for name, config in configs.items())
 
 
 def html(groups: Sequence[Group], table: Table, drawings: Mapping[str, Drawing], study: Study | None = None) -> str:
@@ -90,7 +98,7 @@ def html(groups: Sequence[Group], table: Table, drawings: Mapping[str, Drawing],
         body += [
             f"<details><summary>{as_markup(f'{label}, seed {run.config.seed}: {run.id}')}</summary>",
             f"<p>Tasks. {as_markup(tasks)}</p><p>Trained with {as_markup(machine)}.</p>",
-            f"<pre>{as_markup(_command(run))}</pre></details>",
+            f"<pre>{as_markup(_command(run.config))}</pre></details>",
         ]
     return "\n".join(
         [
@@ -146,8 +154,8 @@ def files(
             notify(f"The network of run {run.id} is left out. {error}")
 
 
-def _command(run: Run, for_sh: bool = False) -> str:
-    return command_line(map(shareable, shlex.split(run.config.command(for_sh=True))), for_sh)
+def _command(config: RunConfig, for_sh: bool = False) -> str:
+    return command_line(map(shareable, shlex.split(config.command(for_sh=True))), for_sh)
 
 
 def _captioned(drawing: Drawing) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from ccl.analysis.metrics import not_scored
 from ccl.analysis.tables import Table
 from ccl.data.cue_conflict import CREDIT, IMAGENET, Stimuli, read
 from ccl.data.dataset import Recipe
@@ -121,6 +122,9 @@ def reliance_table(lines: Mapping[str, Sequence[Reliance]]) -> Table:
         for place, one in enumerate(line)
     ]
     caption = "Accuracy (%) on the tasks so far. A network relies most on the cue whose loss costs it most."
+    for blank in dict.fromkeys(line[-1].not_scored for line in lines.values() if line[-1].not_scored):
+        names = "; ".join(name for name, line in lines.items() if line[-1].not_scored == blank)
+        caption += f" {names}: {not_scored(blank)}"
     return Table(["Network", "After task", *VIEW_TITLES.values(), "Relies most on"], rows, caption)
 
 

@@ -28,6 +28,7 @@ class Reliance:
     task: int
     images: int
     accuracy: dict[str, float]  # by the names in VIEWS
+    not_scored: tuple[int, ...] = ()  # tasks, from 1
 
     def loss(self, cue: str) -> float:
         """The share of its accuracy that goes with the cue."""
@@ -64,7 +65,7 @@ def measure(
             for network in networks or learner.method.networks:
                 scores = [learner.accuracy(sets[: task + 1], network) for sets in views]
                 count = sum(map(len, clean[: task + 1]))
-                found.append(Reliance(network, task, count, dict(zip(VIEWS, scores, strict=True))))
+                found.append(Reliance(network, task, count, dict(zip(VIEWS, scores, strict=True)), learner.not_scored))
                 progress(done, total)
             progress(done := done + task + 1, total)
     return found

@@ -5,11 +5,12 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NotRequired
 
 from pydantic import Field, TypeAdapter
 from typing_extensions import TypedDict
 
+from ccl.errors import UserError
 from ccl.events import Count, Name, Percent
 from ccl.inspection.snapshot import corrupted, final_snapshot
 from ccl.paths import write_whole
@@ -25,6 +26,7 @@ class Robustness(TypedDict):
     run: Name
     images: Count
     clean: Percent
+    not_scored: NotRequired[list[Count]]  # tasks, from 1
     corruptions: dict[Name, Annotated[list[Percent], Field(min_length=len(SEVERITIES), max_length=len(SEVERITIES))]]
 
 
@@ -58,7 +60,11 @@ def evaluate(
     run: Run, images: int | None, progress: Callable[[int, int], None], threads: int | None = None
 ) -> dict[str, Any]:
     """Score the predicting network on about `images` test images, or on all."""
-    if result := kept(run, images):
+    result = kept(run, images)
+    if result and "not_scored" in result:
+        with suppress(UserError):  # unless the missing images have come back
+            result = result if {*result["not_scored"]} <= {*final_snapshot(run).not_scored} else None
+    if result:
         progress(1, 1)
         return result
     final, network = final_snapshot(run), run.manifest.predictor
@@ -74,6 +80,7 @@ def evaluate(
             "run": run.id,
             "images": sum(map(len, clean)),
             "clean": final.accuracy(clean, network),
+            **({"not_scored": list(final.not_scored)} if final.not_scored else {}),
             "corruptions": scores,
         }
     keep(run, images, result)

@@ -39,6 +39,12 @@ class Snapshot:
         """Only what is scored on the run's own images needs them."""
         return experiment_of(self.run).scenario
 
+    @property
+    def not_scored(self) -> tuple[int, ...]:
+        """The tasks so far, from 1, that came from an earlier run whose test images are gone."""
+        tasks = self.scenario.tasks[: self.task + 1] if self.run.config.parent else ()
+        return tuple(number for number, task in enumerate(tasks, 1) if not len(task.test_rows))
+
     def test_sets(self, images: int | None = None) -> list[Split]:
         """The test images of each task begun so far: all of them, or about `images` together."""
         sizes = [len(task.test_rows) for task in self.scenario.tasks[: self.task + 1]]

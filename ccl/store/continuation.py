@@ -167,7 +167,7 @@ class Continuation(Experiment):
         return None, [None] * (1 if place else len(about.tasks))
 
     def notes(self) -> Iterator[str]:
-        """How the new images were understood, and what cannot be scored."""
+        """How the new images were understood."""
         if self.config.dataset not in catalog.SOURCES:
             found = catalog.imported(self.config.dataset, self._reading)
             yield f"Read as: {found.sentence}"
@@ -178,8 +178,6 @@ class Continuation(Experiment):
         for kind, is_known in (("New classes", False), ("More images of known classes", True)):
             if listed := [name for name in names if (name in self.parent.classes) is is_known]:
                 yield f"{kind}: {some(listed)}."
-        if blank := [str(number) for number, task in enumerate(self.scenario.tasks, 1) if not len(task.test_rows)]:
-            yield f"These tasks are not scored, because their test images are gone or changed: {', '.join(blank)}."
 
     def state_to_resume(self, saved: State | None) -> State:
         """The parent's last state is given outputs for the new classes."""

@@ -22,14 +22,14 @@ from ccl.settings.experiment import Experiment
 from ccl.store.continuation import Continuation, experiment_for
 from ccl.store.manifest import Manifest, digests
 from ccl.store.restore import check_code_and_weights, final_state, manifest_at
-from ccl.store.run import ACTIVE, DatasetPath, Run, RunStatus, named_runs
+from ccl.store.run import ACTIVE, DATASET_PATH, DatasetPath, Run, RunStatus, named_runs
 from ccl.training import devices
 
 
 def find_all(experiment: Experiment) -> list[Run]:
     """The runs with these settings, images and method revision, newest first."""
     alike = named_runs(store.folder(), f"{_prefix(experiment.config)}*", key=_key(experiment))
-    return [run for run in alike if _fits(run.manifest, experiment)]
+    return [run for run in alike if _fits(run.manifest, experiment) and not _lacks_scores(run, experiment)]
 
 
 def find(experiment: Experiment) -> Run | None:
@@ -88,7 +88,18 @@ def continuation(parent: Run, dataset: str, **settings: Any) -> Continuation:
     check_code_and_weights(parent)
     about = manifest_at(parent, final_state(parent))
     itself = about.model_copy(update={"config": parent.config.model_dump(mode="json"), "ancestors": []})
-    return Continuation.of(parent.id, [*about.ancestors, itself], dataset, settings)
+    names = [later.config["parent"] for later in [*about.ancestors, itself][1:]]
+    return Continuation.of(parent.id, [*map(_last_seen, about.ancestors, names), itself], dataset, settings)
+
+
+def _last_seen(ancestor: Manifest, name: str) -> Manifest:
+    """Its run may since have been told that its images have moved."""
+    with suppress(UserError):
+        run = store.open_run(name, whole=True)
+        if run.manifest.fingerprint == ancestor.fingerprint and (run.path / DATASET_PATH).exists():
+            moved = run.config.model_dump(include={"dataset", "labels"})
+            return ancestor.model_copy(update={"config": ancestor.config | moved})
+    return ancestor
 
 
 def create(manifest: Manifest, path: Path) -> Run:
@@ -152,6 +163,14 @@ def relocate(run: Run, path: str | None) -> Run:
 def _fits(about: Manifest, experiment: Experiment) -> bool:
     """The same images can leak by another table of groups, and another rule can give the same settings other steps."""
     return about.leaks == list(experiment.dataset.leaks) and about.task_ends == experiment.task_ends
+
+
+def _lacks_scores(run: Run, experiment: Experiment) -> bool:
+    """Whether it left an earlier task blank, whose test images have since come back."""
+    if not run.config.parent or run.status != "finished":
+        return False
+    cells = zip(run.accuracy[-1], experiment.scenario.tasks, strict=True)
+    return any(cell is None and len(task.test_rows) for cell, task in cells)
 
 
 def _prefix(config: RunConfig) -> str:

@@ -44,6 +44,8 @@ def test_onnx_runtime_answers_as_the_run_does(awkward_data, small, settings):
     content, labeller, task = network.export_onnx(run), Labeller.of(run), 2 if "scenario" in settings else None
     session = onnxruntime.InferenceSession(content)
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == run.manifest.classes
+    tasks = json.loads(session.get_modelmeta().custom_metadata_map.get("tasks", "null"))
+    assert tasks == (run.manifest.task_names if task else None)
     assert ccl.__path__[0].encode() not in content and torch.__path__[0].encode() not in content
     for photos in (noise(1, 8, 8, 3), noise(2, 31, 12, 3), noise(3, 1, 1, 3)):
         (logits,) = session.run(None, {"images": photos} | ({"tasks": np.ones(len(photos), np.int64)} if task else {}))

@@ -1,5 +1,6 @@
 """A finished run goes on with new images."""
 
+import shlex
 import shutil
 
 import numpy as np
@@ -9,10 +10,12 @@ from PIL import Image
 
 import ccl
 from ccl import store
-from ccl.inspection.snapshot import final_snapshot, snapshot
+from ccl.export import report
+from ccl.inspection.snapshot import _load, final_snapshot, snapshot
 from ccl.jobs import runner
 from ccl.jobs.control import Control
 from ccl.methods import METHODS
+from ccl.research.compare import pool
 from ccl.store.create import continuation, find_or_create
 from ccl.store.restore import final_state
 
@@ -138,3 +141,56 @@ def test_the_command_gives_a_run_with_its_parent_and_repeats_itself(folder, comm
     made = command("learn", parent.id, str(folder("new", NAMES[4:])), "--json")
     again = command(*ccl.open_run(made["run"]).config.command().split()[1:], "--json")
     assert (made["parent"], made["status"], again["run"]) == (parent.id, "finished", made["run"])
+
+
+def test_arrays_of_one_class_will_do_to_go_on_but_not_to_begin(folder):
+    arrays = ccl.dataset(pictures("fir", 20, 0), ["fir"] * 20)
+    run = ccl.learn(first(folder("old", NAMES[:4]), epochs=1), arrays)
+    assert (tuple(run.manifest.classes), run.manifest.data.task_sizes[-1]) == (NAMES[:5], 16)
+    with pytest.raises(ccl.UserError, match="two classes"):
+        first(arrays)
+
+
+def test_blank_tasks_are_scored_once_their_run_is_told_where_the_images_are(folder, command, tmp_path):
+    root = first(old := folder("old", NAMES[:4]), epochs=1)
+    parent, new = ccl.learn(root, folder("more", ["fir"])), folder("new", ["oak"])
+    old.rename(tmp_path / "moved")
+    blank = ccl.learn(parent, new)
+    assert blank.accuracy[-1][:2] == [None, None] and ccl.learn(parent, new) == blank
+    assert "gone or changed: 1, 2." in command("show", blank.id).err
+    command("resume", root.id, "--dataset", str(tmp_path / "moved"))
+    scored = ccl.learn(parent, new)
+    assert None not in scored.accuracy[-1] and scored.accuracy[-1][2:] == blank.accuracy[-1][2:]
+    shutil.rmtree(tmp_path / "moved")
+    said = command("learn", parent.id, str(new)).err
+    assert f"{scored.id} went on with these very images" in said and "not scored" not in said
+
+
+def test_scores_that_lack_earlier_tasks_say_so_and_are_renewed(folder, command, visit, tmp_path, monkeypatch):
+    monkeypatch.setattr("ccl.inspection.robustness.corrupted", lambda sets, *damage: sets)
+    parent = first(old := folder("old", NAMES[:4]), "sgd", epochs=1)
+    old.rename(tmp_path / "away")
+    run, note = ccl.learn(parent, folder("new", NAMES[4:])), "gone or changed: 1, 2."
+    assert note in command("robustness", run.id).err
+    assert note in " ".join(command("reliance", run.id).out.split())
+    for page, view, words in (
+        ("robustness", "accuracy", note),
+        ("shape", "confusion", note),
+        ("compare", "recency", "some of those are gone"),
+    ):
+        shown = "".join(part.proto.body for part in visit(page, run=run.id, view=view).get("html"))
+        assert words in shown and "n/a%" not in shown
+    (tmp_path / "away").rename(old)
+    _load.cache_clear()  # as in the next command's process
+    whole = command("robustness", run.id, "--json")
+    assert whole["images"] == 24 and "not_scored" not in whole
+
+
+def test_a_reports_commands_repeat_a_run_with_all_that_it_went_on_from(folder, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run = ccl.learn(ccl.learn(first(folder("old", NAMES[:4]), epochs=1), folder("a", ["fir"])), folder("b", ["oak"]))
+    script, accuracy = report.commands(pool([run])), run.accuracy
+    monkeypatch.setenv("CCL_HOME", str(tmp_path / "elsewhere"))
+    for words in filter(None, (shlex.split(line, comments=True) for line in script.splitlines())):
+        command(*words[1:])
+    assert ccl.open_run(run.id).accuracy == accuracy

@@ -142,7 +142,8 @@ def _sentence(data: Dataset, pool: Pool, notes: Notes) -> str:
         split += f"; images grouped by {' and '.join(f'{column!r}' for column in columns)}"
         split += "" if data.leaks else ", with each group on one side"
     domains = f"{len(data.domains)} domains ({some(data.domains, 3)}) from {notes.domains_from}"
-    parts = [f"{len(data.classes)} classes from {notes.classes_from}", split, domains if data.domains else "no domains"]
+    classes = f"{len(data.classes)} classes" if data.classes[1:] else "1 class"
+    parts = [f"{classes} from {notes.classes_from}", split, domains if data.domains else "no domains"]
     if span := notes.choices.pixel_range:
         parts.append(f"pixel values from {depth.show(span)}")
     return "; ".join(parts) + "."
