@@ -1,5 +1,6 @@
 """A run as it stood at the point of the timeline that is on show."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -88,7 +89,7 @@ def side_by_side(
     moments: Sequence[Moment], network: str = "", measure: Measure = "accuracy", most: int = MAX_COLUMNS
 ) -> Iterator[Moment]:
     """Give each moment a column under its headline, and yield it while that column is open."""
-    per_row = 2 if len(moments) == 4 else min(len(moments), most)
+    per_row = math.ceil(len(moments) / math.ceil(len(moments) / most))  # as even as the fewest rows allow
     for first in range(0, len(moments), per_row):
         for column, moment in zip(sheet.columns(per_row), moments[first:], strict=False):
             with column:

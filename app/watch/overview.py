@@ -19,8 +19,8 @@ HEATMAP_HEIGHT, RECENCY_HEIGHT = 172, 108
 
 
 def draw(moments: Sequence[Moment], corruption: str, severity: int) -> None:
-    """Up to three runs have the images beside them. More get the whole width, with the images below."""
-    if len(moments) <= 3:
+    """One or two runs have the images beside them. More get the whole width, with the images below."""
+    if len(moments) <= 2:
         charts, pictures = sheet.columns([max(len(moments), 1.5), 2.4])
         with charts:
             measured(moments)
