@@ -8,7 +8,8 @@ from app import exports, method_table, sheet
 from app.charts import lessons
 from app.charts.plot import plot
 from app.page_state import PageState
-from app.text import sentence
+from app.text import notice, sentence
+from app.wording import listed
 from ccl.methods import METHODS
 from ccl.store.run import Run
 from ccl.teaching import compass
@@ -19,26 +20,31 @@ RING = "What CCL Lab reports of it: a filled band for each method."
 
 def show(state: PageState, default: str) -> None:
     most = len(compass.COLOURS)
-    names = [name for name in state.names("overlay", default) if method_table.scenarios_recorded(name)][:most]
-    runs = [method_table.recorded(name) for name in names]
+    titles = method_table.menu()
+    names = state.some_of("overlay", titles, default, most)
+    runs = [method_table.recorded(name) for name in names if method_table.scenarios_recorded(name)]
     with st.container(horizontal=True, vertical_alignment="center"):
         st.multiselect(
             "Methods to overlay",
-            list(filter(method_table.scenarios_recorded, METHODS)),
-            format_func=lambda name: METHODS[name].title,
+            list(titles),
+            format_func=titles.__getitem__,
             max_selections=most,
             label_visibility="collapsed",
             **state.bind("overlay", names),
         )
         exports.download("JSON", "cleva-compass.json", lambda: compass.as_json(runs))
-    if runs:
-        draw(runs)
+    if names:
+        draw(runs, names)
+    if unrecorded := [METHODS[name].title for name in names if not method_table.scenarios_recorded(name)]:
+        notice(f"The ring and the JSON file need a recorded run on Fashion, so they leave out {listed(unrecorded)}.")
     st.caption("The JSON file is in the format of the CLEVA-Compass tool.")
 
 
-def draw(runs: Sequence[Run]) -> None:
-    charts = ((STAR, "star", lessons.star([run.config.method for run in runs])), (RING, "ring", lessons.ring(runs)))
-    for column, (words, key, figure) in zip(sheet.columns(2), charts, strict=True):
+def draw(runs: Sequence[Run], names: Sequence[str] = ()) -> None:
+    """The star shows the methods with these names, or else those of the runs."""
+    star = lessons.star(names or [run.config.method for run in runs])
+    charts = [(STAR, "star", star), *([(RING, "ring", lessons.ring(runs))] if runs else [])]
+    for column, (words, key, figure) in zip(sheet.columns(2), charts, strict=False):
         with column:
             plot(figure, key, words)
             sentence(words)

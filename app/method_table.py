@@ -14,6 +14,7 @@ from ccl.store.run import Run
 from ccl.teaching.recordings import RecordingSpec
 
 SCENARIOS: tuple[Kind, ...] = ("task", "domain", "class")
+LEADING = ("ccl", "sgd", "joint", "er", "derpp", "cls-er")  # the paper's method, its bounds and its main rivals
 LEAST_ROWS = 8  # in a block of the table
 
 
@@ -38,6 +39,12 @@ def by_family(methods: Iterable[type[Method]]) -> list[type[Method]]:
     return sorted(listed, key=lambda method: order.index(method.family))
 
 
+def menu() -> dict[str, str]:
+    """Every method's words in a list to choose from: the leading ones, and then the rest by family."""
+    rest = by_family(method for method in METHODS.values() if method.name not in LEADING)
+    return {name: METHODS[name].title for name in LEADING} | {one.name: f"{one.title} · {one.family}" for one in rest}
+
+
 def unserved(method: type[Method]) -> str:
     return f'<td title="{escape(method.limitation)}">–</td>'
 
@@ -59,13 +66,15 @@ def in_blocks(headers: Sequence[str], cells: Mapping[type[Method], Sequence[str]
 
 def show() -> None:
     def cell(method: type[Method], scenario: Kind) -> str:
-        if scenario not in scenarios_recorded(method.name):
+        if scenario not in method.scenarios:
             return unserved(method)
+        if scenario not in scenarios_recorded(method.name):
+            return '<td title="Not recorded">?</td>'
         return shaded(recorded(method.name, scenario).read_status().average_accuracy or 0)
 
     sentence(
-        "Recorded average accuracy (%) on Fashion, with the MLP, one seed and 50 stored images. – is not possible."
+        "Recorded average accuracy (%) on Fashion, with the MLP, one seed and 50 stored images. "
+        "– is not possible. ? is possible, but not recorded: Train can run it."
     )
-    methods = by_family(method for method in METHODS.values() if scenarios_recorded(method.name))
-    rows = {method: [cell(method, scenario) for scenario in SCENARIOS] for method in methods}
+    rows = {method: [cell(method, scenario) for scenario in SCENARIOS] for method in by_family(METHODS.values())}
     in_blocks([TITLES[scenario] for scenario in SCENARIOS], rows, blocks=2)

@@ -9,7 +9,7 @@ believed for being there:
 - The clock sends no requests. What moves by itself is a sheet, which has no widgets (app/live).
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -43,6 +43,10 @@ class Session:
     uploads: dict[str, UploadedFile] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)  # on how the values came about; they go with them
     used: set[str] = field(default_factory=set)  # by the drawing under way
+    misfits: set[str] = field(default_factory=set)  # those that it found no option for
+    left_out: list[str] = field(default_factory=list)  # its words on the parts of lists that it could not show
+    is_whole: bool = True
+    cleared: dict[str, str] = field(default_factory=dict)  # by the user's last change, as contradicting it
     from_link: dict[str, str] = field(default_factory=dict)  # until a whole drawing has shown which of them it uses
 
 
@@ -62,29 +66,46 @@ class PageState:
     def drawing(self) -> Iterator[None]:
         """Around the drawing of the page: take in what the user did, and afterwards write the URL."""
         session, request = self._session, get_script_run_ctx()
-        for key, drawn in session.widgets.items():  # a newer request can cut off a widget's own callback
-            self._listen(key, drawn)
+        self._listen_to_all()  # a newer request can cut off a widget's own callback
         went_back = request is not None and request.is_history_navigation
-        arrived = st.session_state.get(PAGE_ON_SHOW) != self.page
-        link = st.query_params.to_dict()
+        is_first, arrived = PAGE_ON_SHOW not in st.session_state, st.session_state.get(PAGE_ON_SHOW) != self.page
+        link = {key: ",".join(dict.fromkeys(st.query_params.get_all(key))) for key in st.query_params}
         if went_back or (arrived and link):
             self.values.clear()
             self.notes.clear()
             self.values.update(link)
             session.from_link = {} if went_back else link
         st.session_state[PAGE_ON_SHOW] = self.page
-        session.used.clear()
+        session.used, session.misfits, session.left_out, session.is_whole = set(), set(), [], True
         top = st.container(key="link-notice")
         yield
+        if is_first and self._listen_to_all():  # the browser had these widgets from before a restart
+            st.rerun()
+        with top:
+            self._name_what_is_left_out()
+        session.cleared = {}
+        st.query_params.from_dict(self.in_use())
+
+    def _name_what_is_left_out(self) -> None:
+        session = self._session
+        for words in dict.fromkeys(session.left_out):
+            notice(words, "warning", verbatim=True)
+        if not session.is_whole:
+            return
+        of_use = session.used - session.misfits
         unused = [
-            key for key, text in session.from_link.items() if key not in session.used and self.values.get(key) == text
+            f"{key}={text}"
+            for key, text in session.from_link.items()
+            if key not in of_use and self.values.get(key) == text
         ]
         if unused:
-            with top:
-                named = ", ".join(f"{key}={self.values[key]}"[:60] for key in unused[:MOST_NAMED])
-                notice(f"This page has no use for part of the link, and has left it out: {named}.", "warning")
+            notice(f"This page has no use for part of the link, and has left it out: {_some(unused)}.", "warning", True)
         session.from_link = {}
-        st.query_params.from_dict(self.in_use())
+
+    @property
+    def cleared(self) -> dict[str, str]:
+        """The choices that the user's last change has undone."""
+        return self._session.cleared
 
     def in_use(self) -> dict[str, str]:
         return {key: text for key, text in self.values.items() if key in self._session.used}
@@ -92,20 +113,32 @@ class PageState:
     def keep_all(self) -> None:
         """For a drawing that broke off, and so cannot tell which choices it would have used."""
         self._session.used.update(self.values)
+        self._session.is_whole = False
 
     def get(self, key: str, default: str = "") -> str:
         self._session.used.add(key)
         return self.values.get(key, default)
 
     def names(self, key: str, default: str = "") -> list[str]:
-        return list(dict.fromkeys(filter(None, self.get(key, default).split(","))))
+        return list(dict.fromkeys(filter(None, map(str.strip, self.get(key, default).split(",")))))
+
+    def some_of(self, key: str, options: Collection[str], default: str = "", most: int | None = None) -> list[str]:
+        """Those of the names that are options, up to `most`. The page names the others."""
+        known = [name for name in self.names(key, default) if name in options]
+        if others := [name for name in self.names(key) if name not in options]:
+            self._session.left_out.append(f"Left out of the {key}, as not on offer here: {_some(others)}.")
+        if surplus := known[len(known[:most]) :]:
+            self._session.left_out.append(f"Left out of the {key}, which takes {most} at a time: {_some(surplus)}.")
+        return known[:most]
 
     def one_of(self, key: str, options: Sequence[Value], default: Value) -> Value:
         if key in self.values:
             for option in options:
                 if as_text(option) == self.values[key]:
                     self._session.used.add(key)
+                    self._session.misfits.discard(key)
                     return option
+            self._session.misfits.add(key)
         return default
 
     def set(self, key: str, value: Any) -> None:
@@ -171,9 +204,22 @@ class PageState:
         drawn.clears = clears
         return {"key": drawn.key, "on_change": lambda: self._listen(key, drawn)}
 
-    def _listen(self, key: str, drawn: Widget) -> None:
+    def _listen_to_all(self) -> bool:
+        changes = [self._listen(key, drawn) for key, drawn in self._session.widgets.items()]
+        return any(changes)
+
+    def _listen(self, key: str, drawn: Widget) -> bool:
+        """Take in the user's change to this widget, and say whether there was one."""
         reported = st.session_state.get(drawn.key, drawn.value)
-        if reported != drawn.value:
-            drawn.value = reported
-            self.forget(drawn.clears)
-            self.set(key, reported)
+        if reported == drawn.value:
+            return False
+        drawn.value = reported
+        self.cleared.update({other: self.values[other] for other in drawn.clears if other in self.values})
+        self.forget(drawn.clears)
+        self.set(key, reported)
+        return True
+
+
+def _some(texts: Sequence[str]) -> str:
+    more = f", and {len(texts) - MOST_NAMED} more" if texts[MOST_NAMED:] else ""
+    return ", ".join(text[:60] for text in texts[:MOST_NAMED]) + more

@@ -6,10 +6,13 @@ from html import escape
 from typing import Literal
 
 from app import sheet
+from app.wording import in_browser
 from ccl.paths import home
 
 
-def notice(text: str, kind: Literal["info", "warning", "error"] = "info") -> None:
+def notice(text: str, kind: Literal["info", "warning", "error"] = "info", verbatim: bool = False) -> None:
+    """`verbatim` is for words that quote a link, in which settings go by their own names."""
+    text = text if verbatim else in_browser(text)
     role = "alert" if kind == "error" else "note"
     sheet.html(f'<div class="notice {kind}" role="{role}">{escape(without_paths(text))}</div>')
 
@@ -30,7 +33,7 @@ def sentence(text: str, strong: bool = False) -> None:
     sheet.html(f'<p class="{kind}">{escape(text)}</p>')
 
 
-def table(headers: list[str], rows: list[list[str]], prose_columns: int = 0) -> None:
+def table(headers: list[str], rows: list[list[str]], prose_columns: int = 0, folded_under: str = "") -> None:
     """A plain table. Its last `prose_columns` hold sentences; those between hold figures."""
 
     def cells(tag: str, row: list[str]) -> str:
@@ -39,7 +42,8 @@ def table(headers: list[str], rows: list[list[str]], prose_columns: int = 0) -> 
         return "".join(f'<{tag} class="{kind}">{escape(cell)}</{tag}>' for kind, cell in zip(kinds, row, strict=True))
 
     body = "".join(f"<tr>{cells('td', row)}</tr>" for row in rows)
-    sheet.html(f'<div class="scroll"><table class="plain"><tr>{cells("th", headers)}</tr>{body}</table></div>')
+    whole = f'<div class="scroll"><table class="plain"><tr>{cells("th", headers)}</tr>{body}</table></div>'
+    sheet.html(f"<details><summary>{escape(folded_under)}</summary>{whole}</details>" if folded_under else whole)
 
 
 def duration(seconds: float) -> str:

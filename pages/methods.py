@@ -10,9 +10,9 @@ with st.container(horizontal=True, vertical_alignment="center"):
     st.title("Methods", width="content")
     view = state.segments("View", "view", {"one": "One method", "table": "All, by scenario", "compass": "Compass"})
     if view != "table":
-        titles = {name: method.title for name, method in METHODS.items()}
+        titles = method_table.menu()
         look = {"format_func": titles.get, "label_visibility": "collapsed", "width": 220, "clears": ["overlay"]}
-        name = state.choose(st.selectbox, "Method", "method", list(METHODS), "ccl", **look)
+        name = state.choose(st.selectbox, "Method", "method", list(titles), "ccl", **look)
         navigation.link("train", "Train it", methods=name, scenario=METHODS[name].scenarios[0])
 
 if view == "table":

@@ -22,6 +22,10 @@ else:
     if catalog.is_ready(dataset):
         with scenario_column:
             scenario = training.pick_scenario(state, dataset)
-        study.show(*study.form(state, dataset, scenario, setting_columns), button_column)
+        if asked := study.form(state, dataset, scenario, setting_columns):
+            study.show(*asked, button_column)
+        else:
+            button_column.button("Start the study", key="start", type="primary", width="stretch", disabled=True)
     else:
+        state.keep_all()  # the rest of the form has to wait for the images
         datasets.offer_download(dataset)

@@ -4,6 +4,7 @@ import streamlit as st
 
 from app.jobs import follow
 from app.text import notice
+from app.wording import in_browser
 from app.workspace import workspace
 from ccl.networks.catalog import title
 from ccl.networks.weights import Weights
@@ -19,4 +20,4 @@ def offer_download(weights: Weights) -> None:
             f"Download {size}", icon=":material/download:", on_click=workspace().submit, args=[key, weights.fetch]
         )
     with st.expander("No network?"):
-        st.code(weights.instructions(), None, wrap_lines=True)
+        st.code(in_browser(weights.instructions()), None, wrap_lines=True)

@@ -52,8 +52,8 @@ def offer(state: PageState, choices: own.Choices) -> None:
             _type(state, "Values of black and white", "pixel_range", found)
         with st.popover("More"):
             with st.container(horizontal=True):
-                if choices.layout is not None:
-                    _type(state, "Layout, typed", "layout", choices.layout)
+                if choices.layout is not None or state.get("layout"):
+                    _type(state, "Layout, typed", "layout", choices.layout or "")
                 _type(state, "Image size", "image_size", "as guessed")
                 _pick(state, "Pictures of another shape are", "fit", FITS, "pad")
                 columns = {column: f"copies and each {column}" for column in choices.group_columns}

@@ -12,6 +12,7 @@ from ccl.analysis.summary import METRICS
 from ccl.settings import published
 from ccl.store.run import Run
 
+LEADING_METRICS = ("average_accuracy", "forgetting", "backward_transfer", "plasticity", "stability")
 NEAR_LAST_TASK_ONLY = 1.5  # times the accuracy of knowing one task and no other
 
 
@@ -20,8 +21,10 @@ def metrics(moments: Sequence[Moment]) -> None:
     for _ in side_by_side(moments):
         pass
     values = [moment.run.metrics for moment in moments]
-    rows = [[m.title, *(m.show(run[key]) for run in values), m.meaning] for key, m in METRICS.items()]
-    table(["Metric", *(moment.title for moment in moments), "Meaning"], rows, prose_columns=1)
+    rows = {key: [m.title, *(m.show(run[key]) for run in values), m.meaning] for key, m in METRICS.items()}
+    headers = ["Metric", *(moment.title for moment in moments), "Meaning"]
+    table(headers, [rows.pop(key) for key in LEADING_METRICS], prose_columns=1)
+    table(headers, list(rows.values()), prose_columns=1, folded_under=f"{len(rows)} more metrics")
     for moment in moments:
         if reference := moment.run.reference:
             sentence(f"{moment.title}'s Ω is measured against {reference.run}: {reference.accuracy:.1f}% on task 1.")

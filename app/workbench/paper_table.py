@@ -17,9 +17,9 @@ POOLING = "Runs pool only if they differ in nothing but the seed and the class o
 def chosen_layout(groups: Sequence[Group], state: PageState) -> TableSpec:
     """What the link or the controls ask for, as far as it applies to these runs."""
     settings = _settings(groups)
-    columns = tuple(key for key in state.names("columns") if key in settings)
-    rows = tuple(key for key in state.names("rows") if key in settings and key not in columns)
-    return TableSpec(rows, columns, tuple(key for key in state.names("metrics") if key in METRICS))
+    columns = state.some_of("columns", settings)
+    rows = state.some_of("rows", [key for key in settings if key not in columns])
+    return TableSpec(tuple(rows), tuple(columns), tuple(state.some_of("metrics", METRICS)))
 
 
 def show(groups: Sequence[Group], state: PageState) -> None:

@@ -1,7 +1,8 @@
 """The shape study: its form, its progress and its verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
+from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -9,7 +10,7 @@ from streamlit.delta_generator import DeltaGenerator
 from app import exports, navigation
 from app.charts import research
 from app.charts.plot import plot
-from app.forms import backbones, datasets, preview
+from app.forms import backbones, datasets, fields, preview
 from app.jobs import follow
 from app.page_state import PageState
 from app.text import counted, duration, notice, sentence, table
@@ -17,16 +18,20 @@ from app.workbench import tuning
 from app.workspace import refusable, workspace
 from ccl.data import catalog
 from ccl.data.scenario import TITLES, Kind
+from ccl.errors import UserError
 from ccl.jobs import estimate
+from ccl.methods.params import declared
 from ccl.research import past_studies, study
 from ccl.research.compare import pool
 from ccl.research.past_studies import PastStudy
 from ccl.settings.config import RunConfig
+from ccl.settings.fields import Settings
 from ccl.shell import command_line
 from ccl.store.run import Run
 from ccl.vision.shape import OWN_FILTERS, filter_names
 
 SEEDS, HOSTED_SEEDS, MOST_SEEDS = 5, 3, 20
+FIELDS = ("backbone", "buffer_size", "epochs")
 # Only a whole study is judged: stopping as soon as the interval looks good would raise the false alarms.
 ENDED = ("finished", "failed")
 BACKBONE_HELP = "The network of every arm. A pretrained one stays frozen, and the shape learner gets it on the edges."
@@ -63,23 +68,32 @@ def show_past(past: PastStudy) -> None:
 
 def form(
     state: PageState, dataset: str, scenario: Kind, columns: Sequence[DeltaGenerator]
-) -> tuple[dict[str, str], int]:
-    """The settings that all arms share, and the number of seeds."""
-    settings = {"dataset": dataset, "scenario": scenario, **datasets.reading(state)}
-    settings |= {key: text for key in ("backbone", "buffer_size", "epochs") if (text := state.get(key))}
+) -> tuple[dict[str, str], int] | None:
+    """The settings that all arms share, and the number of seeds. None while there is a mistake in them."""
+    fixed = {"dataset": dataset, "scenario": scenario, **datasets.reading(state)}
+    choices = {key: text for key in FIELDS if (text := state.get(key).strip())}
     if OWN_FILTERS:
-        settings["shape_filter"] = state.segments("Shape filter", "shape_filter", {n: n for n in filter_names()})
-    workspace().check_backbone(settings.get("backbone"), None)
-    full = RunConfig(**settings)
-    workspace().check(full)
-    seeds = state.one_of("seeds", range(2, MOST_SEEDS + 1), HOSTED_SEEDS if workspace().hosted else SEEDS)
-    with columns[0]:
-        offered = list(dict.fromkeys([*workspace().backbones(), full.backbone]))
-        state.choose(st.selectbox, "Backbone", "backbone", offered, full.backbone, help=BACKBONE_HELP)
-    columns[1].number_input("Buffer size", min_value=0, step=50, **state.bind("buffer_size", full.buffer_size))
-    columns[2].number_input("Epochs", min_value=1, **state.bind("epochs", full.epochs))
-    columns[3].number_input("Seeds", min_value=2, max_value=MOST_SEEDS, **state.bind("seeds", seeds))
-    return settings, seeds
+        fixed["shape_filter"] = state.segments("Shape filter", "shape_filter", {n: n for n in filter_names()})
+
+    def build(choices: Mapping[str, str]) -> RunConfig:
+        workspace().check_backbone(choices.get("backbone"), None)
+        return RunConfig(**fixed, **choices)
+
+    full, mistakes = None, dict[str, str]()
+    try:
+        full, mistakes = fields.despite_mistakes(choices, build)
+        workspace().check(full)
+    except UserError as error:
+        mistakes[""] = str(error)
+    for column, key in zip(columns, FIELDS, strict=False):
+        rest: dict[str, Any] = {"options": workspace().backbones(), "help": BACKBONE_HELP} if key == "backbone" else {}
+        with column:
+            fields.field(state, key, (about := declared(Settings)[key]), getattr(full, key, about.default), (), **rest)
+    with columns[3]:
+        usual = HOSTED_SEEDS if workspace().hosted else SEEDS
+        seeds = state.choose(st.selectbox, "Seeds", "seeds", range(2, MOST_SEEDS + 1), usual)
+    fields.show_mistakes(state, mistakes)
+    return None if mistakes else (fixed | choices, seeds)
 
 
 def show(settings: dict[str, str], seeds: int, button_place: DeltaGenerator) -> None:

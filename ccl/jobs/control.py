@@ -32,6 +32,7 @@ class Control:
         self.gpu, self.listener, self.quota = gpu, listener, quota
         self.preempted = False  # it was paused, and has had to give its worker to another job
         self.idle = False  # it is waiting to go on, and holds no worker process
+        self.on_idle: Callable[[], None] = lambda: None
         self.progress = 0.0  # for work that has no events of its own
         self._single_steps = 0
         self._changed = threading.Condition()
@@ -81,8 +82,9 @@ class Control:
             self._changed.notify_all()
 
     def wait_while_paused(self) -> None:
+        self.idle = True
+        self.on_idle()
         with self._changed:
-            self.idle = True
             self._changed.wait_for(lambda: self.stopping or (self.wants_to_go_on and not self.preempted))
             self.idle = False
             self._single_steps = max(self._single_steps - 1, 0)

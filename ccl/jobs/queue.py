@@ -72,6 +72,7 @@ class JobQueue:
                 # One job a turn for each owner, so that a long list of one's jobs holds up nobody else.
                 turn = max([self._turn, *(other.turn + 1 for other in self._jobs if owner in other.owners)])
                 self._jobs.append(job := Job(key, work, Control(pace, listener=listener, quota=quota), turn, seconds))
+                job.control.on_idle = self.schedule
             job.owners.add(owner)
             self.schedule()
             return job
@@ -125,7 +126,7 @@ class JobQueue:
         left = sum(
             max(other.seconds - (time.monotonic() - other.started if other.started else 0), 0) for other in before
         )
-        return 1 + sum(other.started is None for other in before), left / self.workers
+        return 1 + sum(other.needs_worker for other in before), left / self.workers
 
     def others_wait_for(self, job: Job) -> bool:
         return any(other.needs_worker and other.owners - job.owners for other in self.jobs())
@@ -175,9 +176,13 @@ class JobQueue:
         self.shut_down()
 
     def schedule(self) -> None:
-        """Give the free workers to the jobs whose turn it is."""
+        """Give the free workers to the jobs whose turn it is. A paused job lends its own to one that would wait."""
         with self._guard:
             for job in filter(lambda job: job.needs_worker, self.jobs()):
+                if sum(other.has_worker for other in self._jobs if other is not job) >= self.workers:
+                    for other in self._jobs:
+                        if other.started and not other.control.wants_to_go_on:
+                            other.control.preempt(True)
                 busy = [other.control.gpu for other in self._jobs if other.has_worker and other is not job]
                 if len(busy) >= self.workers and not job.control.stopping:  # a stopped job only needs to clear up
                     continue

@@ -33,6 +33,10 @@ MIN_LECTURE_STEPS = 120  # a task's steps on small own data, where a few epochs 
 BUFFER_SHARE, BUFFER_PER_CLASS = 0.1, 2
 DOTTED_THOUSANDS = re.compile(r"\d{1,3}(\.\d{3})+")
 FIELDS = Settings.model_fields
+RULES = {
+    "int_parsing": "Write a whole number, in digits alone",
+    "float_parsing": "Write a number such as 0.5 or 1e-3, with no commas",
+}
 
 
 def resolve(keywords: Mapping[str, Any]) -> Settings:
@@ -204,7 +208,7 @@ def checked(model: type[Model], values: Mapping[str, Any]) -> Model:
         return model.model_validate(values)
     except ValidationError as error:
         problem = error.errors()[0]
-        rule = problem["msg"].replace("Input", "It", 1)
+        rule = RULES.get(problem["type"]) or problem["msg"].replace("Input", "It", 1)
         if not problem["loc"]:  # a check that a plug-in makes on its parameters together
             raise UserError(problem["msg"]) from None
         raise UserError(f"{problem['loc'][0]} cannot be {problem['input']!r}. {rule}.") from None

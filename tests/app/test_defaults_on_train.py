@@ -10,5 +10,5 @@ def test_an_opened_runs_default_buffer_does_not_follow_to_other_images(visit, sm
     photos = as_zip(tmp_path / "few.zip", filled("ash", "elm", "fir", "oak")).read_bytes()
     name = uploads.keep(uploads.LOCAL, "few.zip", photos)
     app = visit("train", run=ccl.train(ccl.RunConfig(method="er", **small, **asked)).id)
-    assert app.number_input[0].value == before
-    assert app.selectbox[0].set_value(name).run().number_input[0].value == after
+    assert app.text_input[0].value == str(before)
+    assert app.selectbox[0].set_value(name).run().text_input[0].value == str(after)

@@ -11,9 +11,9 @@ def url(app):
 
 def test_a_late_request_with_the_old_url_undoes_nothing(visit):
     app = visit("train", buffer_size="100")
-    app.number_input(key="train-buffer_size").set_value(150).run()
+    app.text_input(key="train-buffer_size").set_value("150").run()
     app.query_params["buffer_size"] = "100"
-    assert app.run().number_input(key="train-buffer_size").value == 150
+    assert app.run().text_input(key="train-buffer_size").value == "150"
     assert url(app) == {"buffer_size": "150"}
 
 

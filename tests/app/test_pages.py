@@ -41,16 +41,16 @@ def test_train_offers_only_what_can_be_combined(visit):
     offered = visit("train", scenario="class").multiselect(key="train-methods").options
     assert "CCL" in offered and "PNN" not in offered
     assert visit("train", dataset="fashion-permuted").selectbox(key="train-scenario").options == ["Domain-IL"]
-    assert "epochs cannot be" in html(visit("train", epochs="many"))
+    assert "Epochs cannot be" in html(visit("train", epochs="many"))
 
 
 def test_a_choice_survives_a_visit_to_another_page(visit):
     app = visit("train")
-    app.number_input(key="train-buffer_size").set_value(150).run()
+    app.text_input(key="train-buffer_size").set_value("150").run()
     for page in ("runs", "train"):
         app.query_params.clear()
         app.switch_page(f"../pages/{page}.py").run()
-    assert app.number_input(key="train-buffer_size").value == 150
+    assert app.text_input(key="train-buffer_size").value == "150"
 
 
 def test_ewcs_failure_in_class_il_is_explained(visit, tiny):

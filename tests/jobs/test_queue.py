@@ -97,3 +97,17 @@ def test_a_job_submitted_while_its_twin_is_stopping_follows_it(queue):
     cleared_up.set()
     assert second.done.wait(60)
     assert (order, queue.failure("twin")) == (["first", "second"], None)
+
+
+def test_paused_runs_lend_their_workers_and_all_take_a_step(tiny, queue, until):
+    runs = [find_or_create(Experiment(tiny(seed=seed, epochs=20)))[0] for seed in range(queue.workers + 1)]
+    jobs = [queue.train(run, seconds_per_task=5) for run in runs]
+    for job in jobs:
+        job.control.pause()
+    until(lambda: all(job.control.idle for job in jobs))
+    until(queue.submit("a check", lambda control: None).done.is_set)
+    before = [run.history().step for run in runs]
+    for job in jobs:
+        job.control.step()
+    queue.schedule()
+    until(lambda: [run.history().step for run in runs] == [step + 1 for step in before])
