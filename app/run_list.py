@@ -7,6 +7,7 @@ from html import escape
 import streamlit as st
 
 from app import exports, navigation
+from app.live import screen
 from app.text import sentence
 from app.workspace import refusable, was_refused, workspace
 from ccl.analysis.palette import method_colour
@@ -33,6 +34,7 @@ def describe(run: Run) -> str:
 
 
 def show_row(run: Run) -> None:
+    is_stopping = bool(workspace().status(run.id)) and not workspace().wants(run.id)  # asked before the status
     stored = run.read_status()
     created = datetime.fromisoformat(run.manifest.created).astimezone()
     outcome = METRICS["average_accuracy"].show(stored.average_accuracy) if stored.status == "finished" else ""
@@ -41,16 +43,48 @@ def show_row(run: Run) -> None:
             f'<div class="runner" style="--method:{method_colour(run.config.method)}">'
             f'<span class="name">{escape(run.config.method_type.title)}</span>'
             f'<span class="state">{escape(describe(run))}<br><small>{run.id} · {created:%d %b %H:%M}</small></span>'
-            f'<span>{stored.status}</span><span class="score">{outcome}</span></div>'
+            f'<span>{_standing(run, stored.status)}</span><span class="score">{outcome}</span></div>'
         )
         if st.button("Open", key=f"open-{run.id}"):
             navigation.go("train", run=run.id)
+        _offer_steering(run)
+        if is_stopping:
+            _redraw_once_stopped(run)
         if going_on := offer_resume([run], run.id):
             navigation.go("train", run=going_on[0].id)
         if stored.status not in ACTIVE and st.button("Export", key=f"export-{run.id}"):
             exports.of_run(run)
         if st.button("Delete", key=f"delete-{run.id}", disabled=stored.status in ACTIVE):
             _confirm_deletion(run)
+
+
+def _standing(run: Run, stored: str) -> str:
+    """The queue knows of an order before the run has followed it."""
+    if not (job := workspace().status(run.id)):
+        return stored
+    if not workspace().wants(run.id):
+        return "stopping"
+    return f"queued, place {job.place} in line" if job.place else "paused" if job.paused else "running"
+
+
+def _redraw_once_stopped(run: Run) -> None:
+    user = workspace()
+    with st.container(width=1):
+        screen.show(f"stopping-{run.id}", ("stopping", run), lambda: None, lambda: bool(user.status(run.id)))
+
+
+def _offer_steering(run: Run) -> None:
+    def stop() -> None:
+        with refusable():
+            user.stop_run(run)
+
+    user = workspace()
+    if not (job := user.status(run.id)) or not user.wants(run.id):
+        return
+    if user.steers(run.id):
+        command = "play" if job.paused else "pause"
+        st.button(command.capitalize(), key=f"{command}-{run.id}", on_click=user.steer, args=[[run.id], command])
+    st.button("Stop", key=f"stop-{run.id}", on_click=stop)
 
 
 def offer_resume(runs: Sequence[Run], key: str, pace: float = 0) -> list[Run]:

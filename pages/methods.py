@@ -23,10 +23,10 @@ else:
     left, right = st.columns(2, gap="large")
     with left:
         method_card.idea(METHODS[name])
+        method_card.equations(METHODS[name])
+    with right:
         if name == "ccl":
             race.play(race.recorded()[1:], race.draw_networks)
-    with right:
-        method_card.equations(METHODS[name])
         method_card.costs(METHODS[name])
     method_card.source(METHODS[name])
     method_card.parameters(METHODS[name])

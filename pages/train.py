@@ -12,6 +12,7 @@ from ccl.data import catalog
 state = PageState("train")
 pressed = st.session_state.get("start")  # known before the button is drawn, which saves drawing the page twice
 runs = panel.remembered_runs(state, quietly=bool(pressed))
+names_only_runs = runs and not training.has_choices(state)
 training.adopt(state, runs)
 presenter.offer(state)
 dataset_column, scenario_column, method_column, buffer_column, button_column = st.container(
@@ -44,6 +45,9 @@ with st.container(key="form-notice"):
     elif not configs and datasets.reading(state):
         navigation.link("data", "Check the reading", dataset=dataset, **datasets.reading(state))
 
+if names_only_runs:  # the form may be unable to describe them, and its plan must not push them off the screen
+    state.notes["as opened"] = configs
+is_as_opened = bool(runs) and state.notes.get("as opened") == configs
 on_show, again = panel.compare(runs, configs)
 if pressed and can_start:
     state.set("methods", methods)
@@ -62,7 +66,7 @@ with button_column, st.container(horizontal=True):
 with st.container():
     if missing and not on_show:
         backbones.offer_download(missing)
-    elif can_start and not on_show:
+    elif can_start and not on_show and not is_as_opened:
         preview.show_plan(configs, panel.pace(state))
         if runs:
             st.divider()

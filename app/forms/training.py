@@ -159,6 +159,10 @@ def show_changes(state: PageState, scenario: Kind, methods: Sequence[str], confi
         notice(f"That change has also reset {listed(undone)}.", "warning")
 
 
+def has_choices(state: PageState) -> bool:
+    return any(key in (*MAIN, *ADVANCED, "methods") or "." in key for key in state.values)
+
+
 def adopt(state: PageState, runs: Sequence[Run]) -> None:
     """A link that names nothing but runs fills the form with their settings."""
     if not runs or any(run.config.parent for run in runs) or not workspace().may_use(runs[0].config.dataset):
@@ -167,7 +171,7 @@ def adopt(state: PageState, runs: Sequence[Run]) -> None:
         run.config.weights or run.config.backbone not in workspace().backbones() for run in runs
     ):
         return
-    if any(key in (*MAIN, *ADVANCED, "methods") or "." in key for key in state.values):
+    if has_choices(state):
         return
     for config in (run.config for run in runs):
         fixed = {"dataset": config.dataset, "scenario": config.scenario, "preset": config.preset}

@@ -118,8 +118,6 @@ class Host:
                 job.control.stop()
             if job.started and self.queue.others_wait_for(job):
                 job.control.seconds_per_task = 0
-                if not job.control.wants_to_go_on:
-                    job.control.preempt(True)
         self.queue.schedule()
 
     def clear_old_data(self) -> None:

@@ -134,7 +134,7 @@ class Workspace:
         """None once the job has ended."""
         if (job := self.queue.job(key)) is None:
             return None
-        place, wait = (None, 0.0) if job.started else self.queue.place(job)
+        place, wait = self.queue.place(job) if job.needs_worker else (None, 0.0)
         return JobStatus(place, wait, job.control.progress, job.control.paused, job.control.seconds_per_task)
 
     def failure(self, key: str) -> str | None:

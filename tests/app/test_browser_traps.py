@@ -67,23 +67,23 @@ def test_the_methods_page_shows_methods_without_a_recording(open_page):
     expect(page.locator("table.scores th").filter(has_text=re.compile(r"^(CCL\+|GDumb|L2P)$"))).to_have_count(3)
 
 
-def test_back_returns_to_where_a_link_or_a_button_was_pressed(open_page):
+def test_back_returns_to_where_a_link_was_pressed(open_page):
     page = open_page("course?lesson=replay&step=3&guess=1&at=30")
-    link = page.get_by_role("link", name="Open in Train")
-    expect(link).to_be_visible()
+    handover = page.get_by_role("button", name="Open in Train")
+    expect(handover).to_be_visible()
     settle(page)
-    before = page.url
-    link.click()
+    handover.click()
+    page.locator("[data-testid=stPopoverBody] a").first.click()
     expect(page.locator(".st-key-start")).to_be_visible()
     settle(page)
     page.go_back()
-    expect(link).to_be_visible()
-    assert page.url == before and choices(page)["lesson"] == "replay"
+    expect(page.get_by_text("You said: GEM.")).to_be_visible()
+    assert choices(page) == {"lesson": "replay", "step": "3", "guess": "1", "at": "30"}
 
 
 def test_paused_runs_all_step_block_nobody_and_can_be_steered_from_runs(open_page):
     def steps():
-        return [int(re.search(r"step (\d+)", text)[1]) for text in states.all_inner_texts()]
+        return [int(re.search(r"step (\d+)", text)[1]) for text in states.all_text_contents()]
 
     page = open_page("train?methods=sgd,er,derpp&backbone=mlp&train_per_class=64&epochs=40&view=losses")
     page.locator(".st-key-start button").click()
@@ -94,7 +94,6 @@ def test_paused_runs_all_step_block_nobody_and_can_be_steered_from_runs(open_pag
     page.locator(".st-key-step button").click()
     expect(states).to_contain_text([f"step {step + 1} of" for step in before])
 
-    enter(page, "Buffer size", "10")
     page.get_by_role("link", name="Runs").click()
     rows = page.locator("[class*=st-key-row-]")
     expect(rows.get_by_role("button", name="Play")).to_have_count(3)
