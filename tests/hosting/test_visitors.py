@@ -89,6 +89,7 @@ def test_a_paused_run_stays_paused_while_another_visitor_has_its_worker(tiny, un
         step, bobs = paused.history().step, started(bob, tiny())
         until(lambda: host.free_workers() or bobs.status == "finished")
         assert bobs != paused and (paused.status, paused.history().step) == ("paused", step)
+        ann.set_pace([paused.id], 0)
         ann.steer([paused.id], "play")
         until(lambda: host.free_workers() or paused.status == "finished")
     assert paused.accuracy == bobs.accuracy
