@@ -181,7 +181,7 @@ def state(stored: Document) -> Document:
     """A saved state of any format, in today's."""
     if "objects" not in stored:
         return stored
-    described: dict[int, Document] = {}
+    described: dict[int | None, Document] = {}
     method = json.loads(
         stored["objects"], object_hook=lambda node: described.setdefault(node.get("number"), node) and node
     )

@@ -130,3 +130,19 @@ def test_a_room_opens_with_its_seats_guesses_and_contest():
     assert (room.seat_of("b" * 32), question.counts(), question.right) == (2, [2, 1, 0], question.options[:1])
     assert contest.stage == "revealed"
     assert [(entry.seat, entry.choice.method) for entry in contests.ranking(contest)] == [(2, "er"), (0, "sgd")]
+    room.ask_typed("Tea?", ["Yes", "No"])  # which writes it anew
+    assert (
+        rooms.Room(room.path).record.questions["plane_forgets"] == question and "from 100% to 6%" in question.evidence
+    )
+
+
+def test_a_room_opens_with_its_typed_questions():
+    shutil.copytree(V1.with_name("rooms-v2"), rooms.folder())
+    room = rooms.led_by("local")
+    assert [(one.typed, one.right, sum(one.counts())) for one in room.record.questions.values()] == [
+        (False, ["Two hundred images"], 2),
+        (False, ["Task-IL"], 1),
+        (True, ["ER"], 2),
+        (True, [], 1),
+    ]
+    assert [entry.validation for entry in contests.ranking(contests.current(room))] == [69.25] * 3

@@ -1,10 +1,12 @@
 """A question that the lecturer types on the spot."""
 
+from html import escape
+
 import streamlit as st
 
-from app import navigation
+from app import navigation, sheet
 from app.room import poll, showing
-from app.text import literal, sentence
+from app.text import literal
 from app.workspace import refusable
 from ccl.hosting.rooms import Room
 from ccl.hosting.rooms.record import Question, Scene
@@ -55,9 +57,9 @@ def _conduct(room: Room, name: str) -> None:
 
     question = room.record.questions[name]
     showing.lead(Scene(title="A question", question=name))
-    words, side = st.columns([4, 7], gap="large")
+    words, side = st.columns([5, 6], gap="large")
     with words:
-        sentence(question.text, strong=True)
+        sheet.html(f'<p class="sentence strong asked">{escape(question.text)}</p>')
     with side:
         poll.conduct(room, name)
     with words, st.container(horizontal=True, vertical_alignment="center"):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from app import sheet
 from app.live import screen
@@ -31,7 +32,7 @@ def show(room: Room, state: PageState) -> None:
             sentence("Entries have closed. The test scores appear when the last one has trained.")
     with main:
         if contest:
-            _follow(room, contest)
+            _follow(room, contest, side)
         else:
             sentence(
                 f"Each student has {contests.ENTRIES_EACH} tries to pick a method and its settings within your budget. "
@@ -75,7 +76,7 @@ def _offer_entry(room: Room, contest: Contest, state: PageState) -> None:
         if len(own) < contests.ENTRIES_EACH:
             label = f"Train try {len(own) + 1} of {contests.ENTRIES_EACH}"
             _button(label, "enter", lambda: contests.enter(workspace(), room, LECTURER, choice), False, any(own))
-        with st.popover("Reveal the test scores"):
+        with st.popover("Reveal the test scores", type="tertiary"):
             sentence("This ends the contest for everyone. Tries that are in training still count.")
             _button("End it and reveal", "reveal", lambda: contests.reveal(room))
 
@@ -85,7 +86,7 @@ def _own_tries(contest: Contest) -> list[bool]:
     return [entry.waiting for entry in contest.entries if entry.seat == LECTURER]
 
 
-def _follow(room: Room, contest: Contest) -> None:
+def _follow(room: Room, contest: Contest, side: DeltaGenerator) -> None:
     leader = workspace()
     number, stage, link = len(room.record.contests) - 1, contest.stage, address.of(room)
     own = _own_tries(contest)
@@ -96,7 +97,9 @@ def _follow(room: Room, contest: Contest) -> None:
             budget = f"Up to {now.buffer_budget} images and compute {now.compute_budget}"
             address.badge(link, f"{budget} · {counted(room.present(), 'phone')} here")
         board.draw(now)
-        for count, line in enumerate(board.results(now)[LECTURER], 1):
+
+    def draw_own() -> None:
+        for count, line in enumerate(board.results(room.record.contests[number])[LECTURER], 1):
             sheet.caption(f"Your try {count}: {line}")
 
     def ongoing() -> bool:
@@ -104,4 +107,7 @@ def _follow(room: Room, contest: Contest) -> None:
         now = room.record.contests[number]
         return (now.stage, _own_tries(now)) == (stage, own)  # or the buttons must change
 
-    screen.show("board", ("board", room, number, stage, link, *own), draw, None if stage == "revealed" else ongoing)
+    key, follow = (room, number, stage, link, *own), None if stage == "revealed" else ongoing
+    screen.show("board", ("board", key), draw, follow)
+    with side:
+        screen.show("tries", ("tries", key), draw_own, follow)

@@ -184,7 +184,7 @@ def test_the_lecturer_sees_their_tries_and_is_asked_before_the_reveal(room, wait
     until(lambda: not waiting())
     assert app.run().button(key="enter").label == "Train try 2 of 3"
     assert [button.key for button in app.get("popover")[0].button] == ["reveal"]
-    assert "Your try 1: ER, 20 images, compute 1, rate" in app.get("bidi_component")[-1].proto.json
+    assert "Your try 1: ER, 20 images, compute 1, rate" in "".join(one.proto.json for one in app.get("bidi_component"))
 
 
 def test_equal_scores_share_a_place_wherever_it_is_told():

@@ -77,6 +77,7 @@ def test_a_guess_is_final_and_must_come_in_time(room):
 def test_every_side_of_a_tie_is_right_and_a_poll_marks_nobody(room):
     room.ask("tie", "Which?", ["a", "b", "c"], ["a", "b"])
     poll = room.ask_typed(" Tea? ", ["Yes", "No"])
+    assert room.ask_typed("Tea?", ["Yes", "No"]) == poll
     for seat, name, option in ((1, "tie", 0), (2, "tie", 1), (3, "tie", 2), (1, poll, 1)):
         room.guess(seat, name, option)
     assert tables.guesses(Room(room.path).record).rows == [

@@ -94,6 +94,9 @@ class Room:
         if not set(right) <= set(options):
             raise UserError("The right answer is not one of the choices. Pick it again.")
         with self.changing() as record:
+            for name, known in record.questions.items():
+                if known.typed and not known.closed and (known.text, known.options) == (text, list(options)):
+                    return name  # a double click
             if sum(question.typed for question in record.questions.values()) >= MOST_TYPED:
                 raise UserError(f"A room holds {MOST_TYPED} typed questions. Open another room.")
             name = f"typed-{secrets.token_hex(4)}"
