@@ -171,8 +171,9 @@ def adopt(state: PageState, runs: Sequence[Run]) -> None:
         run.config.weights or run.config.backbone not in workspace().backbones() for run in runs
     ):
         return
-    if has_choices(state):
-        return
+    dataset = runs[0].config.dataset
+    if has_choices(state) or not (dataset in catalog.SOURCES or catalog.location(dataset).exists()):
+        return  # a run outlives its images, so it is no mistake that they are gone
     for config in (run.config for run in runs):
         fixed = {"dataset": config.dataset, "scenario": config.scenario, "preset": config.preset}
         fixed |= {"backbone": config.backbone} if config.pretrained else {}
@@ -180,7 +181,7 @@ def adopt(state: PageState, runs: Sequence[Run]) -> None:
             fixed |= config.model_dump(include=set(READING_SETTINGS), exclude_defaults=True)
         for key, value in fixed.items():
             state.set(key, value)
-        with suppress(UserError):  # the form itself reports a dataset that has gone
+        with suppress(UserError):  # the form itself reports a dataset that cannot be read
             usual = RunConfig(method=config.method, buffer_size=config.buffer_size, **fixed).flat()
             # A default buffer must not become a choice: on the next dataset it might hold every image.
             sizes = config.model_dump(include={"method", "train_per_class", "imbalance"})

@@ -128,3 +128,10 @@ def test_the_race_says_what_its_percentages_measure_and_what_happened(visit, tin
     shown = html(visit("home", run=",".join(run.id for run in runs)))
     assert "averaged over all 3 tasks" in shown
     assert f"SGD went from {runs[0].accuracy[0][0]:.0f}% to {runs[0].accuracy[-1][0]:.0f}% and CCL went" in shown
+
+
+def test_a_run_whose_images_are_gone_opens_without_an_error(visit, tiny, awkward_data):
+    run = ccl.train(tiny(dataset=str(awkward_data), tasks=2))
+    awkward_data.unlink()
+    shown = html(visit("train", run=run.id, view="heatmap"))
+    assert 'class="runner"' in shown and "notice error" not in shown and "Training time" not in shown
