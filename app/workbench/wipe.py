@@ -24,7 +24,8 @@ def show(left: Images, right: Images, caption: str, note: str) -> None:
     """Never shrunk, so that no thin line drops out. A large picture scrolls."""
     width = left.shape[1] * max(LEAST_SIDE // max(left.shape[:2]), 1)
     st.html(
-        f'<figure class="wipe" style="--width:{width}px;width:{max(width, 220)}px"><div class="frame"><div class="both">'
+        f'<figure class="wipe" style="--width:{width}px;width:{max(width, 220)}px">'
+        '<div class="frame"><div class="both">'
         f"{picture(left, caption)}{picture(right, 'Its shape view')}</div></div>"
         f'<input type="range" value="50" aria-label="Wipe">'
         f"<figcaption>{escape(caption)}</figcaption>{escape(note)}</figure>{STYLE}",

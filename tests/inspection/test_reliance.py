@@ -60,7 +60,7 @@ def test_each_network_is_scored_after_each_task_as_the_run_was(tiny):
 
 
 def test_a_report_on_ccl_has_the_figures_on_shape_unless_the_images_are_gone(tiny, awkward_data, monkeypatch):
-    monkeypatch.setattr("ccl.export.drawing.Drawing._draw", lambda drawing, kind: b"<svg/>")
+    monkeypatch.setattr("ccl.export.drawing.Drawing.render", lambda drawing, kind: b"<svg/>")
     run, notes = ccl.train(tiny("ccl", dataset=str(awkward_data), tasks=2)), []
     wanted = {f"figures/{name}.pdf" for name in ("reliance", "without-cues", "shape-view", "colour-test")}
     assert wanted <= dict(report.files([run], networks=False)).keys()
