@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from statistics import fmean
 
 import streamlit as st
 
@@ -75,12 +76,13 @@ class LiveRun:
         for job in self.user.queue.jobs():
             if job.key not in shown and self.user.wants(job.key):
                 try:
-                    others[job.key] = self.user.open(job.key).config.method_type.title
+                    others[job.key] = self.user.open(job.key)
                 except UserError:  # a job, but no run
                     continue
-        if others:
-            titles = list(dict.fromkeys(others.values()))
-            jobs.follow(list(others), f"Still training, out of sight: {', '.join(titles[:4])}{'…' * (len(titles) > 4)}")
+        if runs := list(others.values()):
+            titles = list(dict.fromkeys(run.config.method_type.title for run in runs))
+            label = f"Still training, out of sight: {', '.join(titles[:4])}{'…' * (len(titles) > 4)}"
+            jobs.follow(list(others), label, lambda: fmean(run.history().step / run.manifest.steps for run in runs))
 
     def _is_training(self) -> bool:
         return any(run.status in ACTIVE for run in self.own.values())
