@@ -416,8 +416,8 @@ export class Teach {
     const { title, accuracy, kept, buffer_size } = learner, { colours, rounds } = this.state, [, heat, shelf, summary] = details.children;
     write(summary, accuracy ? "" : learner.summary);
     for (const section of [answer, details]) styled(section, { method: learner.colour });
-    const scores = accuracy?.at(-1).filter((score) => score !== null) ?? [];
-    const mean = scores.length ? `${Math.round(scores.reduce((sum, score) => sum + score) / scores.length)}%` : "";
+    const scores = accuracy?.at(-1) ?? [null]; // a mean without the deleted rounds would hide what was forgotten
+    const mean = !scores.includes(null) ? `${Math.round(scores.reduce((sum, score) => sum + score) / scores.length)}%` : "";
     fill(answer.firstElementChild, [title, mean], () => [
       make("b", {}, title),
       ...(mean ? [make("small", {}, "mean accuracy"), make("span", {}, mean)] : []),

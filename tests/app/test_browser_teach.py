@@ -43,14 +43,24 @@ def learn(page, rounds):
         expect(page.locator(f".details.{side} tbody tr")).to_have_count(rounds)
 
 
+def without_the_first_score(route):
+    state = route.fetch().json()
+    state["learners"][0]["accuracy"][-1][0] = None
+    route.fulfill(json=state)
+
+
 def test_three_rounds_before_the_camera_and_only_ccl_still_knows_the_first_thing(serve, browse, film):
     page = browse(f"{serve()}/teach")
     sgd, cognitive = page.locator(".answer.left output"), page.locator(".answer.right output")
     sent = []
     page.on("websocket", lambda socket: socket.on("framesent", lambda message: sent.append(message)))
 
-    def hold_up(thing):
+    def put_down():
+        """An empty board asks for no answers, which would slow the training."""
         button(page, "Draw").click()
+        expect(page.locator(".sobel img")).to_be_hidden()
+
+    def hold_up(thing):
         film(thing)
         button(page, "Camera").click()
         expect(page.locator(".invitation")).to_be_hidden()
@@ -63,6 +73,7 @@ def test_three_rounds_before_the_camera_and_only_ccl_still_knows_the_first_thing
         page.mouse.down()
         expect(card.locator(".frames canvas").nth(11)).to_be_attached()
         page.mouse.up()
+        put_down()
         if thing == 1:
             expect(card.locator(".frames canvas")).to_have_count(0)
             collected = card.locator(".frames button").count()
@@ -73,7 +84,9 @@ def test_three_rounds_before_the_camera_and_only_ccl_still_knows_the_first_thing
             expect(card.locator(".frames button")).to_have_count(collected - 1)
         if thing % 2:
             learn(page, thing // 2 + 1)
+            hold_up(thing)
             expect(sgd).to_have_text(name)
+            put_down()
 
     assert sent
     sent.clear()
@@ -89,6 +102,12 @@ def test_three_rounds_before_the_camera_and_only_ccl_still_knows_the_first_thing
     assert [(run.config.method, run.manifest.classes) for run in runs] == [("sgd", NAMES), ("ccl", NAMES)]
     shown = page.locator(".details.left tbody tr").last.locator("td").all_inner_texts()
     assert list(map(int, shown)) == pytest.approx(runs[0].accuracy[-1], abs=0.5)
+
+    # Without the first round's pictures there is no mean, which would flatter a learner that forgot them.
+    expect(page.locator(".answer.left h3")).to_contain_text("mean accuracy")
+    page.route("**/teach/state*", without_the_first_score)
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(page.locator(".answer.left h3")).to_have_text("SGD")
 
     page.evaluate("window.track = document.querySelector('video').srcObject.getTracks()[0]")
     page.get_by_role("link", name="Runs", exact=True).click()
