@@ -127,7 +127,7 @@ class _Slide:
         return self.paragraph(_words(node), x, y, width) + 4
 
     def text(self, words: str, x: float, y: float, size: float = TYPE, **look: Any) -> None:
-        self.page.text(x, y, printable(words), fontsize=size, **{"va": "center"} | look)
+        self.page.text(x, y, printable(words), {"fontsize": size, "va": "center"} | look)
 
     def paragraph(self, words: str, x: float, y: float, width: float, size: float = TYPE, **look: Any) -> float:
         lines = textwrap.wrap(words, max(int(width / size / LETTER), 1))
@@ -303,14 +303,14 @@ def _trace(axes: "Axes", trace: dict[str, Any], width: float) -> None:
             *edges, cells, cmap=shades, vmin=trace["zmin"], vmax=trace["zmax"], ec="white", lw=trace["xgap"] / 2
         )
         for row, column in np.argwhere(~np.isnan(cells)) if trace.get("texttemplate") else ():
-            look = {"color": "white" if cells[row, column] > 60 else INK, "fontsize": min(18, width / len(x) / 2.6)}
-            axes.text(x[column], y[row], trace["text"][row][column], ha="center", va="center", **look)
+            ink, size = "white" if cells[row, column] > 60 else INK, min(18, width / len(x) / 2.6)
+            axes.text(x[column], y[row], trace["text"][row][column], ha="center", va="center", color=ink, size=size)
     elif trace.get("type") == "bar":
         axes.bar(x, y, color=marker["color"])
     elif trace["mode"] == "lines":
         line = trace["line"]
-        look = {"color": line["color"], "lw": line.get("width", 2), "ls": DASHES.get(line.get("dash", "solid"), "--")}
-        axes.plot(x, np.array(y, float), label=_plain(trace["name"]), **look)
+        dash, label = DASHES.get(line.get("dash", "solid"), "--"), _plain(trace["name"])
+        axes.plot(x, np.array(y, float), label=label, color=line["color"], lw=line.get("width", 2), ls=dash)
     elif x:
         shape = "D" if marker.get("symbol") == "diamond" else "o"
         axes.scatter(

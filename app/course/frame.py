@@ -35,7 +35,7 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class View:
+class StepView:
     """`draw` makes a sheet, for all viewers and for the site."""
 
     draw: Callable[[Frame], None]

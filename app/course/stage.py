@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 
 from app.course import folder, toys
-from app.course.frame import Frame, View
+from app.course.frame import Frame, StepView
 from app.course.views import VIEWS
 from app.text import notice
 from app.watch.moment import Moment
@@ -21,7 +21,7 @@ class Stage:
     runs: Mapping[str, Run]
     origin: str = "recorded"
     edits: Hashable = None
-    view: View | None = field(init=False)
+    view: StepView | None = field(init=False)
 
     def __post_init__(self) -> None:
         self.simulation = self.variant.simulate()
@@ -91,12 +91,12 @@ class Stage:
         notice(words.strip(), "warning" if outcome.usual else "info")
 
 
-def view_of(variant: Variant) -> tuple[View | None, list[str]]:
+def view_of(variant: Variant) -> tuple[StepView | None, list[str]]:
     """The view, and the figures that are named after it."""
     with variant.step.blaming("view"):
         if not (variant.runs or variant.block.view):
             toy = toys.TOYS.get(str(variant.block.simulation.get("name")))
-            return View(toy.draw) if toy else None, []
+            return StepView(toy.draw) if toy else None, []
         name, *figures = variant.block.view.lower().split() or ["curves"]
         if not (view := VIEWS.get(name) or VIEWS.get(name + "s") or VIEWS.get(name.removesuffix("s"))):
             raise unknown("view", name, VIEWS)

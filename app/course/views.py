@@ -11,7 +11,7 @@ from app import method_table, sheet
 from app.charts import comparison, lessons, training
 from app.charts.plot import plot
 from app.course import conflict, special, stored
-from app.course.frame import Frame, View
+from app.course.frame import Frame, StepView
 from app.pictures import picture
 from app.text import sentence
 from app.watch import measurements, mechanism
@@ -36,7 +36,7 @@ def _figures(parts: Sequence[sheet.Part]) -> Iterator[sheet.Part]:
 
 def _in_columns(
     draw: Callable[[Sequence[Moment]], None], height: int | None = None, needs: stored.Extra | None = None
-) -> View:
+) -> StepView:
     """A view with a column for each run, as on Train."""
 
     def fitted(frame: Frame) -> None:
@@ -50,7 +50,7 @@ def _in_columns(
         if frame.variant.block.caption:
             sheet.caption(frame.variant.block.caption)
 
-    return View(fitted, needs=needs)
+    return StepView(fitted, needs=needs)
 
 
 def _curves(moment: Moment, height: int = training.HEIGHT) -> None:
@@ -184,15 +184,15 @@ VIEWS = {
     "losses": _in_columns(measurements.losses),
     "mechanism": _in_columns(_mechanisms, height=235),
     "buffer": _in_columns(_buffers, needs=stored.BUFFER),
-    "bars": View(_bars, timeline=False, figures=3),
-    "table": View(_table, timeline=False, figures=2),
-    "scatter": View(_scatter, timeline=False, figures=1),
-    "growth": View(_growth, figures=1),
-    "diagram": View(special.architecture, needs=stored.INSIDES),
-    "published": View(special.published_bars, timeline=False, published=True),
-    "shortcut": View(special.shortcut, timeline=False),
-    "conflict": View(conflict.draw, timeline=False, needs_runs=False),
-    "worked": View(special.worked_metrics, timeline=False, editor=special.edit_cells),
-    "dip": View(special.dip, timeline=False),
-    "compass": View(special.compasses, timeline=False),
+    "bars": StepView(_bars, timeline=False, figures=3),
+    "table": StepView(_table, timeline=False, figures=2),
+    "scatter": StepView(_scatter, timeline=False, figures=1),
+    "growth": StepView(_growth, figures=1),
+    "diagram": StepView(special.architecture, needs=stored.INSIDES),
+    "published": StepView(special.published_bars, timeline=False, published=True),
+    "shortcut": StepView(special.shortcut, timeline=False),
+    "conflict": StepView(conflict.draw, timeline=False, needs_runs=False),
+    "worked": StepView(special.worked_metrics, timeline=False, editor=special.edit_cells),
+    "dip": StepView(special.dip, timeline=False),
+    "compass": StepView(special.compasses, timeline=False),
 }

@@ -68,7 +68,7 @@ def pick_scenario(state: PageState, dataset: str, methods: Sequence[str] = ()) -
     try:
         options = catalog.scenarios(catalog.describe(dataset, reading_from(datasets.reading(state))))
     except UserError:  # making the configuration names the fault
-        options = list(TITLES)
+        options = tuple(TITLES)
     serving = [kind for kind in options if all(kind in METHODS[name].scenarios for name in methods if name in METHODS)]
     if "scenario" not in state.values and serving and serving[0] != options[0]:
         state.set("scenario", serving[0])

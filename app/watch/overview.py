@@ -1,7 +1,7 @@
 """The four main views on one screen. Each heading opens its full view."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from html import escape
 
 from app import sheet
@@ -49,9 +49,8 @@ def _asked(moments: Sequence[Moment], corruption: str, severity: int, beside: bo
     damage = f"{CORRUPTIONS[corruption].title.lower()}, severity {severity}"
     panels = [("shape", images.shape_title([moment.run for moment in moments]), "what each network answers", "", 0)]
     panels += [("corruption", "Corruption", damage, corruption, severity)]
-    for column, (view, title, words, name, level) in zip(
-        sheet.columns(2) if beside else [nullcontext()] * 2, panels, strict=True
-    ):
+    columns: Sequence[AbstractContextManager[object]] = sheet.columns(2) if beside else [nullcontext()] * 2
+    for column, (view, title, words, name, level) in zip(columns, panels, strict=True):
         with column:
             try:
                 table, steps = images.ask(moments, images.answers, name, level, True)

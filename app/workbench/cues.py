@@ -20,7 +20,7 @@ from ccl.training.evaluation import spread_rows
 _answers, _colour_test = lru_cache(maxsize=2)(cues.answers), lru_cache(maxsize=2)(cues.colour_test)
 
 
-def answers_of(scope: Scope) -> cues.Answers:
+def answers_of(scope: Scope) -> cues.Predictions:
     learner = scope.learner
     if learner.method.setup.reads_features:  # they are kept, so all images cost nothing
         return _answers(learner)

@@ -54,8 +54,8 @@ def accuracies(runs: Sequence[Run], labels: Sequence[str], state: PageState) -> 
 
     known = [(run, label, result) for run, label, result in zip(runs, labels, results, strict=True) if result]
     if not known:
-        scored = f"Each run is scored {len(CORRUPTIONS) * len(SEVERITIES)} times, on noisy, blurred and weathered"
-        return sentence(f"{scored} test images. Fewer images give a quicker look. The results are kept.")
+        words = f"Each run is scored {len(CORRUPTIONS) * len(SEVERITIES)} times, on noisy, blurred and weathered"
+        return sentence(f"{words} test images. Fewer images give a quicker look. The results are kept.")
     for _, label, result in known:
         if "not_scored" in result:
             notice(f"{label}: {not_scored(result['not_scored'])}", "warning")

@@ -22,7 +22,5 @@ def _load_plugins(paths: list[Path] | None) -> None:
 
 Plugins = Annotated[
     list[Path] | None,
-    Option(
-        "--plugin", metavar="FILE", callback=_load_plugins, help="A Python file of methods or shape filters."
-    ),
+    Option("--plugin", metavar="FILE", callback=_load_plugins, help="A Python file of methods or shape filters."),
 ]

@@ -116,7 +116,7 @@ def reliance_json(results: Mapping[Run, Sequence[Reliance]]) -> list[dict[str, A
 
 
 def reliance_table(lines: Mapping[str, Sequence[Reliance]]) -> Table:
-    rows = [
+    rows: list[list[str | float | None]] = [
         ["" if place else name, one.task + 1, *map(_number, one.accuracy.values()), one.cue or "none of them"]
         for name, line in lines.items()
         for place, one in enumerate(line)

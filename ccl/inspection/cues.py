@@ -16,7 +16,7 @@ COLOUR_BLUR = 0.15  # of the image's side: enough to keep a donor's colours and 
 
 
 @dataclass(frozen=True)
-class Answers:
+class Predictions:
     """Test images, and what each network takes them for."""
 
     images: Images
@@ -43,7 +43,7 @@ class Answers:
 class ColourTest:
     """Images with one class's shape, given by `answers.labels`, in another class's colours."""
 
-    answers: Answers
+    answers: Predictions
     colour_labels: Indices
 
     def shares(self, network: str) -> tuple[float, float]:
@@ -57,16 +57,16 @@ class ColourTest:
         return shape / (shape + colour) if shape + colour else None
 
 
-def answers(state: Snapshot, images: int = TESTED_IMAGES) -> Answers:
+def answers(state: Snapshot, images: int = TESTED_IMAGES) -> Predictions:
     return _answers_to(state, state.test_sets(images))
 
 
-def _answers_to(state: Snapshot, sets: list[Split]) -> Answers:
+def _answers_to(state: Snapshot, sets: list[Split]) -> Predictions:
     given = {
         network: np.concatenate([state.probabilities(s.images, task, network).argmax(1) for task, s in enumerate(sets)])
         for network in state.method.networks
     }
-    return Answers(np.concatenate([s.images for s in sets]), np.concatenate([s.labels for s in sets]), given)
+    return Predictions(np.concatenate([s.images for s in sets]), np.concatenate([s.labels for s in sets]), given)
 
 
 def recolour(images: Images, donors: Images) -> Images:

@@ -10,11 +10,11 @@ from torch.nn import functional as F
 from ccl.mechanisms import Report
 from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Learner, Losses
 from ccl.methods.paper import MNIST, Published
-from ccl.methods.params import Params, param, recipe
+from ccl.methods.params import Params, Rule, param, recipe
 from ccl.methods.parts import reports
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.conditional_decoder import ConditionalDecoder
-from ccl.methods.parts.optimisers import Optimizer, Rule
+from ccl.methods.parts.optimisers import Optimizer
 from ccl.methods.setup import Setup
 from ccl.networks.backbones import mlp
 from ccl.networks.network import Network

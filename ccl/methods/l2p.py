@@ -5,9 +5,9 @@ from torch.nn import functional as F
 from ccl.errors import UserError
 from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Losses, Method
 from ccl.methods.paper import Published
-from ccl.methods.params import Params, param, recipe, weight
+from ccl.methods.params import Params, Rule, param, recipe, weight
 from ccl.methods.parts.batch import Batch, Examples
-from ccl.methods.parts.optimisers import Rule, flat
+from ccl.methods.parts.optimisers import flat
 from ccl.methods.setup import Setup
 from ccl.networks.prompts import Prompted
 from ccl.randomness import stream

@@ -11,7 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ccl.data import uploads
 from ccl.data.blurry import Blur
-from ccl.data.own.reading import Fit, FourthBand, Reading
+from ccl.data.dataset import Fit, FourthBand
+from ccl.data.own.reading import Reading
 from ccl.data.scenario import EVAL_IMAGES, MAX_STEPS, Kind
 from ccl.networks import catalog
 

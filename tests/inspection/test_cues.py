@@ -16,7 +16,7 @@ def test_recolouring_gives_one_images_shape_the_others_tint():
 
 
 def test_confusion_and_the_colour_test_worked_by_hand():
-    answers = cues.Answers(None, np.array([0, 0, 1, 1, 1]), {"net": np.array([0, 1, 1, 1, 2])})
+    answers = cues.Predictions(None, np.array([0, 0, 1, 1, 1]), {"net": np.array([0, 1, 1, 1, 2])})
     assert answers.confusion("net", 3).tolist() == [[1, 1, 0], [0, 2, 1], [0, 0, 0]]
     assert answers.class_accuracy("net", 3) == [50, pytest.approx(200 / 3), None]
     conflict = cues.ColourTest(answers, colour_labels=np.array([2, 1, 0, 0, 0]))
