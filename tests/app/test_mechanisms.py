@@ -38,11 +38,10 @@ def test_points_in_one_place_all_get_a_label_of_their_own():
     points = [
         comparison.Point(METHODS[name], *at) for name, at in {"er": (2, 60), "der": (2, 61), "ccl": (9, 20)}.items()
     ]
-    labels = {
-        label["text"]: (label["ax"], label["ay"]) for label in comparison.against(points, "")["layout"]["annotations"]
-    }
-    (er_across, er_up), (der_across, der_up) = labels["ER"], labels["DER"]
-    assert len(labels) == 3 and (abs(er_across - der_across) > 0.03 or abs(er_up - der_up) > 2.5)
+    labels = {label["text"]: label for label in comparison.against(points, "")["layout"]["annotations"]}
+    left, right = sorted((labels["ER"], labels["DER"]), key=lambda label: label["ax"])
+    point_apart = (left["xanchor"], right["xanchor"]) == ("right", "left")
+    assert len(labels) == 3 and (point_apart or abs(left["ay"] - right["ay"]) > 2.5)
 
 
 @pytest.mark.parametrize("view", ["memory", "compute"])

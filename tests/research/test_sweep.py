@@ -58,7 +58,7 @@ def test_a_killed_worker_changes_no_result(tiny, tmp_path, monkeypatch, request,
     def kill_midway():  # with no deadline, since Ray is slow to start on busy cores
         while not killed and not over.wait(0.01):
             if any(run.history().step for run in ccl.list_runs()):
-                for worker in descendants("ray::_sit" if ray else "ccl.jobs.worker")[:1]:
+                for worker in descendants("ray::_fit" if ray else "ccl.jobs.worker")[:1]:
                     os.kill(worker, signal.SIGKILL)
                     killed.append(worker)
 

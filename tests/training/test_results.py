@@ -52,9 +52,8 @@ def test_the_same_images_give_the_same_metrics_however_they_are_packed(separable
 
 
 def test_sgd_forgets_and_replay_remembers(separable):
-    sgd, er = (
-        ccl.train(ccl.RunConfig(dataset=separable[0], method=m, backbone="mlp", crop=0, lr=0.1)) for m in ("sgd", "er")
-    )
+    settings = {"dataset": separable[0], "backbone": "mlp", "crop": 0, "lr": 0.1, "buffer_size": 60}
+    sgd, er = (ccl.train(ccl.RunConfig(method=method, **settings)) for method in ("sgd", "er"))
     assert sgd.metrics["stability"] < 25
     assert er.metrics["stability"] > 90
 
