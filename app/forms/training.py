@@ -171,8 +171,12 @@ def adopt(state: PageState, runs: Sequence[Run]) -> None:
         run.config.weights or run.config.backbone not in workspace().backbones() for run in runs
     ):
         return
-    dataset = runs[0].config.dataset
-    if has_choices(state) or not (dataset in catalog.SOURCES or catalog.location(dataset).exists()):
+    if has_choices(state):
+        return
+    try:
+        for run in runs:
+            catalog.canonical(run.config.dataset)
+    except UserError:
         return  # a run outlives its images, so it is no mistake that they are gone
     for config in (run.config for run in runs):
         fixed = {"dataset": config.dataset, "scenario": config.scenario, "preset": config.preset}
