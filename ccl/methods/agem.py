@@ -3,7 +3,7 @@ from torch.nn import functional as F
 
 from ccl.mechanisms import Report
 from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Learner, Losses, ReplayLearner
-from ccl.methods.paper import MNIST, Published
+from ccl.methods.paper import MNIST, SHIFTED_MNIST, Published
 from ccl.methods.params import Params
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.buffers import Reservoir
@@ -48,6 +48,8 @@ class AGEM(Episodic, ReplayLearner):
     paper = (
         Published({"lr": 0.03}),
         Published({"lr": 0.1, "replay_batch_size": 128}, on=MNIST),
+        Published({}, on=SHIFTED_MNIST),
+        Published({"lr": 0.3}, on="rotated-mnist", buffer=500),
     )
     capturable = True
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ccl.methods.base import Losses, ReplayLearner
-from ccl.methods.paper import ILLEGIBLE, MNIST, Published
+from ccl.methods.paper import ILLEGIBLE, MNIST, SHIFTED_MNIST, Published
 from ccl.methods.params import ReplayParams, param, weight
 from ccl.methods.parts.batch import Batch
 
@@ -34,6 +34,8 @@ class DER(ReplayLearner):
         Published({}, on="seq-cifar100", stand_in=ILLEGIBLE),
         Published({"alpha": 0.2, "replay_batch_size": 10}, on=MNIST),
         Published({"alpha": 1.0, "replay_batch_size": 128}, on=MNIST, buffer=500),
+        Published({"lr": 0.2, "alpha": 1.0, "replay_batch_size": 128}, on=SHIFTED_MNIST),
+        Published({"alpha": 0.5}, on="rotated-mnist", buffer=500),
     )
     capturable = can_grow = True
     parameters_type = DERParams

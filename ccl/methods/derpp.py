@@ -1,6 +1,6 @@
 from ccl.methods.base import Losses
 from ccl.methods.der import DER, DERParams, drift
-from ccl.methods.paper import ILLEGIBLE, MNIST, Published
+from ccl.methods.paper import ILLEGIBLE, MNIST, SHIFTED_MNIST, Published
 from ccl.methods.params import weight
 from ccl.methods.parts.batch import Batch
 
@@ -39,6 +39,10 @@ class DERPlusPlus(DER):
         Published({"alpha": 0.5, "beta": 0.1}, on="dn4il", buffer=500),
         Published({"alpha": 0.2, "beta": 1.0, "replay_batch_size": 128}, on=MNIST),
         Published({"alpha": 1.0, "beta": 0.5, "replay_batch_size": 10}, on=MNIST, buffer=500),
+        Published({"lr": 0.1, "alpha": 1.0, "beta": 1.0, "replay_batch_size": 128}, on=SHIFTED_MNIST),
+        Published({"beta": 0.5}, on="rotated-mnist"),
+        Published({"lr": 0.2, "beta": 0.5}, on="permuted-mnist", buffer=500),
+        Published({"lr": 0.2, "alpha": 0.5, "beta": 1.0}, on="rotated-mnist", buffer=500),
     )
     capturable = can_grow = True
     parameters_type = DERPlusPlusParams

@@ -1,5 +1,5 @@
 from ccl.methods.base import Losses, ReplayLearner
-from ccl.methods.paper import ILLEGIBLE, MNIST, Published
+from ccl.methods.paper import ILLEGIBLE, MNIST, SHIFTED_MNIST, Published
 from ccl.methods.parts.batch import Batch
 
 
@@ -15,14 +15,9 @@ class ER(ReplayLearner):
         Published({}, on="seq-cifar100", stand_in=ILLEGIBLE),
         Published({}, on="gcil"),
         Published({}, on="dn4il"),
-        Published(
-            {"lr": 0.01, "replay_batch_size": 10},
-            on=MNIST,
-            stand_in="The replay batch takes the size of Split-MNIST's batch, 10.",
-        ),
-        Published(
-            {"lr": 0.1}, on=MNIST, buffer=500, stand_in="The replay batch takes the size of Split-MNIST's batch, 10."
-        ),
+        Published({"lr": 0.01, "replay_batch_size": 10}, on=MNIST),
+        Published({"lr": 0.1}, on=MNIST, buffer=500),
+        Published({"lr": 0.2, "replay_batch_size": 128}, on=SHIFTED_MNIST),
     )
     capturable = can_grow = True
 

@@ -41,7 +41,13 @@ class GEM(Episodic):
         r"v = \arg\min_{v \ge \gamma} \lVert g + G^\top v \rVert^2",
     )
     compass = {"episodic_memory": 1}
-    paper = (Published({"lr": 0.03, "margin": 0.5}),)
+    paper = (
+        Published({"lr": 0.03, "margin": 0.5}),
+        Published({"lr": 0.01, "margin": 1.0}, on="seq-mnist", buffer=200),
+        Published({}, on="seq-mnist", buffer=500),
+        Published({"lr": 0.1}, on="permuted-mnist"),
+        Published({"lr": 0.01}, on="rotated-mnist"),
+    )
     parameters_type = GEMParams
     buffer_use = "replayed"
     params: GEMParams

@@ -47,7 +47,7 @@ class GenerativeClassifier(Method):
         ),
         Published(
             {},
-            on="split-mnist",
+            on="seq-mnist",
             stand_in="The models are the published ones, but train for this benchmark's one epoch, not 1,000 steps a "
             "class.",
         ),

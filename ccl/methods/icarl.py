@@ -34,6 +34,11 @@ class ICaRL(Learner):
             stand_in="Mammoth's learning rate for iCaRL is for a loss averaged over classes, not summed. DER's stands"
             " in.",
         ),
+        Published(
+            {},
+            on="seq-mnist",
+            stand_in="The published rate, 0.1, is for a loss averaged over classes. For their sum, 0.03 stands in.",
+        ),
     )
     capturable = True
     compass = {"episodic_memory": 1}

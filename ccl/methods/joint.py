@@ -1,9 +1,8 @@
-from ccl.methods.paper import MNIST, Published
-from ccl.methods.sgd import CIFAR_RATES, SGD
+from ccl.methods.sgd import SGD
 
 
 class Joint(SGD):
-    """Sees every image as often as SGD does, and is scored once, at the end."""
+    """Sees every image as often as SGD does, and is scored once, at the end. As in Mammoth, it takes SGD's rates."""
 
     name = "joint"
     title = "JOINT"
@@ -11,6 +10,5 @@ class Joint(SGD):
     summary = "Trains on all tasks at once, so there is nothing to forget: the upper bound."
     citation = "Buzzega et al., 2020"
     equations = (r"L = \text{CE}(f(c)), \quad c \text{ drawn from all tasks}",)
-    paper = (*CIFAR_RATES, Published({"lr": 0.03}, on=MNIST, stand_in="SGD's learning rate stands in."))
     capturable = True
     pools_tasks = True

@@ -42,7 +42,10 @@ class L2P(Method):
         r"S = \text{the } N \text{ keys } k_i \text{ nearest to the frozen query } q(x)",
         r"L = \text{CE}(f([P_S; x])) + \lambda \sum_{i \in S} (1 - \cos(q(x), k_i))",
     )
-    paper = (Published({"pool": 10, "chosen": 4, "length": 10, "pull": 1.0, "lr": 0.03}),)
+    # Its authors' code multiplies their rate, 0.03, by batch ÷ 256.
+    paper = (
+        Published({"pool": 10, "chosen": 4, "length": 10, "pull": 1.0, "lr": 0.00375, "batch_size": 32, "epochs": 5}),
+    )
     capturable = True
     scenarios = CLEAR_TASKS
     limitation = NEEDS_BOUNDARIES

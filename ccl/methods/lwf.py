@@ -1,7 +1,9 @@
+from typing import ClassVar
+
 from torch import Tensor
 
 from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Learner, Losses
-from ccl.methods.paper import Published
+from ccl.methods.paper import MNIST, Published
 from ccl.methods.params import Params, param, weight
 from ccl.methods.parts.batch import Batch, Examples
 from ccl.methods.parts.linear_probe import features_of, fit_head
@@ -29,7 +31,11 @@ class LwF(Learner):
         r"L = \text{CE}(f(c)) - \alpha \sum_{k \text{ old}} q_k \log p_k",
         r"q = \mathrm{softmax}(f_\text{old}(c) / T), \quad p = \mathrm{softmax}(f(c) / T)",
     )
-    paper = (Published({"lr": 0.01, "alpha": 3.0, "temperature": 2.0, "weight_decay": 0.001}),)
+    # The published penalty, 0.0005 ‖θ‖², is a weight decay of twice that.
+    paper: ClassVar[tuple[Published, ...]] = (
+        Published({"lr": 0.01, "alpha": 3.0, "temperature": 2.0, "weight_decay": 0.001}),
+        Published({"lr": 0.03, "alpha": 1.0}, on=MNIST),
+    )
     capturable = True
     scenarios = CLEAR_TASKS
     limitation = NEEDS_BOUNDARIES

@@ -1,6 +1,8 @@
+from torch import Tensor
+
 from ccl.mechanisms import Report
 from ccl.methods.anchored import Anchored
-from ccl.methods.importance import flat_gradient, open_outputs, single_answers
+from ccl.methods.importance import gradient_work, mean_gradient_size, open_outputs
 from ccl.methods.paper import Published
 from ccl.methods.params import Params, param, weight
 from ccl.methods.parts.anchor import Anchor
@@ -46,12 +48,15 @@ class MAS(Anchored):
     @classmethod
     def extra_work(cls, task: int, params: Params, setup: Setup) -> ExtraWork:
         assert isinstance(params, MASParams)
-        return ExtraWork(gradients=min(params.importance_samples, setup.task_sizes[task]))
+        return gradient_work(min(params.importance_samples, setup.task_sizes[task]), setup)
 
     def end_task(self, data: Examples) -> None:
-        count, is_open = min(self.params.importance_samples, len(data)), open_outputs(self) == 0
-        for logits, _ in single_answers(self, data, count):
-            self.anchor.importance += flat_gradient((logits * is_open).square().sum(), self).abs() / count
+        is_open = open_outputs(self) == 0
+
+        def squared_length(logits: Tensor, labels: Tensor) -> Tensor:
+            return (logits * is_open).square().sum(1, keepdim=True)
+
+        self.anchor.importance += mean_gradient_size(self, data, self.params.importance_samples, squared_length, 1)
         self.anchor.position.copy_(flat(trainable(self.working)).detach())
 
     def mechanism(self) -> Report | None:

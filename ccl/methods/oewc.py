@@ -1,8 +1,8 @@
 from torch import Tensor
 
 from ccl.methods.ewc import EWC, EWCParams
-from ccl.methods.importance import fisher
-from ccl.methods.paper import MNIST, Published
+from ccl.methods.importance import fisher, gradient_work
+from ccl.methods.paper import MNIST, SHIFTED_MNIST, Published
 from ccl.methods.params import Params, param
 from ccl.methods.parts.batch import Examples
 from ccl.methods.parts.optimisers import flat, trainable
@@ -27,7 +27,8 @@ class OnlineEWC(EWC):
     )
     paper = (
         Published({"lr": 0.03, "strength": 10, "gamma": 1.0, "fisher_samples": 10000}),
-        Published({"strength": 90}, on=MNIST),
+        Published({"strength": 90, "fisher_samples": 60000}, on=MNIST),  # all of a task's images
+        Published({"lr": 0.1, "strength": 0.7}, on=SHIFTED_MNIST),
     )
     capturable = True
     parameters_type = OnlineEWCParams
@@ -37,7 +38,7 @@ class OnlineEWC(EWC):
     @classmethod
     def extra_work(cls, task: int, params: Params, setup: Setup) -> ExtraWork:
         assert isinstance(params, OnlineEWCParams)
-        return ExtraWork(gradients=min(params.fisher_samples, setup.task_sizes[task]))
+        return gradient_work(min(params.fisher_samples, setup.task_sizes[task]), setup)
 
     def end_task(self, data: Examples) -> None:
         self.anchor.importance.mul_(self.params.gamma).add_(self.fisher(data))

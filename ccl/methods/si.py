@@ -3,7 +3,7 @@ from torch import Tensor
 
 from ccl.mechanisms import Report
 from ccl.methods.base import CLEAR_TASKS, NEEDS_BOUNDARIES, Learner, Losses
-from ccl.methods.paper import Published
+from ccl.methods.paper import MNIST, SHIFTED_MNIST, Published
 from ccl.methods.params import Params, param, weight
 from ccl.methods.parts.anchor import Anchor
 from ccl.methods.parts.batch import Batch, Examples
@@ -32,7 +32,12 @@ class SI(Learner):
         r"\omega \leftarrow \omega - g\, \Delta\theta \text{ at each step}",
         r"\Omega \leftarrow \Omega + \omega / ((\theta - \theta^*)^2 + \xi) \text{ after each task}",
     )
-    paper = (Published({"lr": 0.03, "strength": 0.5, "damping": 1.0}),)
+    paper = (
+        Published({"lr": 0.03, "strength": 0.5, "damping": 1.0}),
+        Published({"lr": 0.1, "strength": 1.0, "damping": 0.9}, on=MNIST),
+        Published({"damping": 1.0}, on=SHIFTED_MNIST),
+        Published({"strength": 0.5}, on="permuted-mnist"),
+    )
     capturable = True
     scenarios = CLEAR_TASKS
     limitation = NEEDS_BOUNDARIES

@@ -1,7 +1,7 @@
-"""The CCL paper's figures, and whether a run may be compared with them."""
+"""The figures of the CCL paper and of Buzzega et al. (2020), and whether a run may be compared with them."""
 
 import csv
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -57,11 +57,11 @@ def stand_ins(config: RunConfig) -> list[str]:
 
 def beside(config: RunConfig) -> list[PublishedResult]:
     """The published accuracies for this run's benchmark and method, at the nearest buffer size."""
-    if config.dataset not in ("cifar10", "cifar100", "dn4il") or config.scenario == "blurry":
+    if config.dataset not in catalog.SOURCES or config.scenario == "blurry":
         return []
     case = _case(catalog.SOURCES[config.dataset], config)
-    benchmark, datasets = presets.BENCHMARKS[case.benchmark]
-    if config.dataset not in datasets:
+    benchmark, dataset = presets.BENCHMARKS[case.benchmark]
+    if config.dataset != dataset:
         return []
     switches: dict[str, object] = {}
     if case.benchmark == "seq-cifar100" and config.tasks in (10, 20):
@@ -104,4 +104,5 @@ def beside(config: RunConfig) -> list[PublishedResult]:
 
 
 def _case(source: Source, config: RunConfig) -> presets.Case:
-    return presets.Case.of(source, config.scenario, config.method, config.buffer_size)
+    case = presets.Case.of(source, config.scenario, config.method, config.buffer_size)
+    return replace(case, transfer=config.transfer.use if config.transfer else None)

@@ -104,10 +104,23 @@ def test_the_paper_preset_gives_ccl_its_published_settings(dataset, scenario, bu
         ("cifar100", "sgd", 200, {"lr": 0.03}),
         ("dn4il", "derpp", 500, {"alpha": 0.5, "beta": 0.1}),
         ("mnist", "der", 500, {"alpha": 1, "replay_batch_size": 128, "batch_size": 10, "epochs": 1, "backbone": "mlp"}),
+        ("mnist", "gem", 200, {"lr": 0.01, "margin": 1}),
+        ("mnist-permuted", "er", 200, {"lr": 0.2, "batch_size": 128, "replay_batch_size": 128, "tasks": 20}),
+        ("mnist-permuted", "si", 200, {"lr": 0.1, "strength": 0.5, "damping": 1}),
+        ("mnist-rotated", "si", 200, {"lr": 0.1, "strength": 1, "damping": 1}),
+        ("mnist-rotated", "derpp", 200, {"lr": 0.1, "alpha": 1, "beta": 0.5}),
     ],
 )
 def test_the_paper_preset_gives_baselines_theirs(dataset, method, buffer, expected):
     assert {key: paper(dataset, method, buffer).flat()[key] for key in expected} == expected
+
+
+def test_the_paper_preset_is_gentle_with_pretrained_weights():
+    tuned = paper("cifar10", "er", backbone="resnet18-imagenet", frozen=False)
+    assert tuned.params["lr"] == 0.005 and "fine-tuning" in published.stand_ins(tuned)[0]
+    assert paper("cifar10", "er", backbone="resnet18-imagenet", frozen=True).params["lr"] == 0.1
+    prompted = paper("cifar100", "l2p", backbone="dinov2-small")
+    assert (prompted.params["lr"], prompted.epochs) == (0.03 * prompted.batch_size / 256, 5)
 
 
 def test_every_method_resolves_on_every_benchmark_under_every_preset():
@@ -127,6 +140,7 @@ def test_every_method_resolves_on_every_benchmark_under_every_preset():
 def test_an_unpublished_setting_says_what_stands_in():
     assert "Seq-CIFAR10 setting stands in" in published.stand_ins(paper("cifar100", "cls-er"))[0]
     assert "those for 500 stand in" in published.stand_ins(paper("cifar10", "er", 5000))[0]
+    assert "Seq-MNIST setting stands in" in published.stand_ins(paper("mnist-rotated", "cls-er"))[0]
 
 
 def test_a_published_figure_is_comparable_only_under_its_protocol():

@@ -21,6 +21,7 @@ def test_every_run_that_can_be_asked_for_can_be_set_beside_the_paper(dataset):
         assert not (published.stand_ins(config) and any(figure.comparable for figure in figures))
         found |= {method} if figures else set()
     assert "l2p" not in found and ("ccl" in found) == (dataset in ("cifar10", "cifar100", "dn4il"))
+    assert ("gem" in found) == dataset.startswith("mnist")
 
 
 def test_a_protocol_is_not_called_the_same_where_values_stand_in():

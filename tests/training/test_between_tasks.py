@@ -74,7 +74,7 @@ def test_a_stop_cuts_the_work_short_and_the_run_resumes_to_the_same_bits(tiny, m
 
 @pytest.mark.parametrize(("name", "scenario"), [("ewc", "class"), ("ewc", "task"), ("oewc", "class"), ("mas", "class")])
 def test_the_declared_gradients_are_those_that_are_taken(tiny, monkeypatch, name, scenario):
-    config, taken, grad = tiny(name, scenario=scenario, train_per_class=5), [], torch.autograd.grad
+    config, taken, grad = tiny(name, scenario=scenario, train_per_class=5, backbone="cnn"), [], torch.autograd.grad
     monkeypatch.setattr(torch.autograd, "grad", lambda *a, **k: taken.append(1) or grad(*a, **k))
     monkeypatch.setattr(loop, "Interruptible", nullcontext)  # it would pass each call on once more
     steps = ccl.train(config).manifest.steps
@@ -83,7 +83,7 @@ def test_the_declared_gradients_are_those_that_are_taken(tiny, monkeypatch, name
 
 def test_the_estimate_and_a_hosts_limit_count_it(tiny, monkeypatch):
     monkeypatch.setattr(estimate, "_time", lambda *_: estimate._Timing(step=0, image=0, gradient=0.01))
-    few, many = (tiny("ewc", tasks=5, train_per_class=500, params={"fisher_samples": count}) for count in (1, 800))
+    few, many = (tiny("ewc", tasks=5, train_per_class=500, backbone="cnn", fisher_samples=n) for n in (1, 800))
     assert estimate.seconds(many) == pytest.approx(0.01 * 800 * (2 + 4 + 6 + 8 + 10))
     assert training_seconds(Experiment(many)) > training_seconds(Experiment(few)) + 20
 

@@ -10,21 +10,22 @@ from typing import Any
 from ccl.data.scenario import Kind
 from ccl.data.source import Source
 from ccl.methods import METHODS
-from ccl.methods.paper import Published
+from ccl.methods.paper import MNIST, SHIFTED_MNIST, Published
 from ccl.networks.transfer import Use
 from ccl.settings.fields import Preset
 
 TUNED = Path(__file__).with_name("tuned.json")
 TUNED_CLASSES = 10
 PUBLISHED_BUFFERS = (200, 500)
-# For each benchmark: its title, and the datasets that it was published for.
+# For each benchmark: its title, and the dataset that it was published for.
 BENCHMARKS = {
-    "seq-cifar10": ("Seq-CIFAR10", ("cifar10",)),
-    "seq-cifar100": ("Seq-CIFAR100", ("cifar100",)),
-    "gcil": ("GCIL-CIFAR100", ("cifar100",)),
-    "dn4il": ("DN4IL", ("dn4il",)),
-    "split-mnist": ("Split-MNIST", ("mnist",)),
-    "shifted-mnist": ("Split-MNIST", ()),
+    "seq-cifar10": ("Seq-CIFAR10", "cifar10"),
+    "seq-cifar100": ("Seq-CIFAR100", "cifar100"),
+    "gcil": ("GCIL-CIFAR100", "cifar100"),
+    "dn4il": ("DN4IL", "dn4il"),
+    "seq-mnist": ("Seq-MNIST", "mnist"),
+    "permuted-mnist": ("Permuted MNIST", "mnist-permuted"),
+    "rotated-mnist": ("Rotated MNIST", "mnist-rotated"),
 }
 
 
@@ -48,11 +49,11 @@ class Case:
 
 def _nearest_benchmark(source: Source, scenario: Kind) -> str:
     if source.shift:
-        return "shifted-mnist"
+        return f"{source.shift}-mnist"
     if scenario.startswith("gcil"):
         return "gcil"
     if source.name in ("mnist", "fashion-full"):
-        return "split-mnist"
+        return "seq-mnist"
     if scenario == "domain" and source.domains:
         return "dn4il"
     return "seq-cifar100" if source.classes >= 100 else "seq-cifar10"
@@ -82,9 +83,12 @@ def _published(case: Case) -> list[Published]:
 
 
 def values(preset: Preset, case: Case, outputs: int) -> dict[str, Any]:
-    merged = {key: value for rule in _matching(preset, case) for key, value in rule.get("set", {}).items()}
+    rules = _matching(preset, case)
+    merged = {key: value for rule in rules for key, value in rule.get("set", {}).items()}
     if preset == "paper":
         merged |= {key: value for entry in _published(case) for key, value in entry.values.items()}
+        for_pretrained = [rule for rule in rules if "transfer" in rule.get("when", {})]
+        merged |= {key: value for rule in for_pretrained for key, value in rule["set"].items()}
     if tuned_on := merged.pop("tuned_on", None):
         # Where this very case was not tuned, the most similar one that was stands in.
         similar = [f"{tuned_on}/{case.scenario}", f"{tuned_on}/class", f"fashion/{case.scenario}", "fashion/class"]
@@ -99,14 +103,18 @@ def values(preset: Preset, case: Case, outputs: int) -> dict[str, Any]:
 
 def stand_ins(case: Case, buffer_size: int) -> list[str]:
     """Where the paper preset has no published value for this case, what it uses in its place."""
-    title, datasets = BENCHMARKS[case.benchmark]
+    title, dataset = BENCHMARKS[case.benchmark]
     notes = []
-    if case.dataset not in datasets:
+    if case.dataset != dataset:
         notes.append(f"No method settings are published for this dataset; those for {title} stand in.")
     if buffer_size and buffer_size != case.buffer:
         notes.append(f"No settings are published for buffer {buffer_size}; those for {case.buffer} stand in.")
+    if case.transfer == "tuned":
+        notes.append("No learning rate is published for fine-tuning; a low one stands in.")
     if not (entries := _published(case)):
         return ["This method has no published settings, so its own defaults stand in."]
     if case.benchmark != "seq-cifar10" and not entries[-1].on:
         notes.append(f"This method has no known setting for {title}; its Seq-CIFAR10 setting stands in.")
+    if case.benchmark in SHIFTED_MNIST and entries[-1].on == MNIST:
+        notes.append(f"This method has no known setting for {title}; its Seq-MNIST setting stands in.")
     return [*notes, entries[-1].stand_in] if entries[-1].stand_in else notes
