@@ -1,6 +1,7 @@
 """A sweep's plan: from a TOML file to checked configurations."""
 
 import itertools
+import json
 import math
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -37,12 +38,13 @@ class Plan:
 
 def read(path: Path) -> Plan:
     try:
-        text = path.read_text("utf-8-sig")
+        content = path.read_bytes()
+        text = content.decode(json.detect_encoding(content))  # Windows PowerShell writes UTF-16
         document = tomllib.loads(text, parse_float=_number)
     except OSError as error:
         raise UserError(f"The plan '{path}' cannot be read ({error.strerror}). Check the path.") from None
     except UnicodeDecodeError:
-        raise UserError(f"{path.name} is not UTF-8 text; it may be UTF-16 or ANSI. Save it as UTF-8.") from None
+        raise UserError(f"{path.name} is not Unicode text; it may be ANSI. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         hint = BACKSLASHES if "\\" in text else 'Lines look like: method = ["er", "ccl"], in a UTF-8 file.'
         raise UserError(f"{path.name} is not valid TOML: {error}. {hint}") from None

@@ -49,6 +49,7 @@ def labelled(result):
         CLEAN + b"\n,\n" + CLEAN,
         rows('{file},"{tree}\n" ,"a ""tall""\n\none"', '"file\nname",label,notes', "\r\n"),
         rows('{file};{tree};"tall, old\nwet, green"', "file;label;notes"),
+        rows("{file}\t{tree}", "file\tlabel", "\r\n").decode().encode("utf-16"),
     ],
 )
 def test_tables_as_people_save_them(with_table, table):
@@ -78,7 +79,6 @@ def test_split_and_domain_columns(with_table, column, values):
     ("table", "message"),
     [
         (CLEAN.decode().encode("cp1252"), "Save it as 'CSV UTF-8'"),
-        (CLEAN.decode().encode("utf-16"), "Save it as 'CSV UTF-8'"),
         (CLEAN.replace(b"003.png,ash", b"003.png,ash, tall"), "Line 5 of labels.csv has more cells"),
         (CLEAN.replace(b"003.png,ash", b'003.png,"ash'), "Line 5 of labels.csv .* unclosed quote"),
         (CLEAN.replace(b",ash", b',"ash'), "Line 2 of labels.csv .* unclosed quote"),

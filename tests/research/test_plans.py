@@ -25,8 +25,9 @@ def test_each_method_takes_the_lists_that_apply_to_it(tmp_path):
     assert len({(c.buffer_size, c.seed, c.params["alpha"]) for c in configs[2:]}) == len(configs[2:]) == 8
 
 
-def test_a_plan_from_a_windows_editor_is_the_same_plan(tmp_path):
-    assert read(tmp_path, PLAN.replace("\n", "\r\n").encode("utf-8-sig")) == read(tmp_path, PLAN)
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_plan_from_a_windows_editor_is_the_same_plan(tmp_path, encoding):
+    assert read(tmp_path, PLAN.replace("\n", "\r\n").encode(encoding)) == read(tmp_path, PLAN)
 
 
 def test_three_decimals_are_a_fraction_where_one_fits(tmp_path):
@@ -51,7 +52,6 @@ def test_a_relative_path_starts_from_the_plan(tmp_path, awkward_data):
         ("seed = []", "is empty"),
         ("epochs = true", "epochs cannot be True"),
         ('dataset = "C:\\data\\x"', "backslash is an escape"),
-        (PLAN.encode("utf-16"), "Save it as UTF-8"),
         (PLAN.encode("cp1252"), "Save it as UTF-8"),
         (f"seed = {list(range(100))}\nbuffer_size = {list(range(100))}", "10,000 runs; the limit is 1,000"),
         ("select = true", "nothing to choose"),

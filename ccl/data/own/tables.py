@@ -168,18 +168,18 @@ def read_sheet(file: File, encoding: str | None, pictures: PictureIndex) -> Shee
 
 
 def _text(file: File, encoding: str | None) -> str:
-    """No encoding is guessed: in a short table, a detector takes frêne for fręne."""
+    """Unicode tells its own form. No other encoding is guessed: in a short table, a detector takes frêne for fręne."""
     if file.path.lower().endswith(NOT_READ):
         raise UserError(f"{file.path} is not a CSV file. Save it as 'CSV UTF-8'.")
     with file.open() as stream:
         content = stream.read()
-    for attempt in filter(None, ("utf-8-sig", encoding)):  # the setting may be meant for an archive's names alone
+    for attempt in filter(None, (json.detect_encoding(content), encoding)):  # the setting may be for file names alone
         with suppress(UnicodeError):
             if "\0" not in (text := content.decode(attempt)):
                 return text
     raise UserError(
         f"{file.path} is not {encoding or 'UTF-8'} text. Save it as 'CSV UTF-8', or set its encoding: "
-        "encoding=cp1252 for Excel's plain CSV in western languages, or encoding=utf-16 for its Unicode text."
+        "encoding=cp1252 for Excel's plain CSV in western languages."
     )
 
 
