@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -63,12 +62,6 @@ class VAE(nn.Module):
     def generate(self, noise: Tensor) -> Tensor:
         """Images, or features, as a network takes them."""
         return self.decoded(noise).unflatten(1, self.shape).movedim(-1, 1)
-
-    @torch.no_grad()
-    def imagine(self, count: int, rng: np.random.Generator) -> NDArray[np.uint8]:
-        """uint8 (N, H, W, C) samples, for display."""
-        noise = torch.from_numpy(self.draw_noise(rng, count)).to(next(self.parameters()).device)
-        return (255 * self.generate(noise)).round().byte().permute(0, 2, 3, 1).cpu().numpy()
 
     def draw_noise(self, rng: np.random.Generator, count: int) -> NDArray[np.float32]:
         return rng.standard_normal((count, self.latents), np.float32)
