@@ -1,6 +1,5 @@
 """What a method may report of its inner workings. Each kind of report has a view, which serves any method."""
 
-from collections.abc import Collection
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, with_config
@@ -56,7 +55,3 @@ class Dreams(TypedDict):
 
 
 Report = Ownership | Importance | Angles | Dreams
-
-
-def corrected_share(degrees: Collection[int]) -> float:
-    return sum(angle > RIGHT_ANGLE for angle in degrees) / max(len(degrees), 1)

@@ -20,10 +20,15 @@ class Point(NamedTuple):
     method: type[Method]
     cost: float
     accuracy: float
+    name: str = ""  # in place of the method's title
+
+    @property
+    def label(self) -> str:
+        return short(self.name or self.method.title, 30)
 
     @property
     def label_width(self) -> float:
-        return LETTER * (len(self.method.title) + 1)
+        return LETTER * (len(self.label) + 1)
 
 
 def against(points: Sequence[Point], cost: str) -> Figure:
@@ -49,7 +54,7 @@ def against(points: Sequence[Point], cost: str) -> Figure:
         u, v = min(inside, key=lambda at: sum(_covers(at, half, other) for other in taken))
         taken.append((u - half, u + half, v))
         labels.append(
-            {"text": short(point.method.title, 30), "x": math.log10(point.cost), "y": point.accuracy}
+            {"text": point.label, "x": math.log10(point.cost), "y": point.accuracy}
             | {
                 "axref": "x",
                 "ayref": "y",
@@ -72,7 +77,7 @@ def against(points: Sequence[Point], cost: str) -> Figure:
         own = [point for point in points if point.method.family == family]
         traces.append(
             {"x": [p.cost for p in own], "y": [p.accuracy for p in own], "name": family, "mode": "markers"}
-            | {"hovertext": [short(p.method.title, 30) for p in own]}
+            | {"hovertext": [p.label for p in own]}
             | {"hovertemplate": "%{hovertext}: %{y:.1f}%, %{x:.1f}×"}
             | {"marker": {"color": colour, "symbol": symbol, "size": 10}}
         )

@@ -20,8 +20,10 @@ def bars(rows: Sequence[tuple[str, str, float | None]], title: str, percent: boo
     values = [value or 0 for *_, value in rows]
     trace: dict[str, Any] = {"type": "bar", "orientation": "h", "hoverinfo": "skip"}
     trace |= {"y": [short(label, 40) for label, *_ in rows], "x": values}
-    known = "%{x:.0f}%" if percent else "%{x:.3~s}" if max(values, default=0) >= 1000 else "%{x:.3~g}"
-    trace |= {"texttemplate": ["?" if value is None else known for *_, value in rows], "cliponaxis": False}
+    other = "%{x:.3~s}" if max(values, default=0) >= 1000 else "%{x:.3~g}"
+    # Rounded here, as an answer's figures are: the browser would round a half the other way.
+    texts = ["?" if value is None else f"{value:.0f}%" if percent else other for *_, value in rows]
+    trace |= {"texttemplate": texts, "cliponaxis": False}
     trace |= {"textposition": "outside", "marker": {"color": [method_colour(method) for _, method, _ in rows]}}
     layout = {
         "height": 70 + 36 * len(rows),

@@ -24,7 +24,7 @@ PUBLISHED = {
 
 def draw(frame: Frame) -> None:
     """Before the guess, only the picture."""
-    shown, answered = sheet.columns([4, 5])
+    shown, answered = sheet.columns([4, 5] if frame.revealed else [3, 1])
     with shown:
         sheet.html(picture(np.asarray(Image.open(FOLDER / "conflict.png")), "The picture in question", "large"))
         if frame.revealed:

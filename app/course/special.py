@@ -106,9 +106,10 @@ def edit_cells(runs: Mapping[str, Run], state: PageState) -> Cells:
                 with tab, st.container(horizontal=True, gap="xxsmall", key=f"cells-{place}-{row}"):
                     for task, cell in enumerate(cells[: row + 1]):
                         key, measured = f"{label.lower()}-{row + 1}-{task + 1}", round(cell or 0)
-                        value = state.one_of(key, range(101), measured)
                         name = f"Task {task + 1} after task {row + 1}"
-                        st.number_input(name, 0, 100, label_visibility="collapsed", **state.bind(key, value))
+                        value = state.choose(
+                            st.selectbox, name, key, range(101), measured, label_visibility="collapsed"
+                        )
                         edits += [(label, row, task, value)] * (value != measured)
     return tuple(edits)
 

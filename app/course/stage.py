@@ -97,7 +97,7 @@ def view_of(variant: Variant) -> tuple[StepView | None, list[str]]:
         if not (variant.runs or variant.block.view):
             toy = toys.TOYS.get(str(variant.block.simulation.get("name")))
             return StepView(toy.draw) if toy else None, []
-        name, *figures = variant.block.view.lower().split() or ["curves"]
+        name, *figures = variant.block.view.lower().replace(",", " ").split() or ["curves"]
         if not (view := VIEWS.get(name) or VIEWS.get(name + "s") or VIEWS.get(name.removesuffix("s"))):
             raise unknown("view", name, VIEWS)
         if view.needs_runs and not variant.runs:

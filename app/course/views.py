@@ -151,10 +151,13 @@ def _table(frame: Frame) -> None:
 
 def _scatter(frame: Frame) -> None:
     [figure] = frame.figures or ["memory"]
+    if any(frame.value(moment, figure) == 0 for moment in frame.moments):
+        raise UserError(f"A run's {figure} is 0, which this view's logarithmic axis cannot show. Take the view bars.")
+    twice = len({moment.run.config.method for moment in frame.moments}) < len(frame.moments)
     points = [
-        comparison.Point(moment.run.config.method_type, cost, frame.value(moment, "average_accuracy") or 0)
-        for moment in frame.moments
-        if (cost := _cost(frame, moment, figure))
+        comparison.Point(m.run.config.method_type, cost, frame.value(m, "average_accuracy") or 0, m.title * twice)
+        for m in frame.moments
+        if (cost := _cost(frame, m, figure))
     ]
     frame.say_origin()
     name, unit = COSTS.get(figure, readings.TITLES[figure]).lower(), training.short(frame.moments[0].title)

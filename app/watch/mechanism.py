@@ -11,7 +11,7 @@ from app.watch import diagram
 from app.watch.measurements import heatmap
 from app.watch.moment import Moment, headline
 from ccl.analysis.palette import task_colour
-from ccl.mechanisms import Dream, Importance, Ownership, corrected_share
+from ccl.mechanisms import RIGHT_ANGLE, Dream, Importance, Ownership
 from ccl.methods.base import Method
 from ccl.store.run import Run
 from ccl.training.evaluation import spread_rows
@@ -87,7 +87,8 @@ def _importance(moment: Moment, report: Importance) -> None:
 
 def _angles(moment: Moment) -> None:
     degrees = moment.history.angles()
-    sentence(f"{ANGLES} That was {corrected_share(degrees.values()):.0%} of the steps shown.")
+    corrected = sum(angle > RIGHT_ANGLE for angle in degrees.values())
+    sentence(f"{ANGLES} That was {corrected:,} of the {len(degrees):,} steps shown.")
     plot(mechanisms.angles(moment.run.manifest, degrees), f"angles-{moment.key}", ANGLES)
 
 

@@ -11,7 +11,9 @@ from ccl.errors import UserError, unknown
 
 Names = Mapping[str, Callable[..., float]]
 
-FIELD = re.compile(r"\{((?:'[^'{}]*'|[^:{}])+)(?::([+,]{0,2}(?:\.\d)?[fg%]?))?\}")
+FIELD = re.compile(r"\{((?:'[^'{}]*'|[^:{}])+)(?::([^{}]*))?\}")
+FORMAT = re.compile(r"[+,]{0,2}(\.\d)?[fg%]?")
+CURLY = re.compile(r"(?<=[(,])\s*[‘“](.*?)[’”]\s*(?=[,)])")  # what a word processor makes of a name's quotes
 _FUNCTIONS: Names = {"max": lambda *values: max(values), "min": lambda *values: min(values), "abs": abs}
 _OPERATORS: dict[type, Callable[..., Any]] = {ast.USub: operator.neg, ast.And: all, ast.Or: any}
 _OPERATORS |= {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
@@ -55,7 +57,7 @@ def evaluate(formula: str, names: Names) -> float:
         raise SyntaxError
 
     try:
-        return value(ast.parse(formula.strip(), mode="eval").body)
+        return value(ast.parse(_straightened(formula), mode="eval").body)
     except ZeroDivisionError:
         raise UserError(f"`{formula}` divides by zero.") from None
     except UserError:
@@ -64,6 +66,28 @@ def evaluate(formula: str, names: Names) -> float:
         raise UserError(f"`{formula}` is not a formula. One looks like this: forgetting('SGD') > 5") from None
 
 
+def holds(rule: str, names: Names) -> bool:
+    if rule.strip().lower() == "otherwise":
+        return True
+    if not isinstance(verdict := evaluate(rule, names), bool):
+        raise UserError(f"`{rule}` is a number, and a rule compares, like this: forgetting('SGD') > 5")
+    return verdict
+
+
+def quoted(formula: str) -> list[str]:
+    return [name for _, name in re.findall(r"""(['"])(.*?)\1""", _straightened(formula))]
+
+
 def fill(text: str, names: Names) -> str:
     """Put each `{formula}` or `{formula:.1f}` of a text in figures."""
-    return FIELD.sub(lambda field: format(evaluate(field[1], names), field[2] or ".0f"), text)
+
+    def figure(field: re.Match[str]) -> str:
+        if not FORMAT.fullmatch(field[2] or ""):
+            raise UserError(f"`:{field[2]}` is no way to round. Write :.1f or :.0%, or nothing for a whole number.")
+        return format(evaluate(field[1], names), field[2] or ".0f")
+
+    return FIELD.sub(figure, text)
+
+
+def _straightened(formula: str) -> str:
+    return CURLY.sub(lambda found: repr(found[1]), formula.strip())

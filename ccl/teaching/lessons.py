@@ -4,7 +4,8 @@ import base64
 import io
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -33,6 +34,7 @@ TYPOGRAPHY = re.compile(
     r"""(?P<kept>"{3}[\s\S]*?"{3}|'{3}[\s\S]*?'{3}|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*)"""
     r'|[“„](?P<double>[^“”"\n]*)[”“"]|‘(?P<single>[^‘’\n]*)’|\b(?P<switch>True|False)\b|[^\S\n]'
 )
+BACKSLASH = re.compile(r'(\\["\\n]|\\ *\n|\\u[0-9a-fA-F]{4})|\\')  # any other is meant as typed, as in \theta
 
 
 def files(folder: Path) -> list[Path]:
@@ -52,15 +54,29 @@ def read(folder: Path) -> list[Step]:
         stem = LESSON.sub(r"\1", path.name)
         name = re.sub(r"^\d+[-_. ]+(?=.)", "", stem)
         name = path.name if any(step.lesson == name for step in steps) else name
-        steps += _lesson(path, name, place, path.stat().st_mtime_ns, path.stat().st_size)
+        steps += _lesson(path, name, place, tuple(map(_version, _sources(path, _version(path)))))
     return steps
 
 
+def _version(path: Path) -> Hashable:
+    with suppress(OSError, ValueError):
+        return path.stat().st_mtime_ns, path.stat().st_size
+    return None
+
+
 @lru_cache(maxsize=256)
-def _lesson(path: Path, name: str, place: int, changed: int, size: int) -> list[Step]:
+def _sources(path: Path, version: Hashable) -> list[Path]:
+    """A lesson's file and its pictures. It is read again when one of them changes."""
+    with suppress(UserError):
+        return [path, *(path.parent / _name(one) for _, one in _pictures(MARKDOWN.parse("\n".join(_lines(path)))))]
+    return [path]
+
+
+@lru_cache(maxsize=256)
+def _lesson(path: Path, name: str, place: int, versions: Hashable) -> list[Step]:
     blank = Step(path, 1, name, f"{place}. {name}", 1, name, "")
     try:
-        lines = _lines(path, size)
+        lines = _lines(path)
     except UserError as error:
         return [replace(blank, mistake=f"{path.name}, line 1: {error}")]
     unclosed = []
@@ -88,10 +104,10 @@ def _lesson(path: Path, name: str, place: int, changed: int, size: int) -> list[
     return steps
 
 
-def _lines(path: Path, size: int) -> list[str]:
-    if size > MOST_BYTES:
-        raise UserError(f"A lesson's file has at most {MOST_BYTES // 10**6} MB.")
+def _lines(path: Path) -> list[str]:
     try:
+        if path.stat().st_size > MOST_BYTES:
+            raise UserError(f"A lesson's file has at most {MOST_BYTES // 10**6} MB.")
         decoded = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=ENCODINGS).best()
     except OSError as error:
         raise UserError(f"The file cannot be read: {error.strerror}.") from None
@@ -100,6 +116,7 @@ def _lines(path: Path, size: int) -> list[str]:
     text = re.sub(r"\r\n?", "\n", str(decoded)).replace("\ufeff", "")
     hidden = r"\A---\n\w+:.*?\n---\n|<!--.*?-->"  # front matter and comments
     text = re.sub(hidden, lambda found: "\n" * found[0].count("\n"), text, flags=re.DOTALL)
+    text = re.sub(r'(!\[[^\]\n]*\])\(([^<>"\n]+?\.[A-Za-z]+)\)', r"\1(<\2>)", text)  # a picture's name may have spaces
     return re.sub(r"(?m)^(##|\A#)(?:\xa0|(?=[^#\s]))", r"\1 ", text).split("\n")
 
 
@@ -140,7 +157,7 @@ def _step(step: Step, body: list[Token]) -> Step:
             raise _mistake(step, _line(token), "Put these lines between a line of ```toml and a line of ```.")
     for line, picture in _pictures(words):
         try:
-            picture.attrs["src"] = _embedded(step.file.parent, unquote(str(picture.attrs["src"])))
+            picture.attrs["src"] = _embedded(step.file.parent, _name(picture))
         except UserError as error:
             raise _mistake(step, line, str(error)) from None
     step = replace(step, prose=MARKDOWN.renderer.render(words, MARKDOWN.options, {}))
@@ -156,6 +173,8 @@ def _toml(step: Step, block: Token) -> dict[str, Any]:
         before = found.string[max(found.start() - 30, 0) : found.start()]
         if kept and re.search(r"(dataset|labels|weights)\s*=\s*$", before):
             return re.sub(r"\\+", "/", kept)  # a Windows path, in which \t is no tab
+        if kept and kept.startswith('"'):
+            return BACKSLASH.sub(lambda found: found[1] or r"\\", kept)
         if double is not None or single is not None:
             return f'"{double or single or ""}"'.replace("\\", "\\\\")
         return kept or (switch or " ").lower()
@@ -178,9 +197,13 @@ def _pictures(tokens: Sequence[Token]) -> Iterator[tuple[int, Token]]:
     return ((_line(token), child) for token in tokens for child in token.children or () if child.type == "image")
 
 
+def _name(picture: Token) -> str:
+    return unquote(str(picture.attrs["src"])).replace("\\", "/")
+
+
 def _embedded(folder: Path, name: str) -> str:
     """A picture goes into the page itself, so that a lesson loads nothing from outside."""
-    path, encoded = (folder / name.replace("\\", "/")).resolve(), io.BytesIO()
+    path, encoded = (folder / name).resolve(), io.BytesIO()
     try:
         if not path.is_relative_to(folder.resolve()) or not path.is_file():
             raise UserError(f"The picture {name[:80]} is not in the course's folder. Save it there.")

@@ -27,6 +27,7 @@ Model = TypeVar("Model", bound=BaseModel)
 RESERVED = ("lesson", "step", "guess", "at", "live", "present")  # a link has these beside the pickers
 MOST_VARIANTS, MOST_RUNS = 200, 100
 VARIABLE = re.compile(r"\$([A-Za-z]\w*)")
+KEY = r"""(^|[\[.{{,])\s*["'“]?{}["'”]?\s*[=.\]]"""
 RANKING = re.compile(r"\s*(highest|lowest)\s+(.+?)\s*", re.IGNORECASE)
 
 
@@ -65,10 +66,12 @@ class Block(_Strict):
     grid: dict[str, Any] = {}
     simulation: dict[str, int | float | str] = {}
 
-    @field_validator("answer", mode="before")
+    @field_validator("answer", "choices", mode="before")
     @classmethod
-    def _true_or_false(cls, answer: Any) -> Any:
-        return as_text(answer) if isinstance(answer, bool) else answer
+    def _true_or_false(cls, given: Any) -> Any:
+        if isinstance(given, list):
+            return list(map(cls._true_or_false, given))
+        return str(given) if isinstance(given, bool) else given
 
 
 class _DeclaredPicker(_Strict):
@@ -127,13 +130,15 @@ class Step:
             raise
         except UserError as error:
             line = self.line
-            named = re.findall(r"^Unknown [^']*'([^']+)'|^(\w+) cannot be|^`(.+?)`", str(error))
-            for place, word in enumerate([*keys, *("".join(groups) for groups in named)]):
-                word = re.escape(word)
-                pattern = rf"""(^|[\[.{{,])\s*["'“]?{word}["'”]?\s*[=.\]]""" if place < len(keys) else word
-                found = (at for at, text in self.source.items() if at >= line and re.search(pattern, text, re.I))
-                line = next(found, line)
+            for key in keys:
+                line = self._find(KEY.format(re.escape(key)), line) or line
+            if named := re.match(r"Unknown [^']*'([^']+)'|(\w+) cannot be|`(.+?)`", str(error)):
+                word = re.escape("".join(named.groups("")))
+                line = self._find(word, line) or self._find(KEY.format(word), 0) or line  # `settings` stands above
             raise Mistake(f"{self.file.name}, line {line}: {error}") from None
+
+    def _find(self, pattern: str, start: int) -> int | None:
+        return next((at for at, text in self.source.items() if at >= start and re.search(pattern, text, re.I)), None)
 
     @cached_property
     def opening(self) -> "Variant":
@@ -195,7 +200,7 @@ class Step:
             with self.blaming(*keys, *where):
                 if problem["type"] == "extra_forbidden":
                     raise unknown("key", where[0], model.model_fields) from None
-                if where[0] == "runs" and where[-1].lower() in Block.model_fields:
+                if where[0] == "runs" and where[-1].lower() in Block.model_fields.keys() - {"runs"}:
                     raise UserError(f"Move `{where[-1]}` above the line [runs]. All below that is a run.") from None
                 if where[0] == "runs":
                     raise UserError('Under [runs], a run looks like this: "Replay" = { method = "er" }') from None
@@ -222,8 +227,8 @@ class Variant:
     def judged(self) -> dict[str, RecordingSpec]:
         """The runs that the answer turns on. The others stand beside them."""
         if isinstance(rules := self.block.answer, dict):
-            quoted = re.findall(r"""(['"])(.*?)\1""", " ".join(rules.values()))
-            return {label: self.runs[label] for _, label in quoted if label in self.runs}
+            quoted = (label for rule in rules.values() for label in formulas.quoted(rule))
+            return {label: self.runs[label] for label in quoted if label in self.runs}
         return {label: self.runs[label] for label in self.choices} if self.ranking else self.runs
 
     @property
@@ -256,24 +261,24 @@ class Variant:
             if self.ranking:
                 end, figure = self.ranking
                 values = {label: names[figure](label) for label in self.choices}
-                best = (max if end == "highest" else min)(values.values())
-                right = [label for label, value in values.items() if abs(value - best) < 1e-9]
-                scores = ", ".join(f"{label} {readings.show(figure, value)}" for label, value in values.items())
+                shown = {label: readings.show(figure, value) for label, value in values.items()}
+                best = readings.show(figure, (max if end == "highest" else min)(values.values()))
+                right = [label for label in shown if shown[label] == best]  # figures that read the same are a tie
+                scores = ", ".join(f"{label} {text}" for label, text in shown.items())
                 evidence = f"{readings.TITLES[figure]}: {scores}."
             elif isinstance(block.answer, dict):
-                rules = block.answer.items()
-                right = [choice for choice, rule in rules if rule == "otherwise" or formulas.evaluate(rule, names)][:1]
+                right = [choice for choice, rule in block.answer.items() if formulas.holds(rule, names)][:1]
                 if not right:
                     raise UserError('No choice comes true. Give the last one the rule "otherwise".')
             else:
                 right = [self._choice(block.answer)]
         with self.step.blaming("evidence"):
             evidence = formulas.fill(block.evidence, names) or evidence
-        if isinstance(block.because, str):
-            return Outcome(tuple(right), evidence, block.because, None)
         with self.step.blaming("because"):
-            reasons = {self._choice(choice): reason for choice, reason in block.because.items()}
-        because = reasons.get(right[0], "")
+            written = block.because if isinstance(block.because, dict) else {right[0]: block.because}
+            reasons = {self._choice(choice): reason for choice, reason in written.items() if reason}
+            because = next((reasons[choice] for choice in right if choice in reasons), "")
+            because = formulas.fill(because, names) if runs or simulation else because
         return Outcome(tuple(right), evidence, because, None if because else next(iter(reasons), None))
 
     def _choice(self, text: str) -> str:
@@ -297,11 +302,24 @@ class Variant:
                 self.choices = block.choices or list(self.runs)
                 for label in set(self.choices) - set(self.runs):
                     raise unknown("run", label, self.runs)
+            if self.runs and not self.ranking:
+                self._hold_to_the_runs()
             if len(set(self.choices)) < max(len(self.choices), 2):
                 raise UserError("A question needs two or more different choices, or runs to rank by highest or lowest.")
             if isinstance(block.answer, str) and not self.ranking:
                 self._choice(block.answer)
         return self.choices
+
+    def _hold_to_the_runs(self) -> None:
+        """A choice that is a method must play, and only the figures may pick among the runs."""
+        methods = {method.title.casefold(): name for name, method in METHODS.items()}
+        labels, playing = set(map(str.casefold, self.runs)), {dict(s.changes)["method"] for s in self.runs.values()}
+        named = [choice for choice in self.choices if choice.casefold() in labels | methods.keys()]
+        for choice in named:
+            if choice.casefold() not in labels and methods[choice.casefold()] not in playing:
+                raise UserError(f"'{choice}' is a choice, but does not play in this step. Add it under [runs].")
+        if not self.choices or (named and (isinstance(self.block.answer, str) or not self.judged)):
+            raise UserError('Let the runs give the answer, as in "highest average_accuracy" or "lowest forgetting".')
 
     def _runs(self) -> dict[str, RecordingSpec]:
         block, runs = self.block, dict[str, RecordingSpec]()

@@ -11,7 +11,7 @@ from tests.app.test_pages import html
     [
         ("packnet", "% free"),
         ("si", "Each dot is one weight"),
-        ("gem", "of the steps shown"),
+        ("gem", "steps shown"),
         ("bir", "A generated &lt;b"),
     ],
 )

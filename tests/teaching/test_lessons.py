@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from app import sheet
 from app.course.authoring import Check
 from app.course.stage import Stage
 from ccl.errors import UserError
-from ccl.teaching import formulas, lessons
+from ccl.teaching import formulas, lessons, readings
 
 LESSON = """# Does more memory help?
 
@@ -63,6 +64,10 @@ SAVED = {
     "indented": ACCENTED.replace("\n", "\n    ").replace("    ##", "##"),
     "underlined heading": ACCENTED.replace("## A step of words alone", "A step of words alone\n---"),
     "a run over lines": ACCENTED.replace(', backbone = "mlp"', ',\n  backbone = "mlp"'),
+    "a word processor's rule": ACCENTED.replace(
+        '"highest average_accuracy"',
+        '{ "Ten images" = "average_accuracy(‘Ten images’) > 90", "Two hundred images" = "Otherwise" }',
+    ),
     "front matter": "---\ntitle: x\n---\n<!-- ## not yet\n-->\n" + ACCENTED,
 }
 
@@ -87,6 +92,12 @@ def test_a_lesson_reads_the_same_however_it_was_saved_or_typed(tmp_path, way):
         ("average_accuracy", "omega_base", 9, "has no omega_base"),
         ('"highest average_accuracy"', "{ A = \"forgetting('SGD') > 1\", B = 'otherwise' }", 9, "Unknown run 'SGD'"),
         ('"highest average_accuracy"', "{ A = \"__import__('os').getcwd()\", B = 'otherwise' }", 9, "not a formula"),
+        ('"highest average_accuracy"', "{ A = \"forgetting('Ten images')\", B = 'otherwise' }", 9, "a rule compares"),
+        ("highest average_accuracy", "Ten images", 9, "Let the runs give the answer"),
+        ('"highest average_accuracy"', '"Ten images"\nchoices = ["Ten images", "Both"]', 9, "Let the runs give"),
+        ('"highest average_accuracy"', "{ A = \"forgetting('Ten images') < 1\", GEM = 'otherwise' }", 9, "not play"),
+        ("view =", "evidence = \"{forgetting('Ten images'):d}\"\nview =", 10, "no way to round"),
+        ("view =", "settings = { epochs = 0 }\nview =", 10, "epochs cannot be"),
         ('answer = "highest average_accuracy"', "", 8, "needs an answer"),
         ("buffer_size = 200", "bufer_size = 200", 14, "Did you mean 'buffer_size'"),
         ("buffer_size = 200", "buffer_size = -1", 14, "buffer_size cannot be"),
@@ -119,15 +130,17 @@ def test_lessons_go_by_their_names_and_other_files_are_passed_over(tmp_path):
 
 
 def test_prose_holds_its_pictures_and_no_html_of_its_own(tmp_path):
-    Image.new("RGB", (4, 4)).save(tmp_path / "my cat.png")
-    [step] = lessons.read(written(tmp_path, "<script>x</script> [a](javascript:x) ![cat](<my cat.png>)"))
+    [step] = lessons.read(written(tmp_path, "<script>x</script> [a](javascript:x) ![cat](my cat (2).png)"))
+    assert "is not in the course's folder" in step.mistake
+    Image.new("RGB", (4, 4)).save(tmp_path / "my cat (2).png")
+    [step] = lessons.read(tmp_path)
     assert "&lt;script&gt;" in step.prose and "href" not in step.prose and 'src="data:image/webp' in step.prose
 
 
 def test_quotes_and_capitals_within_a_text_are_kept(tmp_path):
-    question = "Is “this” True?\nIs “that”?"
+    question = "Is “this” True?\nIs \\theta, or \\lambda?"
     text = LESSON.replace('"Which scenario tells the network the task?"', f'"""{question}"""')
-    text = text.replace('["Class-IL", "Task-IL"]', '["True", "False"]').replace('answer = "Task-IL"', "answer = False")
+    text = text.replace('["Class-IL", "Task-IL"]', "[True, False]").replace('answer = "Task-IL"', "answer = False")
     asked = lessons.read(written(tmp_path, text))[1].opening
     assert (asked.question, asked.outcome({}).answer) == (question, "False")
 
@@ -138,6 +151,19 @@ def test_a_tie_makes_both_choices_right(tmp_path):
         "Ten images",
         "Two hundred images",
     )
+
+
+def test_figures_that_read_the_same_are_a_tie_and_a_reason_may_quote_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(readings, "read", lambda run, figure: 70 + run.config.buffer_size / 10_000)
+    text = LESSON.replace("view =", 'because."Two hundred images" = "{forgetting(\'Ten images\')} points."\nview =')
+    outcome = Stage.recorded(lessons.read(written(tmp_path, text))[0].opening).outcome()
+    assert (outcome.answer, outcome.because) == ("Ten images and Two hundred images", "70 points.")
+
+
+def test_a_scatter_tells_runs_of_one_method_apart(tmp_path):
+    stage = Stage.recorded(lessons.read(written(tmp_path, LESSON.replace("heatmap", "scatter")))[0].opening)
+    labels = sheet.record(lambda: stage.draw(0))[-1]["figure"]["layout"]["annotations"]
+    assert {label["text"] for label in labels} == {"Ten images", "Two hundred images"}
 
 
 def test_the_check_says_when_the_reason_is_for_another_answer(tmp_path):
