@@ -6,11 +6,13 @@ import textwrap
 import streamlit as st
 
 from app import method_table
-from app.text import sentence, table
+from app.navigation import ASSETS
+from app.text import counted, sentence, table
 from ccl.analysis.summary import METRICS
 from ccl.data.scenario import TITLES
 from ccl.methods.base import Method
 from ccl.methods.params import declared
+from ccl.research.reproduce import CELLS
 from ccl.settings.fields import as_text
 
 NOTATION = "f is the network, θ its weights, c the new batch, b a batch from the buffer, and t the task's number."
@@ -46,6 +48,27 @@ def costs(method: type[Method]) -> None:
     keys = ("parameters", "stored_bytes", "flops")
     rows = [[METRICS[key].title, *(METRICS[key].show(one.metrics[key]) for one in (run, plain))] for key in keys]
     table(["Cost", method.title, "SGD"], rows)
+
+
+def reproduced(method: type[Method]) -> None:
+    """Each file in assets/reproduced is what `ccl reproduce --json` printed."""
+    files = sorted((ASSETS / "reproduced").glob("*.json"), reverse=True)
+    cells = [cell for file in files for cell in CELLS.validate_json(file.read_bytes()) if cell.method == method.name]
+    if not cells:
+        return
+    sentence("Accuracy (%) from our real runs of published benchmarks, beside the published figures.", strong=True)
+    rows = [
+        [f"{cell.published.benchmark}, {cell.published.setting}", *cell.figures(), f"{cell.gap:+.1f}"] for cell in cells
+    ]
+    table(["Benchmark", "Ours", "Published", "Gap"], rows)
+    seeds = " or ".join(dict.fromkeys(counted(cell.spread.n, "seed") for cell in cells))
+    buffer = f", with {cells[0].published.buffer} stored images" if method.buffer_use else ""
+    sources = "; ".join(dict.fromkeys(cell.published.source for cell in cells))
+    differences = ", ".join(dict.fromkeys(words for cell in cells for words in cell.published.differences))
+    st.caption(
+        f"Mean ± deviation over {seeds} of `ccl reproduce`{buffer}. Published: {sources}."
+        + (f" Ours differ in {differences}." if differences else "")
+    )
 
 
 def parameters(method: type[Method]) -> None:

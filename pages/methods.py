@@ -27,6 +27,7 @@ else:
     with right:
         if name == "ccl":
             race.play(race.recorded()[1:], race.draw_networks)
+        method_card.reproduced(METHODS[name])
         method_card.costs(METHODS[name])
     method_card.source(METHODS[name])
     method_card.parameters(METHODS[name])

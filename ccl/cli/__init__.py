@@ -34,6 +34,7 @@ for command in (
     tune.tune,
     research.study,
     research.sweep,
+    research.reproduce,
     results.report,
     results.export,
 ):

@@ -1,6 +1,6 @@
-"""`ccl study` and `ccl sweep`."""
+"""`ccl study`, `ccl sweep` and `ccl reproduce`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,7 +14,7 @@ from ccl.cli.data import mention_data
 from ccl.cli.options import AsJson, Plugins
 from ccl.cli.output import duration, notify, number, print_json, print_table, say
 from ccl.cli.results import Columns, Metrics, Rows, export_all, write_report
-from ccl.cli.settings import Given, takes_settings
+from ccl.cli.settings import Assignments, Given, parse_assignments, takes_settings
 from ccl.cli.train import INTERRUPTED
 from ccl.errors import UserError
 from ccl.paths import expanded
@@ -24,10 +24,16 @@ if TYPE_CHECKING:
     from ccl.jobs.queue import JobQueue
     from ccl.research.layout import TableSpec
     from ccl.research.plans import Plan
+    from ccl.research.reproduce import Cell
     from ccl.research.sweep import SweepResult
+    from ccl.settings.config import RunConfig
     from ccl.store.run import Run
 
 SOME_FAILED = 1
+BENCHMARKS = (
+    "seq-mnist, permuted-mnist, rotated-mnist, seq-cifar10, seq-cifar100, seq-cifar100-10, seq-cifar100-20, "
+    "gcil-uniform, gcil-longtail or dn4il."
+)
 
 Ray = Annotated[str | None, Option(metavar="local|ADDRESS", help="Train on a Ray cluster: a new one here, or yours.")]
 Workers = Annotated[int | None, Option(min=1, max=256, help="Runs at a time on this machine. By default one a core.")]
@@ -127,26 +133,90 @@ def sweep(
     if out and any(run.status == "finished" for run in outcome.runs):
         write_report(outcome.runs, out, layout)
     if not outcome.complete:
-        failed = sum(run.status != "finished" for run in everything)
-        notify(f"Runs that did not finish: {failed}. The same command tries again those that did not diverge.")
-        raise typer.Exit(SOME_FAILED)
+        _fail(everything)
 
 
-def _preview(plan: "Plan", as_json: bool) -> None:
+def reproduce(
+    benchmark: Annotated[str, Argument(help=BENCHMARKS)],
+    more_methods: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,  # an option takes one word
+    methods: Annotated[str, Option(metavar="NAME...", help="By default, all that have a published figure.")] = "",
+    buffer_size: Annotated[int, Option(help="Figures are published for 200 and 500.")] = 200,
+    seeds: Annotated[int, Option(min=1, max=100, help="Runs of each method.")] = 3,
+    assignments: Assignments = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Give the time, and train nothing.")] = False,
+    ray: Ray = None,
+    workers: Workers = None,
+    gpu_share: GpuShare = 0.5,
+    as_json: AsJson = False,
+) -> None:
+    """Train a published table under its protocol, and print our figures beside it. Finished runs are kept."""
+    from ccl.research import reproduce as tables
+    from ccl.research.sweep import train_all
+
+    names = [*methods.replace(",", " ").split(), *(more_methods or [])]
+    configs = tables.plan(benchmark, names, seeds, {"buffer_size": buffer_size} | parse_assignments(assignments))
+    entries = _time_left(configs)
+    total, finished = sum(entry["seconds"] for entry in entries), sum(e["status"] == "finished" for e in entries)
+    notify(
+        f"Runs: {len(configs)}, of which {finished} are finished. The rest take about {duration(total)}, one at a time."
+    )
+    if dry_run:
+        return print_json(entries) if as_json else None
+
+    with _queue(ray, workers, gpu_share) as queue:
+        runs = train_all(configs, queue, _announce)
+    cells = tables.cells(runs)
+    if as_json:
+        print_json(tables.CELLS.dump_python(cells, mode="json"))
+    elif cells:
+        _print_cells(cells)
+    if any(run.status != "finished" for run in runs):
+        _fail(runs)
+
+
+def _print_cells(cells: Sequence["Cell"]) -> None:
+    from ccl.research.reproduce import AGREEMENT
+
+    def row(cell: "Cell") -> list[str]:
+        verdict = [f"{cell.gap:+.1f}", "yes" if cell.agrees else "no"]
+        return [cell.published.method, cell.published.setting, str(cell.spread.n), *cell.figures(), *verdict]
+
+    figures = [cell.published for cell in cells]
+    headers = ["Method", "Setting", "Seeds", "Ours", "Published", "Gap", "Agrees"]
+    print_table(headers, map(row, cells), f"{figures[0].benchmark}: accuracy (%), mean ± deviation")
+    say(f"{sum(cell.agrees for cell in cells)} of {len(cells)} figures agree: they are {AGREEMENT}.")
+    say(f"Published: {'; '.join(dict.fromkeys(figure.source for figure in figures))}.")
+    for method, differences in {figure.method: figure.differences for figure in figures if figure.differences}.items():
+        say(f"{method} differs from the published protocol in {', '.join(differences)}.")
+
+
+def _fail(runs: Iterable["Run"]) -> None:
+    failed = sum(run.status != "finished" for run in runs)
+    notify(f"Runs that did not finish: {failed}. The same command tries again those that did not diverge.")
+    raise typer.Exit(SOME_FAILED)
+
+
+def _time_left(configs: Iterable["RunConfig"]) -> list[dict[str, Any]]:
     from ccl.jobs import estimate
-    from ccl.research.sweep import first_round
     from ccl.settings.experiment import Experiment
-    from ccl.settings.fields import as_text
     from ccl.store.create import find
 
     entries: list[dict[str, Any]] = []
-    for config in first_round(plan):
+    for config in configs:
         run = find(Experiment(config))
         left = 1 - run.history().step / run.manifest.steps if run else 1
         seconds = left * estimate.seconds(config) if left else 0
         entries.append(
             {"config": config.model_dump(mode="json"), "status": run.status if run else "new", "seconds": seconds}
         )
+    return entries
+
+
+def _preview(plan: "Plan", as_json: bool) -> None:
+    from ccl.research.sweep import first_round
+    from ccl.settings.fields import as_text
+
+    entries = _time_left(first_round(plan))
     if as_json:
         return print_json(entries)
     flats = [config.flat() for config in plan.configs]

@@ -72,7 +72,8 @@ def staleness(recorded: Run, spec: RecordingSpec) -> str | None:
     """Why the spec has to be recorded again, if it has."""
     config = spec.config(device=DEVICE)
     then, now = recorded.config.flat(), config.flat()
-    if changed := sorted(key for key in (then.keys() | now.keys()) - set(PATHS) if then.get(key) != now.get(key)):
+    keys = (then.keys() | now.keys()) - {*PATHS, "device"}  # those at the paper's scale come from a GPU
+    if changed := sorted(key for key in keys if then.get(key) != now.get(key)):
         return f"{', '.join(changed)} changed"
     if recorded.manifest.revision != METHODS.revision(config.method_type):
         return "the method changed"
@@ -93,23 +94,27 @@ def record(
     folder: Path, spec: RecordingSpec, extras: Iterable[Callable[[Run, Path], None]] = (), copy: str | None = None
 ) -> None:
     """Each of `extras` adds something that only the weights can tell."""
-    run, config = train(spec, copy=copy), spec.config(device=DEVICE)
-    folder.mkdir(exist_ok=True)
-    with drafting(folder / spec.name) as draft:
+    save(train(spec, copy=copy), spec.config(device=DEVICE), folder / spec.name, extras)
+
+
+def save(run: Run, config: RunConfig, target: Path, extras: Iterable[Callable[[Run, Path], None]] = ()) -> None:
+    """Write a finished run as the recording of `config`."""
+    target.parent.mkdir(exist_ok=True)
+    with drafting(target) as draft:
         draft.mkdir()
         shutil.copyfile(run.path / "status.json", draft / "status.json")
         lines = run.events_file.read_text("utf-8").splitlines()
         (draft / run.events_file.name).write_text("".join(map(_shortened, lines)), "utf-8")
-        for save in extras:
-            save(run, draft)
+        for add in extras:
+            add(run, draft)
         note = (
             "# Trained on a copy of the dataset whose images are in another order, so figures will differ a little.\n"
         )
         (draft / COMMAND).write_text(note * (run.config.dataset != config.dataset) + config.command() + "\n", "utf-8")
         about = run.manifest.model_copy(update={"config": config.model_dump(mode="json")})  # it names no stand-in
         (draft / "run.json").write_text(about.model_dump_json(indent=1), "utf-8")
-        shutil.rmtree(folder / spec.name, ignore_errors=True)
-        draft.rename(folder / spec.name)
+        shutil.rmtree(target, ignore_errors=True)
+        draft.rename(target)
 
 
 def _shortened(line: str) -> str:

@@ -12,8 +12,11 @@ import ccl
 from benchmarks import gpu
 from ccl.errors import UserError
 from ccl.hosting.limits import check_sizes
+from ccl.research.reproduce import CELLS
+from ccl.store.run import Run
 from ccl.training import compiling, loop, streams
 from ccl.training.capture import Stepper
+from tests.research.test_reproduce import plant
 from tests.training.test_capture import Graph
 
 CUDA = torch.device("cuda", 0)
@@ -142,3 +145,26 @@ def test_a_timing_is_shared_among_its_runs_and_does_not_hang_on_a_fault(monkeypa
     assert gpu.step_seconds(RIG, runs=2) == 1
     with pytest.raises(UserError, match="lr"):
         gpu.step_seconds(RIG.but(lr=-1), runs=2)
+
+
+def test_the_work_goes_on_in_pieces_and_past_a_job_that_raises(tmp_path):
+    calls, findings = [], tmp_path / "findings.tsv"
+    outcomes = {"sound": [(True, "a\tb\n")], "long": [None, (True, "")], "raises": [], "last": [(True, "")]}
+    todo = {("part", name): lambda name=name: calls.append(name) or outcomes[name].pop(0) for name in outcomes}
+    statuses = [gpu.work(todo, findings, deadline, judged=True) for deadline in (0, *[float("inf")] * 4)]
+    assert statuses == [gpu.MORE_TO_DO] * 3 + [gpu.SOME_FAIL] * 2
+    assert calls == ["sound", "long", "long", "raises", "last"]
+    assert list(gpu.verdicts(findings).values()) == ["holds", "holds", "FAILS", "holds"]
+
+
+def test_a_rehearsal_stops_a_run_and_then_leaves_its_recording_and_cells(tmp_path, monkeypatch):
+    plant("cifar10", (32, 32, 3))
+    monkeypatch.setattr(gpu, "REHEARSAL", gpu.REHEARSAL | {"epochs": 2, "backbone": "mlp"})
+    monkeypatch.setattr(gpu, "REPRODUCED", ("er",))
+    words, out = [str(tmp_path), "--rehearse", "--only", "paper"], tmp_path / "rehearsal"
+    assert gpu.main([*words, "--minutes", "0"]) == gpu.MORE_TO_DO and not (out / "recordings").exists()
+    assert gpu.main(words) == 0 and gpu.verdicts(out / "findings.tsv") == {("paper", "er"): "rehearsed"}
+    class_il, _ = CELLS.validate_json((out / "reproduced" / "seq-cifar10.json").read_bytes())
+    recording = Run(out / "recordings" / "er-dataset=cifar10-preset=paper")
+    assert class_il.accuracies == (round(recording.metrics["average_accuracy"], 2),)
+    assert class_il.published.mean == 44.79 and "backbone" in class_il.published.differences
