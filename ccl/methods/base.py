@@ -262,13 +262,13 @@ class ReplayLearner(Learner):
     buffer_use = "replayed"
     parameters_type: ClassVar[type[Params]] = ReplayParams
     compass: ClassVar[Mapping[str, int]] = {"episodic_memory": 2}
-    stores_logits: ClassVar[bool] = False
+    stores_logits: bool = False
     params: ReplayParams
     buffer: Reservoir
 
     def __init__(self, params: ReplayParams, setup: Setup) -> None:
         super().__init__(params, setup)
-        logits = torch.zeros(1, setup.outputs, device=setup.device) if self.stores_logits else None
+        logits = self.blank_logits() if self.stores_logits else None
         most_offered = sum(setup.budget) * (setup.batch_size + 1) or sum(
             size * phase.epochs
             for task, size in enumerate(setup.task_sizes)
@@ -276,6 +276,10 @@ class ReplayLearner(Learner):
         )
         capacity = min(setup.buffer_size, most_offered)
         self.buffer = Reservoir(capacity, replace(self.template(), logits=logits))
+
+    def blank_logits(self) -> Tensor:
+        """In the shape that is stored with one image."""
+        return torch.zeros(1, self.setup.outputs, device=self.setup.device)
 
     def take_over(self, earlier: Self) -> None:
         super().take_over(earlier)
@@ -287,7 +291,9 @@ class ReplayLearner(Learner):
         """A freshly augmented batch from the buffer, or None while that is empty."""
         if not len(self.buffer):
             return None
-        examples = self.buffer.sample(self.params.replay_batch_size, self.dice)
+        return self.augmented(self.buffer.sample(self.params.replay_batch_size, self.dice))
+
+    def augmented(self, examples: Examples) -> Batch:
         count, augmentation = len(examples), self.setup.augmentation
         return Batch(examples, self.dice.roll(lambda rng: augmentation.draw(rng, count)), augmentation)
 

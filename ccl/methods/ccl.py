@@ -1,17 +1,20 @@
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
+import torch
 from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
 from ccl.methods.base import Losses, ReplayLearner
 from ccl.methods.paper import MNIST, Published
-from ccl.methods.params import ReplayParams, param, weight
+from ccl.methods.params import MAX_WEIGHT, ReplayParams, param, recipe, weight
 from ccl.methods.parts.averaging import rate_and_decay, update_average
 from ccl.methods.parts.batch import Batch, SecondView
 from ccl.methods.setup import Setup
 from ccl.vision.shape import filter_names
+
+ByNetwork = dict[str, Tensor]
 
 # The paper's ablation rows, by (shape learner, semantic memory, the two share knowledge).
 ABLATIONS = {
@@ -46,13 +49,21 @@ class CCLParams(ReplayParams):
     shape_learner: bool = param(True, "Train the second network, on edge images.")
     semantic_memory: bool = param(True, "Keep the slow average of the working model, and predict with it.")
     mutual_sharing: bool = param(True, "Let the working model and the shape learner teach each other.")
+    # Where the authors' code departs from their paper. The defaults are the paper's.
+    alpha: float = recipe(0.0, "Weight of matching stored logits, as in DER++.", ge=0, le=MAX_WEIGHT)
+    beta: float = recipe(0.0, "Weight of the labels of a second replay batch, as in DER++.", ge=0, le=MAX_WEIGHT)
+    distance: Literal["mse", "kl"] = recipe("mse", "How one network's logits are held to another's.")
+    one_mean: bool = recipe(False, "Take one mean cross-entropy over new and replayed images, in place of two.")
+    one_crop: bool = recipe(True, "Crop and flip an image and its shape view alike.")
+    one_pass: bool = recipe(True, "Pass replayed images only with the new ones, and not again by themselves.")
 
 
 class CCL(ReplayLearner):
     """The paper's equations, with the decay warm-up and batch-norm handling of its authors' code.
 
-    That code departs from the paper in ways that are not followed here: it stores logits, defaults to KL,
-    halves the cross-entropies, and crops an image and its shape view differently.
+    That code departs from the paper. For its step, set alpha and beta, distance=kl, one_mean=true, one_crop=false
+    and one_pass=false. Its shape view is not followed: that swaps red and blue, blurs more, and does not enlarge
+    images of 64 pixels. On CIFAR-100 and GCIL its r differs from the preprint's, which is taken here.
     """
 
     name = "ccl"
@@ -103,6 +114,8 @@ class CCL(ReplayLearner):
 
     def __init__(self, params: CCLParams, setup: Setup) -> None:
         self.second_view = params.shape_filter if params.shape_learner else None  # the buffer stores it
+        self.learners = ("working", "shape") if params.shape_learner else ("working",)
+        self.stores_logits = params.alpha > 0
         super().__init__(params, setup)
         if params.shape_learner:
             self.networks += ("shape",)
@@ -123,33 +136,66 @@ class CCL(ReplayLearner):
             return f"{cls.title} {lack}", {switch: False}
         return super().published_as(params)
 
+    def blank_logits(self) -> Tensor:
+        return torch.stack([super().blank_logits()] * len(self.learners), 2)
+
     def observe(self, batch: Batch) -> Losses:
         p, new = self.params, len(batch)
         replay = self.recall()
-        both = batch + replay
+        views = self.views(batch + replay)
+        logits = self.answers(views)
 
-        working = self.working(both.inputs)
-        losses = {"working: labels": self.supervised(working, batch, replay)}
-        if p.shape_learner:
-            shape = self.shape(both.shapes)
-            losses["shape: labels"] = self.supervised(shape, batch, replay)
-            if p.mutual_sharing:
-                losses["working ← shape"] = p.shape_to_working * F.mse_loss(working, shape.detach())
-                losses["shape ← working"] = p.working_to_shape * F.mse_loss(shape, working.detach())
-        if p.semantic_memory:
-            # Without a replay batch, the memory still needs a pass to gather batch-norm statistics.
-            semantic = self.semantic(both.inputs[new:] if replay else both.inputs)
-            if replay:
-                losses["working ← semantic"] = p.semantic_to_working * F.mse_loss(working[new:], semantic)
-            if replay and p.shape_learner:
-                losses["shape ← semantic"] = p.semantic_to_shape * F.mse_loss(shape[new:], semantic)
+        losses = {f"{name}: labels": self.supervised(logits[name], batch, replay) for name in logits}
+        if p.shape_learner and p.mutual_sharing:
+            losses["working ← shape"] = p.shape_to_working * self.distance(logits["working"], logits["shape"])
+            losses["shape ← working"] = p.working_to_shape * self.distance(logits["shape"], logits["working"])
+        if replay:
+            old = {name: view[new:] for name, view in views.items()}
+            replayed = {name: z[new:] for name, z in logits.items()} if p.one_pass else self.answers(old)
+            if p.semantic_memory:
+                semantic = self.semantic(old["working"])
+                pulls = {"working": p.semantic_to_working, "shape": p.semantic_to_shape}
+                losses |= {
+                    f"{name} ← semantic": pulls[name] * self.distance(z, semantic) for name, z in replayed.items()
+                }
+            losses |= self.derpp_terms(replayed, replay)
+        elif p.semantic_memory:
+            self.semantic(views["working"])  # gathers batch-norm statistics
 
         losses = self.descend(losses)  # each term reaches one network, so one backward pass serves both
-        self.remember(batch)
+        self.remember(batch, torch.stack(list(logits.values()), 2)[:new] if self.stores_logits else None)
         if p.semantic_memory:
             update_average(self.semantic, self.working, *self.pace, self.clock, self.dice)
         return losses
 
+    def views(self, batch: Batch) -> ByNetwork:
+        """What each learner sees of the batch."""
+        if not self.params.shape_learner:
+            return {"working": batch.inputs}
+        second = batch if self.params.one_crop else self.augmented(batch.examples)
+        return {"working": batch.inputs, "shape": second.shapes}
+
+    def answers(self, views: ByNetwork) -> ByNetwork:
+        return {name: self.get_submodule(name)(view) for name, view in views.items()}
+
     def supervised(self, logits: Tensor, batch: Batch, replay: Batch | None) -> Tensor:
+        if self.params.one_mean:
+            return self.cross_entropy(logits, batch + replay)
         loss = self.cross_entropy(logits[: len(batch)], batch)
         return loss + self.cross_entropy(logits[len(batch) :], replay) if replay else loss
+
+    def distance(self, logits: Tensor, teacher: Tensor) -> Tensor:
+        if self.params.distance == "kl":
+            return F.kl_div(logits.log_softmax(1), teacher.detach().softmax(1), reduction="batchmean")
+        return F.mse_loss(logits, teacher.detach())
+
+    def derpp_terms(self, replayed: ByNetwork, replay: Batch) -> Losses:
+        """Each learner is held to its own stored logits, and learns the labels of a second replay batch."""
+        p, losses = self.params, {}
+        if (stored := replay.examples.logits) is not None:
+            for (name, logits), own in zip(replayed.items(), stored.unbind(2), strict=True):
+                losses[f"{name}: stored logits"] = p.alpha * F.mse_loss(logits, own)
+        if p.beta and (second := self.recall()):
+            for name, logits in self.answers(self.views(second)).items():
+                losses[f"{name}: second replay"] = p.beta * self.cross_entropy(logits, second)
+        return losses

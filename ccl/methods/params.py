@@ -25,7 +25,7 @@ def weight(default: float, help: str, symbol: str = "") -> Any:
 
 
 def recipe(default: Any, help: str, **limits: Any) -> Any:
-    """A parameter of the optimiser, which every method has. A run's settings name it only where it is changed."""
+    """A detail of how a method trains, such as its optimiser. A run's settings name it only where it is changed."""
     return Field(default, description=help, json_schema_extra={"recipe": True}, **limits)
 
 

@@ -112,3 +112,44 @@ def test_the_buffer_holds_unaugmented_images_and_no_logits():
     known = {image.tobytes(): label for image, label in zip(originals.images, originals.labels, strict=True)}
     assert [known.get(image.tobytes()) for image in stored.images.numpy()] == stored.labels.tolist()
     assert stored.logits is None
+
+
+def kl(logits, teacher):
+    return (teacher.softmax(1) * (teacher.log_softmax(1) - logits.log_softmax(1))).sum(1).mean()
+
+
+def test_the_step_of_the_authors_code():
+    theirs = {"alpha": 0.4, "beta": 0.6, "distance": "kl", "one_mean": True, "one_pass": False}
+    method = advance(trainer_of("ccl", shape=(10, 10, 3), backbone="cnn", lr=0.01, **WEIGHTS, **theirs), 1)
+    before, new = twin(method), batch_of(method, 1)
+    old = before.buffer.contents  # both replay batches hold all of it
+    images, labels = torch.cat([new.examples.images, old.images]), torch.cat([new.labels, old.labels])
+    w, i, s = before.working(pixels(images)), before.shape(edges(images)), before.semantic(pixels(old.images))
+    expected = {"working ← shape": 2 * kl(w, i), "shape ← working": 3 * kl(i, w)}
+    for place, (name, view, joint, pull) in enumerate([("working", pixels, w, 5), ("shape", edges, i, 7)]):
+        alone = before.get_submodule(name)(view(old.images))
+        expected |= {
+            f"{name}: labels": ce(joint, labels),
+            f"{name} ← semantic": pull * kl(alone, s),
+            f"{name}: stored logits": 0.4 * mse(alone, old.logits[..., place]),
+            f"{name}: second replay": 0.6 * ce(alone, old.labels),
+        }
+
+    assert_close(method.observe(new), {name: term.detach() for name, term in expected.items()}, rtol=1e-3, atol=1e-5)
+    for name in ("working", "shape"):
+        own, network = sum(expected[key] for key in expected if key.startswith(name)), before.get_submodule(name)
+        assert_moved(method.get_submodule(name), network, -0.01 * gradient(own, network.parameters()))
+
+
+def test_each_learner_stores_its_own_logits():
+    method = learner("ccl", alpha=0.1)
+    before, batch = twin(method), batch_of(method, 0)
+    method.observe(batch)
+    expected = before.working(pixels(batch.examples.images)), before.shape(edges(batch.examples.images))
+    assert_close(method.buffer.contents.logits.unbind(2), expected)
+
+
+@pytest.mark.parametrize("one_crop", [True, False])
+def test_the_second_view_may_have_a_crop_of_its_own(one_crop):
+    method = learner("ccl", shape_filter="rgb", one_crop=one_crop, augmentation=Augmentation(crop=2, flip=True))
+    assert torch.equal(*method.views(method.augmented(batch_of(method, 0).examples)).values()) == one_crop

@@ -94,7 +94,7 @@ def test_every_number_changes_the_result(name):
         elif declaration.type == "number":
             change = {key: values[key] / 2 if values[key] else 0.5}
             change |= {first: None for first, second in params.ALTERNATIVES if second == key}
-        elif declaration.recipe:
+        elif declaration.recipe and declaration.choices:
             change = {key: next(choice for choice in declaration.choices if choice != values[key])}
         else:
             continue
