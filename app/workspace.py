@@ -22,6 +22,7 @@ from ccl.hosting.host import SAFE_DAYS, Host
 from ccl.hosting.limits import Limits
 from ccl.hosting.visitor import Visitor
 from ccl.hosting.workspace import Workspace
+from ccl.jobs.processes import Processes
 from ccl.jobs.queue import JobQueue
 
 COOKIE, TOKEN = "ccl_visitor", re.compile("[0-9a-f]{32}")
@@ -35,7 +36,7 @@ def is_hosted() -> bool:
 # One for the process. Streamlit's resource cache would lose it, and its jobs, when a user clears that.
 @cached({}, condition=threading.Condition())
 def server() -> Host | Workspace:
-    made = Host.start(Limits.from_environment()) if is_hosted() else Workspace(JobQueue())
+    made = Host.start(Limits.from_environment()) if is_hosted() else Workspace(JobQueue(overflow=Processes()))
     atexit.register(made.queue.shut_down)
     return made
 

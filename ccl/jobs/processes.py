@@ -53,8 +53,9 @@ class Processes(Backend):
         return run_status
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().communicate()
+        with suppress(IndexError):  # another thread may be taking workers too
+            while True:
+                self._idle.pop().communicate()
 
     def _worker(self) -> Worker:
         with suppress(IndexError):

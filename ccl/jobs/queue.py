@@ -19,10 +19,14 @@ from ccl.jobs.backend import Backend, claim
 from ccl.jobs.control import Control, Stopped
 from ccl.jobs.quota import UNLIMITED, Quota
 from ccl.jobs.threads import Threads
+from ccl.networks.catalog import is_large
 from ccl.store.run import Run
+from ccl.training import devices
 
 Listener = Callable[[Event], object]
 Ended = Callable[[Run], None]
+
+LONG_LINE = 8  # waiting jobs, which make up for the seconds that a process takes to start
 
 
 @dataclass(eq=False)
@@ -47,7 +51,11 @@ class Job:
 
 
 class JobQueue:
-    def __init__(self, backend: Backend | None = None, workers: int | None = None) -> None:
+    def __init__(
+        self, backend: Backend | None = None, workers: int | None = None, overflow: Backend | None = None
+    ) -> None:
+        """`overflow` trains the small CPU runs of a long line, and its workers are freed when nothing waits."""
+        self._overflow, self._is_overflowing = overflow, False
         self.backend, self._asked_workers = backend or Threads(), workers
         self.workers = workers or self.backend.capacity()
         self._jobs: list[Job] = []  # unfinished, oldest first
@@ -90,13 +98,20 @@ class JobQueue:
 
         def work(control: Control) -> None:
             if held := lock or claim(run):  # a job that was stopping had the lock until now
-                self.backend.train(run, held, control)
+                self._backend_for(run).train(run, held, control)
 
         with self._guard:
             lock = None
             if not self.job(run.id) and not (lock := claim(run)):
                 return None
             return self.submit(run.id, work, owner, seconds, seconds_per_task, listener, quota)
+
+    def _backend_for(self, run: Run) -> Backend:
+        """A small network's step is mostly Python, of which threads can run only one at a time."""
+        backbone, device = run.config.backbone, run.config.device
+        is_on_cpu = device == "cpu" or (device == "auto" and devices.pick(device, backbone=backbone).type == "cpu")
+        overflows = self._is_overflowing and is_on_cpu and not is_large(backbone)
+        return self._overflow if self._overflow and overflows else self.backend
 
     def train_all(self, runs: Sequence[Run], ended: Ended = lambda run: None) -> None:
         """Train the runs and wait for them. They are queued as workers come free, since each holds an open file."""
@@ -178,6 +193,7 @@ class JobQueue:
     def schedule(self) -> None:
         """Give the free workers to the jobs whose turn it is. A paused job lends its own to one that would wait."""
         with self._guard:
+            self._is_overflowing |= self._waiting() >= LONG_LINE
             for job in filter(lambda job: job.needs_worker, self.jobs()):
                 if sum(other.has_worker for other in self._jobs if other is not job) >= self.workers:
                     for other in self._jobs:
@@ -209,5 +225,12 @@ class JobQueue:
             if failure and job is self.job(job.key):
                 self._failures[job.key] = failure
             self._jobs.remove(job)
+            if is_drained := not self._waiting():
+                self._is_overflowing = False
             self.schedule()
+        if self._overflow and is_drained:
+            self._overflow.close()
         job.done.set()
+
+    def _waiting(self) -> int:
+        return sum(job.started is None for job in self._jobs)

@@ -1,5 +1,6 @@
 import os
 import sys
+import threading
 
 import psutil
 import pytest
@@ -8,7 +9,7 @@ import ccl
 from ccl.hosting.host import NICENESS, Host
 from ccl.hosting.limits import Limits
 from ccl.jobs.processes import Processes
-from ccl.jobs.queue import JobQueue
+from ccl.jobs.queue import LONG_LINE, JobQueue
 from ccl.jobs.threads import Threads
 from ccl.settings.experiment import Experiment
 from ccl.store.create import find_or_create
@@ -32,6 +33,24 @@ def test_a_warm_worker_follows_a_change_of_pace_and_outlasts_its_run(tiny, until
         assert workers() == [worker]
     assert not workers()
     assert run.accuracy == ccl.train(run.config, again=True).accuracy
+
+
+def test_a_long_line_overflows_into_a_process_that_ends_with_it(tiny):
+    runs = [find_or_create(Experiment(tiny(seed=seed)))[0] for seed in range(LONG_LINE + 1)]
+    gate, in_threads = threading.Event(), set()  # only a thread's events reach a listener
+
+    def train(run):
+        return queue.train(run, listener=lambda event: in_threads.add(run.id))
+
+    with JobQueue(workers=1, overflow=Processes()) as queue:
+        queue.submit("first", lambda control: gate.wait())
+        jobs = list(map(train, runs[:-1]))
+        gate.set()
+        jobs[-1].done.wait()
+        assert not workers()
+        train(runs[-1]).done.wait()
+    assert {run.status for run in runs} == {"finished"} and in_threads == {runs[-1].id}
+    assert runs[0].accuracy == ccl.train(runs[0].config, again=True).accuracy
 
 
 def test_a_worker_reports_how_far_its_features_are(awkward_data):
