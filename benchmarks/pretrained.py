@@ -2,6 +2,7 @@
 
 python benchmarks/pretrained.py first --cifar10 cifar10.npz    the first command, and further methods on its features
 python benchmarks/pretrained.py extraction                     computing features, against a bare timm loop
+python benchmarks/pretrained.py int8 --cifar10 cifar10.npz     SLDA on features in int8 and in fp32
 python benchmarks/pretrained.py memory                         20,000 photos of 224 pixels
 """
 
@@ -13,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -60,8 +62,8 @@ def first(options: argparse.Namespace) -> Checks:
 
 
 def extraction(options: argparse.Namespace) -> Checks:
-    ratios = {name: _against_timm(name) for name in ("resnet18-imagenet", "dinov2-small")}
-    return {f"{name} is within 10% of timm's speed": ratio > 0.9 for name, ratio in ratios.items()}
+    least = {"resnet18-imagenet": 0.9, "dinov2-small": 1.5}
+    return {f"{name} has {ratio} times timm's speed": _against_timm(name) >= ratio for name, ratio in least.items()}
 
 
 def _against_timm(name: str) -> float:
@@ -70,35 +72,47 @@ def _against_timm(name: str) -> float:
     import torch
 
     from ccl import RunConfig
-    from ccl.networks.feature_cache import FeatureCache
+    from ccl.settings.experiment import CPU, Experiment
     from ccl.training import devices
+    from ccl.training.loading import feature_cache
 
-    transfer, device, rng = RunConfig(backbone=name).transfer, torch.device("cpu"), np.random.default_rng()
-    assert transfer
-    cache = FeatureCache(transfer, device, bf16=False)
-    size: dict[str, Any] = {"img_size": transfer.side} if transfer.about.patch else {}
-    model = timm.create_model(transfer.about.model, True, num_classes=0, **size).eval()
+    cache, rng = feature_cache(Experiment(RunConfig(backbone=name)).setup(), None), np.random.default_rng()
+    about, side = cache.transfer.about, cache.transfer.side
+    size: dict[str, Any] = {"img_size": side} if about.patch else {}
+    model = timm.create_model(about.model, True, num_classes=0, **size).eval()
     model.to(memory_format=torch.channels_last)
-    ready = torch.randn(ROUND_IMAGES, 3, transfer.side, transfer.side).contiguous(memory_format=torch.channels_last)
+    ready = torch.randn(ROUND_IMAGES, 3, side, side).contiguous(memory_format=torch.channels_last)
 
-    def bare() -> None:
-        with torch.inference_mode():
+    def bare(bf16: bool) -> None:
+        with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=bf16):
             torch.cat([model(batch) for batch in ready.split(cache.batch_size)])
 
     def ours() -> None:
         cache.features(rng.integers(256, size=(ROUND_IMAGES, 32, 32, 3), dtype=np.uint8))
 
-    with devices.using(device, devices.cores()):
-        rates = [(_rate(ours), _rate(bare)) for _ in range(1 + ROUNDS)][1:]  # the first round warms up
-    own, theirs = map(median, zip(*rates, strict=True))
-    print(f"{name} at {transfer.side} pixels: {own:.1f} images a second, against timm's {theirs:.1f}", flush=True)
-    return own / theirs
+    sides = {f"ours in {cache.precision}": ours, "timm in fp32": partial(bare, bf16=False)}
+    if devices.uses_bf16("auto", name, CPU):
+        sides["timm in bf16"] = partial(bare, bf16=True)
+    with devices.using(CPU, threads=1):
+        rounds = [list(map(_rate, sides.values())) for _ in range(1 + ROUNDS)][1:]  # the first round warms up
+    rates = list(map(median, zip(*rounds, strict=True)))
+    print(f"{name}, images a second:", ", ".join(map("{} {:.1f}".format, sides, rates)), flush=True)
+    return rates[0] / rates[1]
 
 
 def _rate(work: Callable[[], None]) -> float:
-    began = time.perf_counter()
+    began = time.process_time()
     work()
-    return ROUND_IMAGES / (time.perf_counter() - began)
+    return ROUND_IMAGES / (time.process_time() - began)
+
+
+def int8(options: argparse.Namespace) -> Checks:
+    words = "--method slda --backbone dinov2-small --train-per-class 200 --set test_per_class=200 --set precision="
+    rounded, exact = (
+        train(options.cifar10, words + precision)[0]["metrics"]["average_accuracy"] for precision in ("int8", "fp32")
+    )
+    print(f"SLDA: {rounded:.2f}% in int8, {exact:.2f}% in fp32")
+    return {"int8 loses at most half a point": rounded >= exact - 0.5}
 
 
 def memory(options: argparse.Namespace) -> Checks:
@@ -116,7 +130,7 @@ def memory(options: argparse.Namespace) -> Checks:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (first, extraction, memory)}
+    parts = {part.__name__: part for part in (first, extraction, int8, memory)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--cifar10", default="cifar10", help="a path that holds CIFAR-10, in place of its download")

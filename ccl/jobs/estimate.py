@@ -118,14 +118,13 @@ def _workload(experiment: Experiment) -> tuple[int, int, tuple[int, ...]]:
 
 def feature_seconds(config: RunConfig) -> float:
     """What comes before training: the features of a frozen backbone that are not on disk yet."""
-    if not config.transfer or not (missing := missing_features(Experiment(config))):
+    if not config.transfer or not (missing := missing_features(experiment := Experiment(config))):
         return 0
     device, threads = (
         devices.pick(config.device, backbone=config.backbone),
         config.threads or devices.default_threads(config.backbone),
     )
-    bf16 = devices.uses_bf16(config.precision, config.backbone, device)
-    return missing * _seconds_per_feature(config.transfer, device, bf16, threads)
+    return missing * _seconds_per_feature(config.transfer, device, experiment.setup(device).precision, threads)
 
 
 def missing_features(experiment: Experiment) -> int:
@@ -137,8 +136,8 @@ def missing_features(experiment: Experiment) -> int:
 
 
 @lru_cache(maxsize=8)
-def _seconds_per_feature(transfer: Transfer, device: torch.device, bf16: bool, threads: int) -> float:
-    cache = FeatureCache(transfer, device, bf16)
+def _seconds_per_feature(transfer: Transfer, device: torch.device, precision: str, threads: int) -> float:
+    cache = FeatureCache(transfer, device, precision)
     blank = np.zeros((1, transfer.side, transfer.side, 3), np.uint8)
     with devices.using(device, threads):
         return _quickest(lambda: cache.compute(blank)) / cache.batch_size

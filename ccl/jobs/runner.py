@@ -167,7 +167,7 @@ class _Runner:
             "device": setup.device.type,
             "device_name": devices.describe(setup.device),
             "threads": torch.get_num_threads(),
-            "precision": "bf16" if setup.bf16 else "fp32",
+            "precision": setup.precision,
             "step": self.step_mode,
             **{name: "yes" if is_so else "no" for name, is_so in granted.items() if getattr(config, name)},
             "ccl": __version__,

@@ -31,6 +31,7 @@ class Setup:
     seed: int
     device: torch.device
     bf16: bool = False
+    int8: bool = False  # for a frozen backbone's kept features alone
     transfer: Transfer | None = None  # if the backbone is pretrained
     budget: tuple[int, ...] = ()  # the steps of each task, where they are given in place of the epochs
 
@@ -38,6 +39,11 @@ class Setup:
     def reads_features(self) -> bool:
         """Whether a batch holds a frozen backbone's features, in place of images."""
         return self.transfer is not None and self.transfer.gives_features
+
+    @property
+    def precision(self) -> str:
+        """That of the backbone."""
+        return "int8" if self.int8 else "bf16" if self.bf16 else "fp32"
 
     @property
     def input_shape(self) -> tuple[int, ...]:

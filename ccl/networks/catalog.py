@@ -28,6 +28,7 @@ class Pretrained:
     side: int  # of its input, unless the run says otherwise
     flops: float  # for one image of that side
     patch: int | None = None  # a vision transformer's, which divides its input's side
+    int8: bool = False  # whether its frozen features were measured to be as good in int8, which is then the default
 
     def fitted_side(self, side: int) -> int:
         """The nearest side that the model can take whole."""
@@ -69,6 +70,7 @@ PRETRAINED = {
         side=140,
         flops=4.52e9,
         patch=14,
+        int8=True,
     ),
 }
 NAMES = (*FROM_SCRATCH, *PRETRAINED)

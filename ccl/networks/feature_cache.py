@@ -44,12 +44,11 @@ def forget(owner: str) -> None:
 
 
 class FeatureCache:
-    def __init__(self, transfer: Transfer, device: torch.device, bf16: bool, edges: str | None = None) -> None:
+    def __init__(self, transfer: Transfer, device: torch.device, precision: str, edges: str | None = None) -> None:
         """With `edges`, the features are those of each image's shape view."""
-        self.transfer, self.device, self.bf16, self.edges = transfer, device, bf16, edges
+        self.transfer, self.device, self.precision, self.edges = transfer, device, precision, edges
         self.batch_size = CPU_BATCH if device.type == "cpu" else GPU_BATCH
         self.computed = 0  # images, by this object
-        precision = "bf16" if bf16 else "fp32"
         key = [transfer.about.model, transfer.weights.checksum()[:16], transfer.side, edges or "rgb"]
         key += [f"{version:x}"] if (version := filter_version(edges)) else []
         key += [device.type, precision, *([f"of-{transfer.owner}"] if transfer.owner else [])]
@@ -67,12 +66,12 @@ class FeatureCache:
         return len(keys) - len(self._with_table(lambda table: _look_up(table, list(keys))))
 
     def compute(self, images: Images) -> NDArray[np.float32]:
-        body = self.transfer.body(self.device)
+        body = self.transfer.int8_body() if self.precision == "int8" else self.transfer.body(self.device)
         self.computed += len(images)
         images = shape_view(images, self.edges)[..., None] if self.edges else images
         # A batch's size decides how its sums are rounded, so short ones are filled up.
         filled = torch.as_tensor(np.resize(images, (self.batch_size, *images.shape[1:])), device=self.device)
-        with torch.no_grad(), torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
+        with torch.no_grad(), torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16"):
             return body(as_inputs(filled))[: len(images)].float().contiguous().cpu().numpy()
 
     def _fill(self, table: sqlite3.Connection, keys: list[bytes], images: Images) -> dict[bytes, bytes]:

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ccl.errors import UserError
-from ccl.networks import catalog
+from ccl.networks import catalog, int8
 from ccl.networks.backbones import mlp
 from ccl.networks.catalog import Head, Pretrained
 from ccl.networks.network import Architecture
@@ -81,12 +81,18 @@ class Transfer:
         """The backbone with its first weights. It is shared, so it must not be changed."""
         return _load(replace(self, use="linear", owner=None), self.weights.checksum(), device)
 
+    def int8_body(self) -> "Body":
+        return _quantized(self.body(torch.device("cpu")))
+
     def own_body(self) -> "Body":
         return copy.deepcopy(self.body(torch.device("cpu"))).train()
 
 
 def scaled(features: Tensor) -> Tensor:
     return FEATURE_LENGTH * F.normalize(features.float())
+
+
+_quantized = lru_cache(maxsize=1)(int8.quantized)
 
 
 @lru_cache(maxsize=3)

@@ -89,6 +89,7 @@ class RunConfig(Settings):
             return command_line(["ccl", "learn", self.parent, self.dataset, *assigned], for_sh)
         words, values = ["ccl", "train"], self.flat()
         stated = {*marked("filled", True), *self.model_dump(exclude_defaults=True), *self.params}
+        stated |= {"precision"} if self.head else set()  # its default depends on the backbone
         words += [word for file in self.plugin_files() for word in ("--plugin", file)]
         for key in dict.fromkeys(["dataset", *marked("option", True), *values]):
             if key not in stated:

@@ -22,6 +22,7 @@ from ccl.methods.fingerprint import Revision
 from ccl.methods.params import Params
 from ccl.methods.plugins import explaining_faults
 from ccl.methods.setup import Setup
+from ccl.networks import int8
 from ccl.randomness import stream
 from ccl.settings.config import RunConfig
 from ccl.settings.resolve import method_named
@@ -154,8 +155,14 @@ def setup_of(config: RunConfig, data: DataSummary, device: torch.device, budget:
         seed=config.seed,
         device=device,
         bf16=devices.uses_bf16(config.precision, config.backbone, device),
+        int8=_uses_int8(config, device),
         budget=budget,
     )
+
+
+def _uses_int8(config: RunConfig, device: torch.device) -> bool:
+    is_frozen_transformer = config.head and config.transfer and config.transfer.about.patch
+    return config.precision == "int8" and bool(is_frozen_transformer) and int8.is_available(device)
 
 
 def params_of(config: RunConfig) -> Params:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Augment = Literal["auto", "none", "crop-flip", "strong"]
 Preset = Literal["lecture", "seminar", "paper"]
 DeviceName = Literal["auto", "cpu", "cuda", "mps"]
-Precision = Literal["auto", "fp32", "bf16"]
+Precision = Literal["auto", "fp32", "bf16", "int8"]
 SettingRole = Literal[
     "condition",  # what every method in a fair comparison is put to alike
     "reading",  # how own images are read. What was read has a fingerprint
@@ -175,7 +175,12 @@ class HardwareSettings(BaseModel):
     threads: int | None = setting(
         None, "speed", "CPU threads: by default 1 for mlp and cnn, else all.", ge=1, le=256, option=True
     )
-    precision: Precision = setting("auto", "rounding", "'auto' takes bf16 for large backbones where it is the faster.")
+    precision: Precision = setting(
+        "auto",
+        "rounding",
+        "'auto' takes bf16 for large backbones where it is the faster. "
+        "'int8' is for a frozen vision transformer on an x86 processor, and acts as 'auto' elsewhere.",
+    )
     capture: bool = setting(True, "speed", "On a CUDA device, replay each step as a graph.")
     own_stream: bool = setting(False, "speed", "On a CUDA device, let this run's kernels run beside other runs'.")
     compile: bool = setting(False, "speed", "Compile the backbone first. That takes a minute, and pays on long runs.")

@@ -36,7 +36,9 @@ def resolve(given: Settings, method: type[Method]) -> dict[str, Any]:
     if (side := given.image_size or about.side) < SMALLEST_SIDE:
         raise UserError(f"image_size cannot be {side}. A pretrained backbone takes at least {SMALLEST_SIDE} pixels.")
     weights = given.weights
+    is_int8 = about.int8 and use in ("linear", "mlp") and "precision" not in given.model_fields_set
     return {
+        "precision": "int8" if is_int8 else given.precision,
         "frozen": use != "tuned",
         "head": use if use in ("linear", "mlp") else None,
         "tune_from": (given.tune_from or 1) if use == "tuned" else None,

@@ -39,7 +39,7 @@ def for_viewing(name: str, backbone: str) -> torch.device:
 
 def uses_bf16(precision: str, backbone: str, device: torch.device) -> bool:
     """Small networks gain little from bf16."""
-    if precision != "auto":
+    if precision in ("fp32", "bf16"):
         return precision == "bf16"
     if not is_large(backbone):
         return False

@@ -38,7 +38,7 @@ def examples(setup: Setup, split: Split, task: int, view: SecondView | None) -> 
 
 def feature_cache(setup: Setup, edges: str | None) -> FeatureCache:
     assert setup.transfer is not None
-    return FeatureCache(setup.transfer, setup.device, setup.bf16, edges)
+    return FeatureCache(setup.transfer, setup.device, setup.precision, edges)
 
 
 def _thumbnails(images: Images, setup: Setup) -> Images:

@@ -54,11 +54,11 @@ def test_an_edited_filter_is_another_filter(load, tiny):
     load()
     first = ccl.train(tiny("ccl", shape_filter="mine", test_per_class=4))
     transfer = ccl.RunConfig(backbone="resnet18-imagenet", weights="random").transfer
-    features = FeatureCache(transfer, torch.device("cpu"), False, "mine").path
+    features = FeatureCache(transfer, torch.device("cpu"), "fp32", "mine").path
     load(HALF)
     second = ccl.train(first.config)
     assert second != first and len(pool([first, second])) == 2
-    assert FeatureCache(transfer, torch.device("cpu"), False, "mine").path != features
+    assert FeatureCache(transfer, torch.device("cpu"), "fp32", "mine").path != features
     with pytest.raises(ccl.UserError, match="'mine' has changed"):
         first.network()
     load()

@@ -56,7 +56,7 @@ def test_the_features_are_timms_own_for_the_weights_in_a_file(on_backbone, tmp_p
     inputs = ((torch.from_numpy(IMAGES) / 255 - mean) / deviation).permute(0, 3, 1, 2)
     expected = model.forward_head(model.forward_features(inputs), pre_logits=True).detach()
     transfer = on_backbone("ncm", backbone=f"timm:{name}", weights=str(tmp_path / file)).transfer
-    np.testing.assert_allclose(FeatureCache(transfer, CPU, False).features(IMAGES), expected, atol=1e-4)
+    np.testing.assert_allclose(FeatureCache(transfer, CPU, "fp32").features(IMAGES), expected, atol=1e-4)
 
 
 def test_a_file_that_does_not_hold_the_whole_backbone_is_refused(on_backbone, tmp_path):
@@ -128,20 +128,20 @@ def test_a_visitor_gets_only_backbones_that_the_host_has_named_and_fetched(on_ba
 
 def test_features_are_kept_by_image_view_size_and_precision(on_backbone):
     transfer = on_backbone("ncm").transfer
-    whole = FeatureCache(transfer, CPU, False).features(IMAGES[:18])
-    again = FeatureCache(transfer, CPU, False)
+    whole = FeatureCache(transfer, CPU, "fp32").features(IMAGES[:18])
+    again = FeatureCache(transfer, CPU, "fp32")
     assert np.array_equal(again.features(IMAGES[::-1])[2:], whole[::-1]) and again.computed == 2
     assert np.array_equal(again.compute(IMAGES[3:4]), whole[3:4])  # whichever batch an image comes in
     others = [
-        (transfer, CPU, True),
-        (transfer, CPU, False, "sobel"),
-        (on_backbone("ncm", image_size=48).transfer, CPU, False),
+        (transfer, CPU, "bf16"),
+        (transfer, CPU, "fp32", "sobel"),
+        (on_backbone("ncm", image_size=48).transfer, CPU, "fp32"),
     ]
     assert [FeatureCache(*other).missing(IMAGES) for other in others] == [20] * 3
 
 
 def test_damaged_features_are_computed_again(on_backbone):
-    cache, rng = FeatureCache(on_backbone("ncm").transfer, CPU, False), np.random.default_rng(0)
+    cache, rng = FeatureCache(on_backbone("ncm").transfer, CPU, "fp32"), np.random.default_rng(0)
     right = cache.features(IMAGES)
     whole = cache.path.read_bytes()
     in_a_vector = whole.index(right[3].tobytes())
