@@ -1,6 +1,7 @@
 """Taking a step's runs out of the course: to the Train page, or as commands."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import streamlit as st
 
@@ -8,6 +9,7 @@ from app import navigation
 from app.course.stage import Stage
 from app.forms.training import MAX_METHODS
 from app.text import literal, sentence
+from app.workspace import is_hosted
 from ccl.settings.fields import as_text
 from ccl.teaching import recordings
 
@@ -27,9 +29,13 @@ class Form:
 
 def forms(stage: Stage, seed: int = 0) -> list[Form]:
     found: list[Form] = []
+    named = (dict(spec.changes) for spec in stage.variant.runs.values())
+    buffer = next(({"buffer_size": one["buffer_size"]} for one in named if "buffer_size" in one), {})
     for label, spec in stage.variant.runs.items():
         config = stage.runs[label].config
         settings = spec.settings() | {"scenario": config.scenario} | ({"seed": config.seed} if seed else {})
+        if not config.method_type.buffer_use:  # it can go along with any buffer
+            settings = buffer | settings
         texts = {key: as_text(value) for key, value in settings.items() if key != "method"}
         params = {key: texts.pop(key) for key in list(texts) if key in config.method_type.parameters_type.model_fields}
         fitting = (
@@ -43,9 +49,12 @@ def forms(stage: Stage, seed: int = 0) -> list[Form]:
 
 
 def offer(stage: Stage, seed: int) -> None:
-    if len(found := forms(stage, seed)) == 1:
+    # A link would show a hosted visitor where the author's files lie, and Train would refuse them.
+    paths = (spec.settings().get(key, "") for spec in stage.variant.runs.values() for key in recordings.PATHS)
+    found = [] if is_hosted() and any(Path(str(path)).is_absolute() for path in paths) else forms(stage, seed)
+    if len(found) == 1:
         navigation.link("train", "Open in Train", **found[0].query)
-    else:
+    elif found:
         with st.popover("Open in Train", type="tertiary"):
             sentence("Train holds one set of settings at a time. Choose the runs to take along.")
             for form in found:

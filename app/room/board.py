@@ -52,7 +52,7 @@ def lesson(contest: Contest) -> str:
         f"From validation to test, {best} {_mean_gap(winners):+z.1f} points, "
         f"and the average entry moved by {_mean_gap(contest.entries):+z.1f}."
     )
-    if lecturer := next((entry for entry in ranked if entry.seat == LECTURER), None):
+    if (lecturer := next((entry for entry in ranked if entry.seat == LECTURER), None)) and winners != [lecturer]:
         words.append(
             f"The lecturer takes place {_place(lecturer, ranked, 'validation')} on validation, "
             f"and {_place(lecturer, ranked, 'test')} on test."

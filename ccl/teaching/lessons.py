@@ -184,6 +184,7 @@ def _toml(step: Step, block: Token) -> dict[str, Any]:
         declared = tomlkit.parse("\n".join(lines)).unwrap()
     except TOMLKitError as error:
         problem = re.sub(r" at line \d+ col \d+$|\.$", "", str(error))
+        problem = "A text lacks its closing quote" if "Control characters" in problem else problem
         if twice := re.search(r'Key "(.*)" already exists', problem):
             at = max((at for at, text in enumerate(lines, 1) if twice[1] in text.partition("=")[0]), default=1)
             raise _mistake(step, _line(block) + at, f"'{twice[1]}' is given twice.") from None

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import shlex
 import shutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from ccl.paths import drafting, expanded
 from ccl.settings.config import RunConfig
 from ccl.settings.experiment import Experiment
 from ccl.settings.fields import as_text
+from ccl.shell import command_line, shareable
 from ccl.store.run import Run
 
 DEVICE = "cpu"  # so that a recording's command runs on any machine
@@ -110,8 +112,12 @@ def save(run: Run, config: RunConfig, target: Path, extras: Iterable[Callable[[R
         note = (
             "# Trained on a copy of the dataset whose images are in another order, so figures will differ a little.\n"
         )
-        (draft / COMMAND).write_text(note * (run.config.dataset != config.dataset) + config.command() + "\n", "utf-8")
-        about = run.manifest.model_copy(update={"config": config.model_dump(mode="json")})  # it names no stand-in
+        # A course is passed on and published, so it names none of its author's folders, and no stand-in.
+        line = command_line(map(shareable, shlex.split(config.command(for_sh=True))))
+        (draft / COMMAND).write_text(note * (run.config.dataset != config.dataset) + line + "\n", "utf-8")
+        settings = config.model_dump(mode="json")
+        settings |= {key: shareable(settings[key]) for key in PATHS if settings.get(key)}
+        about = run.manifest.model_copy(update={"config": settings})
         (draft / "run.json").write_text(about.model_dump_json(indent=1), "utf-8")
         shutil.rmtree(target, ignore_errors=True)
         draft.rename(target)

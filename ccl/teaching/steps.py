@@ -25,6 +25,7 @@ from ccl.teaching.recordings import RecordingSpec
 Model = TypeVar("Model", bound=BaseModel)
 
 RESERVED = ("lesson", "step", "guess", "at", "live", "present")  # a link has these beside the pickers
+BUILT_IN = METHODS.built_in  # a lesson must read the same where its plug-in is not loaded
 MOST_VARIANTS, MOST_RUNS = 200, 100
 VARIABLE = re.compile(r"\$([A-Za-z]\w*)")
 KEY = r"""(^|[\[.{{,])\s*["'“]?{}["'”]?\s*[=.\]]"""
@@ -312,7 +313,7 @@ class Variant:
 
     def _hold_to_the_runs(self) -> None:
         """A choice that is a method must play, and only the figures may pick among the runs."""
-        methods = {method.title.casefold(): name for name, method in METHODS.items()}
+        methods = {method.title.casefold(): name for name, method in BUILT_IN.items()}
         labels, playing = set(map(str.casefold, self.runs)), {dict(s.changes)["method"] for s in self.runs.values()}
         named = [choice for choice in self.choices if choice.casefold() in labels | methods.keys()]
         for choice in named:
@@ -330,8 +331,10 @@ class Variant:
                     raise UserError(f"The run '{label}' needs a method, such as: method = \"er\"")
                 if not all(isinstance(v, str | int | float) for value in settings.values() for v in _listed(value)):
                     raise UserError(f"A setting of the run '{label}' is neither a word, a number nor a list of those.")
-                titled = {known.title.lower(): name for name, known in METHODS.items()}
-                settings["method"] = method if method in METHODS else titled.get(method.lower(), method.lower())
+                titled = {known.title.lower(): name for name, known in BUILT_IN.items()}
+                settings["method"] = (
+                    method.lower() if method.lower() in BUILT_IN else titled.get(method.lower(), method)
+                )
                 spec = RecordingSpec.of(self.step.file.parent, **settings)
                 if label in block.runs or spec not in runs.values():
                     runs[label] = spec
@@ -344,7 +347,7 @@ class Variant:
         axes = {key: _listed(values) for key, values in self.block.grid.items() if key != "family"}
         for values in itertools.product(*axes.values()) if axes else ():
             settings = dict(zip(axes, values, strict=True))
-            if method := METHODS.get(str((self.block.settings | settings).get("method"))):
+            if method := BUILT_IN.get(str((self.block.settings | settings).get("method"))):
                 kind = str(settings.get("scenario"))
                 unserved = kind in scenario.TITLES and kind not in method.scenarios
                 if unserved or self.block.grid.get("family", "all") not in ("all", method.family):
@@ -358,8 +361,8 @@ def _listed(value: Any) -> list[Any]:
 
 def _title(key: str, value: Any) -> str:
     text = f"{value:g}" if isinstance(value, float) else as_text(value)
-    if key == "method" and text in METHODS:
-        return METHODS[text].title
+    if key == "method" and text in BUILT_IN:
+        return BUILT_IN[text].title
     titles: Mapping[Any, str] = scenario.TITLES if key == "scenario" else readings.TITLES
     return titles.get(text, text.capitalize())
 

@@ -114,6 +114,15 @@ def test_the_links_to_train_hold_each_run_on_show_with_its_own_settings():
     assert {form.query["scenario"] for form in handover.forms(on_chart)} == {"task"}
 
 
+def test_a_method_without_a_buffer_goes_to_train_beside_one_with_a_buffer(own_course):
+    own_course(
+        LESSON.replace('"er", backbone = "mlp", buffer_size = 10', '"sgd", backbone = "mlp", scenario = "class"')
+    )
+    [form] = handover.forms(Stage.recorded(folder.steps()[0].opening))
+    assert (form.query["methods"], form.query["buffer_size"]) == ("sgd,er", "200")
+    assert ccl.RunConfig(method="sgd", buffer_size=200) == ccl.RunConfig(method="sgd")
+
+
 def test_train_keeps_a_lessons_settings_while_its_dataset_is_still_to_be_fetched(visit):
     link = dict(parse_qsl(visit("course", lesson="memory", step="5").get("page_link")[0].proto.query_string))
     assert link["preset"] == "seminar" and not DOWNLOADS["cifar10"].is_ready()

@@ -199,7 +199,8 @@ def test_equal_scores_share_a_place_wherever_it_is_told():
             assert (
                 f"{place}. {board.player(seat)}" in drawn and f"place {place} of 4" in board.results(contest)[seat][0]
             )
-        assert f"The lecturer takes place {places[0]} on validation" in drawn
+        alone_first = places[0] == 1 and places.count(1) == 1
+        assert f"The lecturer {'won' if alone_first else f'takes place {places[0]}'} on validation" in drawn
         assert re.findall("won|share first", drawn) == ["won" if places.count(1) == 1 else "share first"]
 
 

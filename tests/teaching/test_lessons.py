@@ -6,9 +6,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from app import sheet
+from app.course import handover
 from app.course.authoring import Check
 from app.course.stage import Stage
 from ccl.errors import UserError
+from ccl.methods import METHODS
 from ccl.teaching import formulas, lessons, readings
 
 LESSON = """# Does more memory help?
@@ -86,6 +88,7 @@ def test_a_lesson_reads_the_same_however_it_was_saved_or_typed(tmp_path, way):
     ("right", "wrong", "line", "words"),
     [
         ('view = "heatmap"', "view = heatmap", 10, "quotes"),
+        ('view = "heatmap"', 'view = "heatmap', 10, "closing quote"),
         ('view = "heatmap"', 'view = "heetmap"', 10, "Did you mean 'heatmap'"),
         ('view = "heatmap"', 'veiw = "heatmap"', 10, "Did you mean 'view'"),
         ("average_accuracy", "avrage_accuracy", 9, "Did you mean 'average_accuracy'"),
@@ -166,6 +169,13 @@ def test_a_scatter_tells_runs_of_one_method_apart(tmp_path):
     assert {label["text"] for label in labels} == {"Ten images", "Two hundred images"}
 
 
+def test_a_lesson_reads_the_same_with_and_without_its_plug_in(tmp_path, monkeypatch):
+    [step] = lessons.read(written(tmp_path, '```toml\n[grid]\nmethod = ["er", "myER"]\nscenario = ["task"]\n```'))
+    without = step.variant({}).runs
+    monkeypatch.setitem(METHODS.added, "myER", type("Mine", (), {"title": "My replay", "scenarios": ("class",)}))
+    assert step.variant({}).runs == without and len(without) == 2
+
+
 def test_the_check_says_when_the_reason_is_for_another_answer(tmp_path):
     text = LESSON.replace("view =", 'because."Ten images" = "Less is more."\nview =')
     assert Check(written(tmp_path, text), print).mistakes == [
@@ -181,7 +191,8 @@ def test_formulas_are_arithmetic_and_nothing_else():
             formulas.evaluate(formula, names)
 
 
-def test_a_course_on_own_images_is_recorded_once_and_can_be_moved(tmp_path, command, awkward_data):
+def test_a_course_on_own_images_is_recorded_once_and_can_be_moved(tmp_path, command, awkward_data, monkeypatch):
+    monkeypatch.setattr("pathlib.Path.home", lambda: tmp_path)
     course = tmp_path / "course"
     command("course", "new", str(course))
     assert len(lessons.read(course)) > 20 and "there already" in command("course", "new", str(course), code=2).err
@@ -192,9 +203,16 @@ def test_a_course_on_own_images_is_recorded_once_and_can_be_moved(tmp_path, comm
     own = r'dataset = "data\things.npz", epochs = 1, buffer_size'
     written(course, LESSON.replace("buffer_size", own).replace("heatmap", "buffer"))
     assert command("course", "check", str(course)).err.count("Recording") == 2
+    assert not any(tmp_path.name.encode() in path.read_bytes() for path in course.glob("recordings/*/*"))
     moved = course.rename(tmp_path / "moved")
     assert command("course", "check", str(moved)).err == ""
     stage = Stage.recorded(lessons.read(moved)[0].opening)
     assert [(run.path.parent, run.config.buffer_size) for run in stage.runs.values()] == [
         (moved / "recordings", size) for size in (10, 200)
     ]
+    links = []
+    monkeypatch.setattr("app.navigation.link", lambda *_, **query: links.append(query["dataset"]))
+    for hosted in ("0", "1"):  # a visitor is not told where the images lie
+        monkeypatch.setenv("CCL_HOSTED", hosted)
+        handover.offer(stage, 0)
+        assert links == [str(moved / "data" / "things.npz")] * 2
