@@ -42,9 +42,12 @@ def sample(scenario: Scenario, corruption: str = "", severity: int = 0) -> Sampl
     return Sample(damaged, [int(pick.labels[0]) for pick in picks], tasks, scenario.outputs)
 
 
-def image_row(label: str, images: Images, shown: Sample) -> str:
+def image_row(label: str, images: Images, shown: Sample, key: str = "") -> str:
+    """`key` explains the totals below it."""
     names = (f"{label}: {shown.outputs[truth]}" for truth in shown.labels)
-    cells = (f"<td>{picture(image, name, 'cell')}</td>" for image, name in zip(images, names, strict=True))
+    cells = [f"<td>{picture(image, name, 'cell')}</td>" for image, name in zip(images, names, strict=True)]
+    if key:
+        cells.append(f'<td class="key">{escape(key)}</td>')
     return f"<tr><th>{escape(label)}</th>{''.join(cells)}</tr>"
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from html import escape
-from statistics import fmean
+from itertools import pairwise
 from typing import Any
 
 from app.charts.plot import Figure
@@ -16,7 +16,7 @@ SMALL = 200  # a figure up to this height leaves out the words that its heading 
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 BLUES = [[0, "#F3F7FB"], [0.5, "#74ADD6"], [1, "#08457E"]]
 MAX_LABELLED_TASKS = 10
-BADGE_PIXELS, AXIS_PIXELS = 18, 70
+BADGE_PIXELS = 20
 
 
 def short(name: str, length: int = 20) -> str:
@@ -44,40 +44,26 @@ def task_axis(about: Manifest) -> dict[str, Any]:
     return {"xaxis": axis, "shapes": bands}
 
 
-def spread_out(percents: Sequence[float], gap: float) -> list[float]:
-    """Places from 0 to 100 that keep the order and lie `gap` apart, and are otherwise as near as they can be."""
-    order = sorted(range(len(percents)), key=percents.__getitem__)
-    gap = min(gap, 100 / max(len(order) - 1, 1))
-    # Take the gaps out, and what is left only has to rise: neighbours that do not are pooled at their mean.
-    pools: list[list[float]] = []
-    for rank, index in enumerate(order):
-        pools.append([percents[index] - rank * gap])
-        while len(pools) > 1 and fmean(pools[-2]) > fmean(pools[-1]):
-            pools[-2:] = [pools[-2] + pools[-1]]
-    floors = [min(max(fmean(pool), 0), 100 - (len(order) - 1) * gap) for pool in pools for _ in pool]
-    return [floors[rank] + rank * gap for rank in map(order.index, range(len(order)))]
-
-
 def curves(about: Manifest, history: History, height: int = HEIGHT) -> Figure:
-    lines = []
-    ends: dict[int, tuple[int, float]] = {}
-    for task, name in enumerate(about.task_names):
+    lines, count = [], len(about.tasks)
+    ends = [end or about.steps * (task + 1) / count for task, end in enumerate(about.task_ends)]
+    badges: dict[int, tuple[int, float]] = {}  # by step, so that no two lie on each other
+    for task, (name, (start, end)) in enumerate(zip(about.task_names, pairwise([0, *ends]), strict=True)):
         measured = ((probe["step"], probe["accuracy"][task : task + 1]) for probe in history.probes)
         points = [(step, round(value, 1)) for step, found in measured for value in found if value is not None]
         steps, values = [step for step, _ in points], [value for _, value in points]
         line = {"color": task_colour(task), "width": 4 if task == 0 else 2.5}
         lines.append({"x": steps, "y": values, "mode": "lines", "name": short(f"{task + 1} {name}", 30), "line": line})
-        if points and len(about.tasks) <= MAX_LABELLED_TASKS:
-            ends[task] = steps[-1], values[-1]
-    badge_height = (
-        108 * (BADGE_PIXELS + 1) / (height - (AXIS_PIXELS if height > SMALL else AXIS_PIXELS / 2))
-    )  # in points of accuracy
-    numbers = {  # one at the end of each line, so that colour is not the only cue
-        "x": [step for step, _ in ends.values()],
-        "y": spread_out([value for _, value in ends.values()], badge_height),
-        "text": [task + 1 for task in ends],
-        "marker": {"color": [task_colour(task) for task in ends], "size": BADGE_PIXELS, "opacity": 1},
-        "textfont": {"color": "white", "size": 12},
+        if points and count <= MAX_LABELLED_TASKS:
+            # Each in its own task's band: at the end, where lines meet, they would have to leave their lines.
+            step, value = min(points, key=lambda point: abs(point[0] - (start + 3 * end) / 4))
+            badges.setdefault(step, (task, value))
+    numbers = {  # one on each line, so that colour is not the only cue
+        "x": list(badges),
+        "y": [value for _, value in badges.values()],
+        "text": [task + 1 for task, _ in badges.values()],
+        "marker": {"color": [task_colour(task) for task, _ in badges.values()], "size": BADGE_PIXELS, "opacity": 1},
+        "textfont": {"color": "white", "size": 13},
         **{"mode": "markers+text", "hoverinfo": "skip", "cliponaxis": False},
     }
     accuracy_axis = {"range": [-4, 104], "title": {"text": "accuracy (%)", "standoff": 8}, "dtick": 25}
@@ -85,7 +71,7 @@ def curves(about: Manifest, history: History, height: int = HEIGHT) -> Figure:
         "height": height,
         "showlegend": False,
         "yaxis": accuracy_axis,
-        "margin": {"l": 8, "r": 14, "t": 8, "b": 8},
+        "margin": {"l": 8, "r": 14, "t": 10, "b": 8},
     }
     axes = task_axis(about)
     if height <= SMALL:
@@ -170,12 +156,12 @@ def recency(probabilities: Sequence[float], task_count: int, height: int = HEIGH
     layout = {
         "height": height,
         "xaxis": {"range": [0.4, task_count + 0.6], "title": {"text": "task", "standoff": 8}, **ticks},
-        "yaxis": {"range": [0, 1.02], "tickformat": ".0%", "title": {"text": "share of the answers", "standoff": 8}},
+        "yaxis": {"range": [0, 1.02], "tickformat": ".0%", "title": {"text": "share of the confidence", "standoff": 8}},
         "shapes": [fair],
         "showlegend": True,
         "legend": {"x": 0, "y": 1, "yanchor": "bottom", "orientation": "h"},
     }
     if height <= SMALL:
         layout |= {"xaxis": {"range": [0.5, task_count + 0.5], **ticks}, "showlegend": False}
-        layout |= {"yaxis": {"range": [0, 1.02], "tickformat": ".0%", "dtick": 0.5}}
+        layout |= {"yaxis": {"range": [0, 1.02], "tickformat": ".0%", "dtick": 0.5, "ticklabeloverflow": "allow"}}
     return {"data": [bars | {"showlegend": False}], "layout": layout}

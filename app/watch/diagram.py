@@ -51,7 +51,8 @@ def draw(moment: Moment) -> None:
         f'<svg class="diagram" viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="The networks of CCL">'
         f"{''.join(parts)}</svg>"
     )
-    sheet.caption(f"{LEGEND} Answers at step {seen.step:,}." if seen else LEGEND)
+    words = f"Inside {moment.run.config.method_type.title}. {LEGEND}"
+    sheet.caption(f"{words} Answers at step {seen.step:,}." if seen else words)
 
 
 def _insides(moment: Moment) -> Insides | None:
@@ -127,7 +128,7 @@ def _sharing(moment: Moment, y: float) -> list[str]:
     for name, (present, start, end, place) in arrows.items():
         loss = now.get(name)
         width = THINNEST + (THICKEST - THINNEST) * min((loss or 0) / largest, 1)
-        figure = "" if loss is None else _text(*place, f"{loss:.3f}" if loss < 1 else f"{loss:.3g}", 17, colour=PURPLE)
+        figure = "" if loss is None else _text(*place, f"{loss:#.2g}" if loss < 1 else f"{loss:.3g}", 17, colour=PURPLE)
         parts.append(_part(name, present, _arrow(start, end, width, PURPLE if present else GREY), figure))
     return parts
 
@@ -160,8 +161,12 @@ def _network(moment: Moment, name: str, corner: Point, seen: Insides | None) -> 
 def _accuracy(moment: Moment, network: str, seen: Insides | None) -> str:
     scores = moment.reading("accuracy", network) or []
     known = [score for score in scores if score is not None]
+    results = moment.history.results
     if moment.settled or network == moment.run.manifest.predictor:
         value = mean(known)
+    elif results and (not seen or seen.step <= results[max(results)]["step"]):  # its weights know fewer tasks
+        value = mean(score for score in results[max(results)]["networks"][network]["accuracy"] if score is not None)
+        return "" if value is None else f"{value:.0f}% after task {max(results) + 1}"
     else:  # within a task, training scores only the network that predicts
         value = seen.accuracy[network] if seen else None
     if value is None:

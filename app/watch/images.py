@@ -131,7 +131,8 @@ def table(
     shown: Sample, given: Sequence[tuple[str, Answers]], corruption: str, severity: int, brief: bool = False
 ) -> str:
     # Each network answers under the picture that it sees.
-    rows = {"rgb": [image_row("Damaged" if corruption and severity else "Image", shown.images, shown)]}
+    key = "accuracy: clean\xa0→\xa0damaged" if corruption else ""
+    rows = {"rgb": [image_row("Damaged" if corruption and severity else "Image", shown.images, shown, key)]}
     for view in [] if brief and corruption else _filters(run.second_view for _, run in given):
         rows[view] = [image_row(view.capitalize(), shape_view(shown.images, view), shown)]
     for title, run in given:
@@ -143,8 +144,9 @@ def table(
                 title if alone else f"{title} · {name}", network.given, shown, run.last_taught, network.accuracies
             )
             rows[sees or "rgb"].append(row)
-    counts = sorted({run.scored_images for _, run in given})
-    scored = f"{counts[0]:,}{f'–{counts[-1]:,}' * (len(counts) > 1)} images" if corruption else ""
+    least, most = (pick(run.scored_images for _, run in given) for pick in (min, max))
+    count = f"{most:,}" if least == most else f"≈{round(most, -1):,}" if least > 0.95 * most else f"{least:,}–{most:,}"
+    scored = f"{count} images" if corruption else ""
     return answers_table(shown, [row for group in rows.values() for row in group], scored)
 
 

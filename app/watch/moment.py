@@ -1,6 +1,7 @@
 """A run as it stood at the point of the timeline that is on show."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -67,22 +68,28 @@ class Moment:
 
 
 def titles(runs: Sequence[Run]) -> list[str]:
-    """Each run's method, with what sets it apart from the other runs of that method."""
+    """Each run's method, with its ablations and whatever else sets it apart from the other runs of that method."""
 
     def title(run: Run) -> str:
-        own = run.config.flat()
+        own, usual = run.config.flat(), run.config.usual_switches()
+        switches = [key for key, value in run.config.params.items() if isinstance(value, bool | str)]
         twins = [other.config.flat() for other in runs if other.config.method == run.config.method and other != run]
-        differing = [key for key in own if any(twin.get(key) != own[key] for twin in twins)]
+        twins = [twin for twin in twins if all(twin.get(key) == own[key] for key in switches)]
+        told = [_setting(key, own[key]) for key in switches if key not in usual]
         # A preset's values follow the buffer, so the settings come first, and only as many as tell the runs apart.
-        told = []
-        for key in differing:
+        for key in own:
             if len(alike := [twin for twin in twins if twin.get(key) == own[key]]) < len(twins):
-                told.append(f"{key.removesuffix('_size').replace('_', ' ')} {as_text(own[key])}")
+                told.append(_setting(key, own[key]))
                 twins = alike
         told += [f"run {run.id.rpartition('-')[2]}"] * bool(twins)
         return run.config.method_type.title + (f" ({', '.join(told)})" if told else "")
 
     return [title(run) for run in runs]
+
+
+def _setting(key: str, value: object) -> str:
+    name = key.removesuffix("_size").replace("_", " ")
+    return f"no {name}" if value is False else name if value is True else f"{name} {as_text(value)}"
 
 
 def side_by_side(
@@ -116,10 +123,12 @@ def headline(moment: Moment, network: str = "", measure: Measure = "accuracy") -
     state = moment.caption or _state(moment, run_status.status)
     kind = "measure usual" if words == "mean accuracy" else "measure"  # only that one may give way in a narrow column
     named = f'<span class="{kind}">{escape(words)}</span>' if score else ""
+    # In a narrow column the last of these give way whole.
+    facts = "".join(f"<small>{escape(fact)}</small>" for fact in re.split(r"(?= · | in \d)", state))
     sheet.html(
         f'<div class="runner" style="--method:{method_colour(run.config.method)}">'
         f'<span class="name">{escape(moment.title)}</span>'
-        f'<span class="state" title="{escape(state)}">{escape(state)}</span>'
+        f'<span class="state" title="{escape(state)}">{facts}</span>'
         f'{named}<span class="score" title="Mean accuracy on the tasks so far">{score}</span>'
         f'<div class="bar"><div style="width:{100 * moment.history.step / run.manifest.steps:.1f}%"></div></div></div>'
     )

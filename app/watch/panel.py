@@ -123,10 +123,9 @@ def watch(runs: Sequence[Run], state: PageState) -> Feed:
         downloads.offer(name, runs, lambda: sheet.record(show_tasks) + feed.picture().parts, not private)
     if count > 1 and view.has_timeline:
         label = lambda task: task if task == "latest" else f"after task {task}"  # noqa: E731
+        look = {"format_func": label, "label_visibility": "visible" if view.settings_below else "collapsed"}
         with timeline.container(key="timeline"):
-            state.choose(
-                st.select_slider, "Timeline", "task", moments, "latest", format_func=label, label_visibility="collapsed"
-            )
+            state.choose(st.select_slider, "Timeline", "task", moments, "latest", **look)
     verdicts.remarks(runs)
     return feed
 

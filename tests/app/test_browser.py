@@ -5,9 +5,19 @@ import zipfile
 import zlib
 from urllib.parse import urlencode
 
+import pytest
 from playwright.sync_api import expect
 
 import ccl
+from tests.app.conftest import Server
+
+
+@pytest.fixture(scope="module")
+def hosted_server(tmp_path_factory):
+    server = Server()
+    server("--hosted", CCL_HOME=str(tmp_path_factory.mktemp("hosted")), CCL_UPLOAD_MB="2")
+    yield server
+    server.stop()
 
 
 def press(page, name):
@@ -18,8 +28,9 @@ def open_page(page, name):
     page.get_by_test_id("stTopNavLink").filter(has_text=name).click()
 
 
-def test_one_click_starts_a_race_that_can_be_watched_reloaded_and_stopped(serve, browse):
-    page = browse(serve())
+def test_one_click_starts_a_race_that_can_be_watched_reloaded_and_stopped(shared_server, browse, monkeypatch):
+    monkeypatch.setenv("CCL_HOME", shared_server.environment["CCL_HOME"])
+    page = browse(shared_server.address)
     press(page, "Race SGD against CCL")
     expect(page.locator(".st-key-view-overview .bars .point").first).to_be_attached()
     expect(page.locator(".runner").last).to_contain_text("left")
@@ -45,11 +56,11 @@ def test_one_click_starts_a_race_that_can_be_watched_reloaded_and_stopped(serve,
     assert [run.config.method for run in ccl.list_runs()] == ["ccl", "sgd"]
 
 
-def test_an_advanced_setting_goes_into_the_link_and_its_panel_stays_open(serve, browse):
-    page = browse(f"{serve()}/train?methods=ccl")
+def test_an_advanced_setting_goes_into_the_link_and_its_panel_stays_open(shared_server, browse):
+    page = browse(f"{shared_server.address}/train?methods=ccl")
     page.get_by_role("button", name="Advanced").click()
     page.get_by_role("tab", name="CCL").click()
-    rate = page.locator(".st-key-fields-ccl").get_by_role("spinbutton").first
+    rate = page.locator(".st-key-fields-ccl").get_by_role("textbox").first
     rate.fill("0.07")
     rate.press("Enter")
     expect(page).to_have_url(re.compile(r"ccl\.lr=0\.07"))
@@ -57,8 +68,8 @@ def test_an_advanced_setting_goes_into_the_link_and_its_panel_stays_open(serve, 
     expect(rate).to_be_visible()
 
 
-def test_a_guess_plays_the_recording_and_any_moment_is_a_link(serve, browse):
-    page = browse(f"{serve()}/course?lesson=forgetting&step=3")
+def test_a_guess_plays_the_recording_and_any_moment_is_a_link(shared_server, browse):
+    page = browse(f"{shared_server.address}/course?lesson=forgetting&step=3")
     expect(page.locator(".runner").first).to_contain_text("recorded")
     press(page, "Next to nothing")
     expect(page.locator(".st-key-answer")).to_contain_text("✓ Right.")
@@ -72,8 +83,9 @@ def test_a_guess_plays_the_recording_and_any_moment_is_a_link(serve, browse):
     expect(other.locator(".st-key-backstage-prose")).to_be_hidden()
 
 
-def test_one_visitor_cannot_reach_what_is_anothers(serve, browse, awkward_data, home):
-    address = serve("--hosted")
+def test_one_visitor_cannot_reach_what_is_anothers(hosted_server, browse, awkward_data, monkeypatch):
+    address, home = hosted_server.address, hosted_server.environment["CCL_HOME"]
+    monkeypatch.setenv("CCL_HOME", home)
     ann = browse(f"{address}/data")
     ann.locator("input[type=file]").set_input_files(awkward_data)
     expect(ann.get_by_role("cell", name="![x](y)").first).to_be_visible()
@@ -96,7 +108,7 @@ def test_one_visitor_cannot_reach_what_is_anothers(serve, browse, awkward_data, 
         expect(bob.get_by_role("cell", name="Trouser").first).to_be_visible()
         assert "![x]" not in bob.inner_text("body")
     assert [run.status for run in ccl.list_runs()] == ["paused"] * 2
-    assert str(home) not in ann.content()
+    assert home not in ann.content()
 
 
 def giant_png(side):
@@ -107,11 +119,11 @@ def giant_png(side):
     return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(bytes(10**6))) + chunk(b"IEND", b"")
 
 
-def test_a_hosted_app_refuses_oversized_input(serve, browse):
-    address = serve("--hosted", CCL_UPLOAD_MB="2")
+def test_a_hosted_app_refuses_oversized_input(hosted_server, browse):
+    address = hosted_server.address
     page = browse(f"{address}/train?epochs=10000")
     expect(page.get_by_role("alert")).to_contain_text("limit on a job's cost")
-    expect(page.locator(".st-key-start")).to_have_count(0)
+    expect(page.locator(".st-key-start button")).to_be_disabled()
 
     bomb = io.BytesIO()
     with zipfile.ZipFile(bomb, "w", zipfile.ZIP_DEFLATED) as archive:

@@ -39,13 +39,15 @@ MISFITS = """() => {
 @pytest.fixture(scope="module")
 def runs(shared_server):
     small = {"backbone": "mlp", "device": "cpu", "train_per_class": 16, "test_per_class": 4, "epochs": 2}
-    asked = {"er": ("er", 10), "er40": ("er", 40), "ccl": ("ccl", 20)}
+    asked = {
+        "er": {"method": "er", "buffer_size": 10},
+        "er40": {"method": "er", "buffer_size": 40},
+        "ccl": {"method": "ccl", "buffer_size": 20},
+        "sgd": {"method": "sgd", "test_per_class": 60},
+    }
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CCL_HOME", shared_server.environment["CCL_HOME"])
-        return {
-            key: ccl.train(ccl.RunConfig(method=method, buffer_size=size, **small))
-            for key, (method, size) in asked.items()
-        }
+        return {key: ccl.train(ccl.RunConfig(**small | own)) for key, own in asked.items()}
 
 
 class Tab:
@@ -131,9 +133,16 @@ def test_a_live_race_fits_a_projector_and_the_timeline_shows_no_task_before_its_
     tab.act(page.locator(".st-key-stop button").click)
 
 
+def test_the_present_switch_covers_nothing_in_a_lesson(tab):
+    tab.open("course?lesson=replay&step=2&guess=0&method=er&present=true")
+    tab.act(tab.page.locator(".st-key-live button").click)
+    expect(tab.page.get_by_role("button", name="Back to the recording")).to_be_visible()
+    assert tab.misfits(PROJECTOR) == []
+
+
 def test_labels_agree_with_their_pictures_and_go_onto_slides(tab, runs):
     page = tab.page
-    tab.open(f"train?run={','.join(run.id for run in runs.values())}")
+    tab.open(f"train?run={','.join(runs[key].id for key in ('er', 'er40', 'ccl'))}")
     expect(page.locator(".runner .name")).to_have_text(["ER (buffer 10)", "ER (buffer 40)", "CCL"])
     expect(page.get_by_text("40 images", exact=True)).to_be_visible()
     tab.act(page.locator("[data-view=heatmap]").first.click)
@@ -152,3 +161,5 @@ def test_labels_agree_with_their_pictures_and_go_onto_slides(tab, runs):
 
     tab.open(f"robustness?run={runs['er'].id}")
     expect(page.get_by_role("radio", name="test images")).to_have_text(["All test images"])
+    tab.open(f"robustness?run={runs['sgd'].id}")
+    expect(page.get_by_role("radio", name="test images", checked=True)).to_have_text("All test images")

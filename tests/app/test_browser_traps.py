@@ -59,6 +59,10 @@ def test_a_link_loses_nothing_unsaid_and_a_method_leaves_nothing_behind(open_pag
     expect(page.locator("table.plain td:first-child")).to_have_text(["ER", "PNN"])
     assert "backbone" not in choices(page)
 
+    page.goto(page.url.partition("?")[0] + "?methods=sgd,er,der,derpp,ewc,si,lwf,mas,gem&backbone=mlp&tasks=11")
+    expect(page.get_by_text("8 methods at a time, which leaves out GEM")).to_be_visible()
+    expect(page.get_by_role("alert")).to_contain_text("Lower Tasks.")
+
 
 def test_the_methods_page_shows_methods_without_a_recording(open_page):
     page = open_page("methods?method=ccl-plus&view=compass")
@@ -80,8 +84,15 @@ def test_back_returns_to_where_a_link_was_pressed(open_page):
     expect(page.get_by_text("You said: GEM.")).to_be_visible()
     assert choices(page) == {"lesson": "replay", "step": "3", "guess": "1", "at": "30"}
 
+    page.get_by_test_id("stTopNavSection").filter(has_text="Lecture").click()
+    page.get_by_role("link", name="Methods").click()
+    expect(page.get_by_text("The code that runs")).to_be_visible()
+    settle(page)
+    page.go_back()
+    expect(page.get_by_text("You said: GEM.")).to_be_visible()
 
-def test_paused_runs_all_step_block_nobody_and_can_be_steered_from_runs(open_page):
+
+def test_paused_runs_all_step_block_nobody_and_can_be_steered_from_runs(open_page, awkward_data):
     def steps():
         return [int(re.search(r"step (\d+)", text)[1]) for text in states.all_text_contents()]
 
@@ -94,8 +105,16 @@ def test_paused_runs_all_step_block_nobody_and_can_be_steered_from_runs(open_pag
     page.locator(".st-key-step button").click()
     expect(states).to_contain_text([f"step {step + 1} of" for step in before])
 
+    other = open_page("data")
+    other.locator("input[type=file]").first.set_input_files(awkward_data)
+    other.get_by_text("Train on it").click()
+    other.locator(".st-key-start button").click()
+    expect(other.locator(".runner .score")).to_contain_text(["%"] * 2)
+    expect(states).to_contain_text(["paused"] * 3)
+    other.close()
+
     page.get_by_role("link", name="Runs").click()
-    rows = page.locator("[class*=st-key-row-]")
+    rows = page.locator("[class*=st-key-row-]").filter(has_text="Fashion")
     expect(rows.get_by_role("button", name="Play")).to_have_count(3)
     rows.first.get_by_role("button", name="Play").click()
     expect(rows.first.get_by_role("button", name="Pause")).to_be_visible()

@@ -51,6 +51,9 @@ def test_the_diagram_shows_the_runs_own_losses_and_accuracies(tiny):
         for network, scores in history.results[task]["networks"].items():
             assert f"accuracy {np.mean(scores['accuracy']):.0f}%" in list(parts[network].itertext())
         assert len(sharing) == 4 and len(parts["buffer"].findall("image")) == insides.STORED_SHOWN
+    played = parts_of(Moment.at_frame(run, 17))  # within task 2, of which the run keeps no weights
+    first = np.mean(history.results[0]["networks"]["working"]["accuracy"])
+    assert f"{first:.0f}% after task 1" in list(played["working"].itertext())
 
 
 @pytest.mark.parametrize(
@@ -86,6 +89,8 @@ def test_runs_of_one_method_are_named_by_what_differs(tiny):
     runs = [ccl.train(config) for config in (tiny(buffer_size=10), tiny(), tiny(seed=1), tiny("sgd"))]
     assert titles(runs[:2] + runs[3:]) == ["ER (buffer 10)", "ER (buffer 20)", "SGD"]
     assert len(set(titles(runs))) == 4
+    whole, ablated = ccl.train(tiny("ccl")), ccl.train(tiny("ccl", shape_learner=False))
+    assert titles([whole, ablated]) == ["CCL", *titles([ablated])] == ["CCL", "CCL (no shape learner)"]
 
 
 def test_each_network_answers_under_the_picture_that_it_sees(tiny):
