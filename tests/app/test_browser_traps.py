@@ -85,7 +85,7 @@ def test_back_returns_to_where_a_link_was_pressed(open_page):
     assert choices(page) == {"lesson": "replay", "step": "3", "guess": "1", "at": "30"}
 
     page.get_by_test_id("stTopNavSection").filter(has_text="Lecture").click()
-    page.get_by_role("link", name="Methods").click()
+    page.get_by_test_id("stTopNavDropdownLink").filter(has_text="Methods").click()
     expect(page.get_by_text("The code that runs")).to_be_visible()
     settle(page)
     page.go_back()
