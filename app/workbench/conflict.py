@@ -69,7 +69,7 @@ def show(run: Run | None, runs: Sequence[Run], state: PageState) -> None:
         notice(f"Left out, as they are not named like cat1-elephant2.png: {some(stimuli.ignored)}.", "warning")
     if results:
         _show_results(results, stimuli)
-    show_captioned(shape_report.conflicts(stimuli))
+    show_captioned(shape_report.conflicts(stimuli, results))
     st.caption(f"The standard stimuli and people's answers: {CREDIT}.")
 
 

@@ -1,6 +1,7 @@
 """A picture and its shape view: at its own size, at the network's, and stage by stage."""
 
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import streamlit as st
@@ -25,7 +26,7 @@ LONGEST_SIDE, HOSTED_LONGEST_SIDE = 2048, 1024
 
 
 def show(run: Run | None, state: PageState) -> None:
-    own = run.config if run and run.config.dataset in workspace().datasets() else None
+    own = run.config if run and _is_here(run.config.dataset) else None
     source, image = st.columns([1, 3], vertical_alignment="bottom")
     with source:
         dataset = datasets.pick(state, default=own.dataset if own else "fashion-colour")
@@ -41,6 +42,11 @@ def show(run: Run | None, state: PageState) -> None:
     if chosen:
         usual = run.config.params.get("shape_filter") if run else None
         _look(chosen.image, chosen.fitted_to(scenario.recipe), chosen.caption, longest, dataset, usual, state)
+
+
+def _is_here(dataset: str) -> bool:
+    """A run from the command line names a path, which is not among the app's own datasets."""
+    return dataset in workspace().datasets() or (workspace().may_use(dataset) and Path(dataset).exists())
 
 
 def _look(

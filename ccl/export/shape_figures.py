@@ -64,7 +64,10 @@ def shape_bias(results: Sequence[ShapeBias]) -> Drawing:
     names = sorted({name for result in results if result is not PEOPLE for name in result.by_class} or PEOPLE.by_class)
 
     def paint(figure: "Figure") -> None:
-        labels = [f"{result.model}: {result.counts.conflicts:,} trials" for result in results]
+        labels = [
+            f"{_with_classes(result)}, {result.counts.conflicts:,} trials{', no better than luck' * result.is_guessing}"
+            for result in results
+        ]
         axes = new_axes(figure, 0.7 + (len(names) + 1) * max(0.2, 0.06 * len(results)) + _legend_height(labels))
         handles = []
         for place, (result, colour) in enumerate(zip(results, _colours(results), strict=True)):
@@ -88,7 +91,7 @@ def shape_bias(results: Sequence[ShapeBias]) -> Drawing:
 def outlines(results: Sequence[ShapeBias]) -> Drawing | None:
     if not any(result.edges[1] or result.silhouettes[1] for result in results if result is not PEOPLE):
         return None
-    scores = {result.model: [percent(*result.edges), percent(*result.silhouettes)] for result in results}
+    scores = {_with_classes(result): [percent(*result.edges), percent(*result.silhouettes)] for result in results}
     note = "Accuracy on pictures with shape alone, of the classes that each model knows."
     return _bars("Edges and silhouettes", note, scores, ["Edge drawings", "Silhouettes"], "Accuracy (%)")
 
@@ -212,6 +215,11 @@ def _bars(
         figure.legend(loc="outside lower center", ncols=len(kinds))
 
     return Drawing(title, note, paint)
+
+
+def _with_classes(result: ShapeBias) -> str:
+    """A choice among few classes is easier, and a figure leaves without the table that says so."""
+    return f"{result.model}, {len(result.classes)} classes"
 
 
 def _colours(results: Sequence[ShapeBias]) -> list[str]:

@@ -1,6 +1,8 @@
 """The tables and figures on shape: of `ccl shape-bias`, of `ccl reliance`, and in a report."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from random import Random
 from typing import Any
 
 from ccl.analysis.metrics import not_scored
@@ -20,7 +22,6 @@ from ccl.inspection.snapshot import Snapshot, final_snapshot, network_name
 from ccl.networks.catalog import is_large
 from ccl.research.compare import Group
 from ccl.store.run import Run
-from ccl.training.evaluation import spread_rows
 from ccl.vision.shape import shape_view
 
 # A report questions only so much, since it may have a thousand runs.
@@ -85,8 +86,10 @@ def bias_csv(results: Sequence[ShapeBias]) -> str:
     return Table(["model", "class", "conflicts", "shape", "texture", "shape_bias", "low", "high"], rows).csv()
 
 
-def conflicts(stimuli: Stimuli) -> list[Picture]:
-    shown = [stimuli.conflicts[row] for row in spread_rows(len(stimuli.conflicts), GALLERY)]
+def conflicts(stimuli: Stimuli, results: Sequence[ShapeBias]) -> list[Picture]:
+    """Some of those that were scored, if any were. At even steps, all would have the same one or two textures."""
+    scored = [one for one in stimuli.conflicts if any({one.shape, one.texture} <= {*r.classes} for r in results)]
+    shown = Random(0).sample(among := scored or stimuli.conflicts, min(len(among), GALLERY))
     images = shape_bias.pixels(shown, Recipe((224, 224)))
     return [(image, f"Shape: {one.shape}\nTexture: {one.texture}") for image, one in zip(images, shown, strict=True)]
 
@@ -96,7 +99,7 @@ def bias_figures(results: Sequence[ShapeBias], stimuli: Stimuli) -> dict[str, Dr
     drawings = {
         "shape-bias": shape_figures.shape_bias(beside_people(results)),
         "edges-silhouettes": shape_figures.outlines(beside_people(results)),
-        "cue-conflicts": shape_figures.pictures("Some of the conflicts", note, {"": conflicts(stimuli)}),
+        "cue-conflicts": shape_figures.pictures("Some of the conflicts", note, {"": conflicts(stimuli, results)}),
     }
     return {name: drawing for name, drawing in drawings.items() if drawing}
 
@@ -140,7 +143,7 @@ def figures(groups: Sequence[Group], notify: Callable[[str], None] = lambda note
     leaders = [group for group in groups if "shape" in group.runs[0].manifest.networks]
     if not leaders:
         return {}
-    lead = min(leaders, key=lambda group: (group.config.is_rgb_control, not group.config.params.get("mutual_sharing")))
+    lead = min(leaders, key=_ablations)
     others = [group for group in groups if group is not lead and group.problem == lead.problem]
     # In a study, these are its RGB control and ER.
     others.sort(key=lambda group: group.method == lead.method and not group.config.is_rgb_control)
@@ -148,26 +151,42 @@ def figures(groups: Sequence[Group], notify: Callable[[str], None] = lambda note
     images = IMAGES_IF_LARGE if is_large(lead.config.backbone) else IMAGES
     try:
         learner = final_snapshot(lead.runs[0])
-        drawings |= _of_one_run(learner, images)
+        for name, drawing in _of_one_run(learner, images).items():
+            drawings[name] = replace(drawing, note=f"{lead.label}, seed {lead.seeds[0]}. {drawing.note}".strip())
         lines = {}
         for group in shown:
             networks = [] if group is lead else [group.runs[0].manifest.predictor]
             seeds = [by_network(reliance.measure(run, images, networks=networks)) for run in group.runs[:SEEDS]]
-            for network in seeds[0]:
-                suffix = f": {group.config.network_title(network)}" if group.runs[0].manifest.networks[1:] else ""
-                lines[group.label + suffix] = [seed[network] for seed in seeds]
+            lines |= {_label(group, network): [seed[network] for seed in seeds] for network in seeds[0]}
         drawings |= {
             "reliance": shape_figures.reliance(lines),
             "without-cues": shape_figures.suppressed(learner.scenario),
         }
         if download.is_ready():
             stimuli = read(download.folder())
-            each = [observer for group in shown for observer in observers.of_run(final_snapshot(group.runs[0]))]
+            each = [
+                replace(observer, name=label)
+                for group in shown
+                for observer in observers.of_run(final_snapshot(group.runs[0]))
+                if (label := _label(group, str(observer.network))) in lines
+            ]
             if known := [observer for observer in each if shape_bias.can_be_shown(observer, stimuli)]:
                 drawings |= bias_figures([shape_bias.measure(observer, stimuli) for observer in known], stimuli)
     except UserError as error:
         notify(f"Figures on shape are left out. {error}")
     return drawings
+
+
+def _ablations(group: Group) -> tuple[bool, bool, int]:
+    """Least for the whole method."""
+    config = group.config
+    return config.is_rgb_control, not config.params.get("mutual_sharing"), -len(group.runs[0].manifest.networks)
+
+
+def _label(group: Group, network: str) -> str:
+    return (
+        f"{group.label}: {group.config.network_title(network)}" if group.runs[0].manifest.networks[1:] else group.label
+    )
 
 
 def _of_one_run(learner: Snapshot, images: int) -> dict[str, Drawing]:

@@ -15,11 +15,12 @@ from ccl.data.dataset import Images, Recipe
 from ccl.errors import UserError
 from ccl.inspection.snapshot import Snapshot, network_name
 from ccl.networks.catalog import TIMM, pretrained
-from ccl.networks.weights import Weights
+from ccl.networks.weights import Weights, read_state
 from ccl.training import devices
 from ccl.vision.augment import as_inputs
 
 LARGEST_LIST = 2**24  # bytes of class names
+AT_ONCE = 8  # of large images, few at a time stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def of_timm(name: str, weights: Path | None = None, classes: Path | None = None,
     architecture, file = pretrained(name).model, Weights(name, str(weights) if weights else None).file()
     usual = timm.models.get_pretrained_cfg(architecture)
     assert usual and file
-    state = _state(file)
+    state = _without_prefix(read_state(file))
     heads = [usual.classifier] if isinstance(usual.classifier, str) else usual.classifier or ()
     outputs = next((len(state[key]) for head in heads if (key := f"{head}.weight") in state), usual.num_classes)
     if not outputs:
@@ -95,7 +96,7 @@ def of_timm(name: str, weights: Path | None = None, classes: Path | None = None,
     @torch.inference_mode()
     def logits(images: Images, task: int) -> Tensor:
         inputs = (as_inputs(torch.as_tensor(images, device=device)) - mean) / deviation
-        return model(inputs.contiguous(memory_format=torch.channels_last)).cpu()
+        return torch.cat(list(map(model, inputs.contiguous(memory_format=torch.channels_last).split(AT_ONCE)))).cpu()
 
     title = f"{weights.name} ({name.removeprefix(TIMM)})" if weights else name
     recipe = Recipe((size[1], size[0]), usual.input_size[0], "crop")  # a square picture is only resized
@@ -123,15 +124,9 @@ def read_classes(file: Path) -> list[str]:
     raise UserError(f"{file.name} does not name each output from 0 on. Give one class a line, or a JSON list.")
 
 
-def _state(file: Path) -> dict[str, Tensor]:
-    import timm
-
-    try:
-        state: dict[str, Tensor] = timm.models.load_state_dict(str(file), weights_only=True)
-        while len({key.partition(".")[0] for key in state}) == 1 and all(key.count(".") > 1 for key in state):
-            state = {key.partition(".")[2]: tensor for key, tensor in state.items()}  # as Lightning's `model.`
-    except Exception as error:  # foreign bytes can fail in any layer
-        raise UserError(f"{file.name} cannot be read as weights. Save a state_dict, best as .safetensors.") from error
+def _without_prefix(state: dict[str, Tensor]) -> dict[str, Tensor]:
+    while len({key.partition(".")[0] for key in state}) == 1 and all(key.count(".") > 1 for key in state):
+        state = {key.partition(".")[2]: tensor for key, tensor in state.items()}  # as Lightning's `model.`
     return state
 
 

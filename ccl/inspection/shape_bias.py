@@ -19,9 +19,10 @@ from ccl.data.own.names import some
 from ccl.data.own.pictures import read_input
 from ccl.errors import UserError
 from ccl.inspection.observers import Observer
+from ccl.networks import feature_cache
 from ccl.training import devices
 
-BATCH = 8  # of large images, few at a time stay in the processor's cache
+BATCH = feature_cache.CPU_BATCH  # a frozen backbone fills up a shorter one, and takes as long
 Choices = dict[str, list[int]]  # the outputs that stand for each category
 
 

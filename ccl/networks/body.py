@@ -14,6 +14,7 @@ from ccl.errors import UserError
 from ccl.networks import taps
 from ccl.networks.catalog import Pretrained
 from ccl.networks.network import KeepsWeights
+from ccl.networks.weights import read_state
 
 
 class Body(KeepsWeights):
@@ -120,10 +121,7 @@ def _create(about: Pretrained, file: Path | None, side: int) -> Any:
     options: dict[str, Any] = {"num_classes": 0, "img_size": side if usual.fixed_input_size or about.patch else None}
     if file is None:
         return timm.create_model(about.model, **options)
-    try:
-        state = timm.models.load_state_dict(str(file), weights_only=True)
-    except Exception as error:  # foreign bytes can fail in any layer
-        raise UserError(f"{file.name} cannot be read as weights. Save a state_dict, best as .safetensors.") from error
+    state = read_state(file)
     # Told that there is no classifier, timm insists on every other weight. Otherwise it passes over missing ones.
     classifiers = [usual.classifier] if isinstance(usual.classifier, str) else usual.classifier or ()
     state = {name: tensor for name, tensor in state.items() if name.rpartition(".")[0] not in classifiers}

@@ -87,6 +87,18 @@ class Weights:
         return Path(found) if isinstance(found, str) else None
 
 
+def read_state(file: Path) -> dict[str, Any]:
+    """A state_dict, saved alone or inside a training checkpoint."""
+    from timm.models import clean_state_dict, load_state_dict
+
+    try:
+        state: dict[str, Any] = load_state_dict(str(file), weights_only=True)
+        # timm looks under `state_dict` and `model`, but not where PyTorch's tutorial puts it.
+        return dict(clean_state_dict(state.get("model_state_dict", state)))
+    except Exception as error:  # foreign bytes can fail in any layer
+        raise UserError(f"{file.name} cannot be read as weights. Save a state_dict, best as .safetensors.") from error
+
+
 @lru_cache(maxsize=16)
 def _sha256(path: Path, modified: int, size: int) -> str:
     with path.open("rb") as file:

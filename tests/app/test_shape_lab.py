@@ -33,6 +33,13 @@ def test_a_photo_keeps_its_own_resolution(visit):
     assert "At its own {}\\303\\227{}".format(*Image.open(PHOTOS / "cat.jpg").size) in text.replace("×", "\\303\\227")
 
 
+def test_the_filter_is_shown_at_the_size_of_a_run_on_a_path(tiny, visit, awkward_data):
+    ccl.train(tiny("sgd", dataset=str(awkward_data), tasks=2))
+    assert "At 28" not in shown(visit("shape", view="filter"))
+    awkward_data.unlink()
+    assert "At 28" in shown(visit("shape", view="filter"))  # the tinted clothes, which the page names
+
+
 def test_reliance_is_measured_in_the_background(tiny, visit, until):
     ccl.train(tiny("er", test_per_class=2))
     app = visit("shape", view="reliance")

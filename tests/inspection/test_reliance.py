@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ccl
-from ccl.export import report
+from ccl.export import report, shape_report
 from ccl.inspection import reliance, snapshot
+from ccl.research.compare import pool
 from ccl.vision.suppression import CUES, without
 
 
@@ -68,3 +69,10 @@ def test_a_report_on_ccl_has_the_figures_on_shape_unless_the_images_are_gone(tin
     snapshot._load.cache_clear()
     assert not wanted & dict(report.files([run], networks=False, notify=notes.append)).keys()
     assert "Figures on shape are left out" in notes[-1]
+
+
+def test_a_report_is_on_the_whole_method_and_not_on_its_ablation(tiny):
+    groups = pool([ccl.train(tiny("ccl", tasks=2, semantic_memory=has)) for has in (False, True)])
+    (whole,) = [group for group in groups if group.config.params["semantic_memory"]]
+    for order in (groups, groups[::-1]):
+        assert shape_report.figures(order)["shape-against-rgb"].note.startswith(f"{whole.label}, seed 0.")

@@ -15,6 +15,7 @@ from PIL import Image
 import ccl
 from ccl.data import cue_conflict
 from ccl.data.public import stimuli as standard
+from ccl.export import shape_report
 from ccl.inspection import observers, shape_bias
 from ccl.inspection.snapshot import snapshot
 
@@ -105,13 +106,25 @@ def test_a_model_that_always_gives_one_answer_is_guessing():
     assert result(30, 30).is_guessing and not result(30, 60).is_guessing
 
 
-@pytest.mark.parametrize("prefix", ["", "module.", "model."])
-def test_a_checkpoint_answers_with_its_own_head(tmp_path, folder, command, prefix):
+def test_the_figures_show_what_was_scored_and_flag_a_guess(folder):
+    counts = {"cat": shape_bias.Counts(210, 30, 30)}
+    result = shape_bias.ShapeBias("m", counts, {"cat": [], "dog": []}, (0, 0), (0, 0), 60)
+    stimuli = cue_conflict.read(folder)
+    captions = {caption for _, caption in shape_report.conflicts(stimuli, [result])}
+    assert captions == {"Shape: cat\nTexture: dog", "Shape: dog\nTexture: cat"}
+    drawn = shape_report.bias_figures([result], stimuli)["shape-bias"].render("svg")
+    assert b"m, 2 classes, 210 trials, no better than luck" in drawn and drawn.count(b"luck") == 1
+
+
+@pytest.mark.parametrize(
+    ("place", "prefix"), [("model", ""), ("model_state_dict", "module."), ("state_dict", "model.")]
+)
+def test_a_checkpoint_answers_with_its_own_head(tmp_path, folder, command, place, prefix):
     import timm
 
     state = timm.create_model("test_resnet", num_classes=4).state_dict()
     state["fc.bias"] = torch.tensor([0, 0, 1e4, 0])
-    torch.save({"state_dict": {prefix + key: value for key, value in state.items()}}, weights := tmp_path / "best.pt")
+    torch.save({"epoch": 3, place: {prefix + key: state[key] for key in state}}, weights := tmp_path / "best.pt")
     (classes := tmp_path / "classes.txt").write_text("boat\r\ncar\r\ncat\r\ndog\r\n\r\n", "utf-8-sig")
     words = ["shape-bias", "timm:test_resnet", "--stimuli", str(folder), "--weights", str(weights)]
     (row,) = command(*words, "--classes", str(classes), "--image-size", "32", "--json")
