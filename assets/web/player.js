@@ -39,13 +39,13 @@ export class Player {
     this.playing = playing;
     this.button.textContent = playing ? "Pause" : "Play";
     await this.show(start);
-    // The frame follows the clock, so a slow connection skips frames.
+    // The frame follows the clock, so a slow connection skips frames. Rounded up, the picture moves at the first tick.
     while (playing && this.turn === turn && this.stage.isConnected) {
       const { last, seconds, tick, loop } = this.data.player;
       if (this.frame === last && loop) return await sleep(REST_SECONDS), this.turn === turn && this.go(0, true);
       if (this.frame === last) return this.go(last, false), this.tell();
       await sleep(tick);
-      const frame = start + Math.floor(((performance.now() - began) / 1000 / seconds) * last);
+      const frame = start + Math.ceil(((performance.now() - began) / 1000 / seconds) * last);
       if (this.turn === turn) await this.show(Math.min(frame, last));
     }
   }
