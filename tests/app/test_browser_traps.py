@@ -107,6 +107,7 @@ def test_paused_runs_all_step_block_nobody_and_can_be_steered_from_runs(open_pag
 
     other = open_page("data")
     other.locator("input[type=file]").first.set_input_files(awkward_data)
+    expect(other.get_by_text("Read as:")).to_be_visible()
     other.get_by_text("Train on it").click()
     other.locator(".st-key-start button").click()
     expect(other.locator(".runner .score")).to_contain_text(["%"] * 2)
