@@ -40,7 +40,7 @@ from ccl.research.sweep import runs_for
 from ccl.settings.experiment import Experiment
 from ccl.store.run import Run
 from ccl.teaching import recordings
-from ccl.training import devices, streams
+from ccl.training import compiling, devices, streams
 from ccl.training.loop import Trainer
 
 SEQ_CIFAR10_STEPS = 78_000
@@ -48,7 +48,8 @@ ACCURACY_TOLERANCE = 2  # points
 RUNS_AT_ONCE, WARM_UP, TIMED = 4, 20, 200
 PAPER = {"dataset": "fashion-colour", "preset": "paper"}
 BENCHMARK, REPRODUCED = "seq-cifar10", ("er", "derpp", "ccl")
-REHEARSAL = {"backbone": "cnn", "train_per_class": 16, "test_per_class": 8, "batch_size": 4, "device": "cpu"}
+REHEARSAL = {"backbone": "cnn", "epochs": 2, "train_per_class": 8, "test_per_class": 4, "batch_size": 4}
+REHEARSAL |= {"buffer_size": 8, "device": "cpu"}
 PARTS = ("captured", "streams", "compiled", "paper", "timings")
 SOME_FAIL, MORE_TO_DO = 1, 3
 Finding = tuple[bool, str]
@@ -128,13 +129,14 @@ def step_seconds(rig: Rig, runs: int = 1, own_stream: bool = False) -> float:
     marks: list[float] = []
     together = threading.Barrier(runs, action=lambda: marks.append(time.perf_counter()))
 
-    def train(seed: int) -> None:
+    def train(seed: int) -> int:
+        taken = 0
         try:
             with devices.using(rig.device, threads=1), streams.own(rig.device, own_stream):
                 training = rig.but(seed=seed).trainer()
                 steps = (event for event in training.run() if event is None)
                 for count in (WARM_UP, TIMED):
-                    list(itertools.islice(steps, count))
+                    taken = len(list(itertools.islice(steps, count)))
                     training.method.rate_share.item()  # reading waits for this run's stream
                     together.wait()
         except threading.BrokenBarrierError:  # another run has failed, and says why
@@ -142,10 +144,11 @@ def step_seconds(rig: Rig, runs: int = 1, own_stream: bool = False) -> float:
         except BaseException:
             together.abort()
             raise
+        return taken
 
     with ThreadPoolExecutor(runs) as pool:
-        list(pool.map(train, range(runs)))
-    return (marks[1] - marks[0]) / TIMED / runs
+        timed = sum(pool.map(train, range(runs)))
+    return (marks[1] - marks[0]) / timed
 
 
 def time_step(rig: Rig, runs: int, own_stream: bool) -> Finding:
@@ -248,6 +251,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         raise ccl.UserError("These checks need a CUDA device, and PyTorch finds none. --rehearse needs none.")
     if "paper" in options.only:
         catalog.load("cifar10")  # if it is missing, that should show at once
+    if options.rehearse:
+        compiling.BACKEND = "aot_eager"  # it traces as the real one does, and spares the minutes of C++
     device = devices.pick("cpu" if options.rehearse else "cuda")
     out = options.out / "rehearsal" if options.rehearse else options.out
     out.mkdir(parents=True, exist_ok=True)

@@ -157,9 +157,8 @@ def test_the_work_goes_on_in_pieces_and_past_a_job_that_raises(tmp_path):
     assert list(gpu.verdicts(findings).values()) == ["holds", "holds", "FAILS", "holds"]
 
 
-def test_a_rehearsal_stops_a_run_and_then_leaves_its_recording_and_cells(tmp_path, monkeypatch):
+def test_a_rehearsal_stops_a_run_and_then_leaves_its_recording_and_cells(tmp_path, monkeypatch, backend):
     plant("cifar10", (32, 32, 3))
-    monkeypatch.setattr(gpu, "REHEARSAL", gpu.REHEARSAL | {"epochs": 2, "backbone": "mlp"})
     monkeypatch.setattr(gpu, "REPRODUCED", ("er",))
     words, out = [str(tmp_path), "--rehearse", "--only", "paper"], tmp_path / "rehearsal"
     assert gpu.main([*words, "--minutes", "0"]) == gpu.MORE_TO_DO and not (out / "recordings").exists()
