@@ -54,7 +54,8 @@ def show(run: Run | None, runs: Sequence[Run], state: PageState) -> None:
         **state.bind("models", names),
     )
     if others := [name for name in wanted if name not in names]:
-        notice(f"Left out, since they are neither your runs nor timm:NAME: {some(others)}.", "warning")
+        why = "they are neither your runs nor timm:NAME" if is_local else "this server scores only your own runs"
+        notice(f"Left out, since {why}: {some(others)}.", "warning")
     own = _own_checkpoint(state) if is_local else None
     sentence("Each picture has one thing's shape and another's texture. Which of the two does a model name?")
     if not (folder or standard.is_ready()):
