@@ -19,6 +19,7 @@ from ccl.settings.fields import as_text
 from ccl.store.run import Run, Status
 
 MAX_COLUMNS = 3
+LONG_NAME = 13  # letters; more do not fit beside the score in half of a step's stage
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,7 @@ def headline(moment: Moment, network: str = "", measure: Measure = "accuracy") -
     facts = "".join(f"<small>{escape(fact)}</small>" for fact in re.split(r"(?= · | in \d)", state))
     sheet.html(
         f'<div class="runner" style="--method:{method_colour(run.config.method)}">'
-        f'<span class="name">{escape(moment.title)}</span>'
+        f'<span class="name{" long" * (len(moment.title) > LONG_NAME)}">{escape(moment.title)}</span>'
         f'<span class="state" title="{escape(state)}">{facts}</span>'
         f'{named}<span class="score" title="Mean accuracy on the tasks so far">{score}</span>'
         f'<div class="bar"><div style="width:{100 * moment.history.step / run.manifest.steps:.1f}%"></div></div></div>'
