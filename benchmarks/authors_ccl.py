@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 import ccl
-from ccl.methods.ccl import CCL
+from ccl.methods.ccl import CCL, CCLParams
 from ccl.methods.parts.optimisers import flat
 from ccl.paths import home
 from ccl.settings.experiment import Experiment
@@ -105,7 +105,9 @@ def compare_step(data: str, folder: Path) -> None:
     steps = {"With all differences": ours}
     for title, difference in DIFFERENCES.items():
         steps[f"Without: {title}"] = without = copy.deepcopy(before)
-        without.params = before.params.model_copy(update=type(before.params)().model_dump(include=set(difference)))
+        without.params = before.params.model_copy(
+            update={key: CCLParams.model_fields[key].default for key in difference}
+        )
         without.observe(batch)
     for title, method in steps.items():
         gaps = []

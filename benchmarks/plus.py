@@ -9,6 +9,7 @@ seeds. Finished runs are kept in --keep, so the script can be stopped and starte
 
 import argparse
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
@@ -33,6 +34,7 @@ from ccl.training.loop import Trainer
 
 FRESH_SEED = 20  # no tuning and no other table has used these
 Values = dict[str, Any]
+Measure = Callable[[ccl.RunConfig, tuple[str, ...]], dict[str, float]]
 # Every search starts from the plain method's tuned weights, with the recipe of CCL+. It then tries these changes
 # one by one, and keeps those that help.
 CHANGES: tuple[dict[str, float], ...] = ({"lr": 2}, {"horizon": 1.5, "stable_horizon": 1.5}, {"shift": 1.5})
@@ -79,7 +81,7 @@ class Bench:
     keep: Path
     trials: int
 
-    def run(self, arm: Arm, values: Values, seed: int, split: str) -> dict[str, float]:
+    def run(self, arm: Arm, values: Values, seed: int, split: str, measure: Measure = measure) -> dict[str, float]:
         asked = {"dataset": self.dataset, "method": arm.method, "seed": seed, "split": split, "device": "cpu"}
         config = ccl.RunConfig(**asked | values | arm.fixed)
         key = json.dumps([config.model_dump(exclude_defaults=True), METHODS[arm.method].revision], sort_keys=True)

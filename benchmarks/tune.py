@@ -21,16 +21,14 @@ def tune(case: str, settings: dict[str, Any], trials: int, seeds: int) -> None:
     found = Tuner(settings | {"device": "cpu", "threads": 1}, trials, seeds).search()
     for trial in found.trials:
         print(f"{case} {found.method} {trial.params}: {trial.accuracy}", flush=True)
-    best = found.best
-    entry = {
-        "params": best.params,
-        "validation_accuracy": round(best.accuracy or 0, 1),
-        "trials": len(found.trials),
-        "seeds": seeds,
-    }
+    save(case, found.method, found.best.params, found.best.accuracy or 0, len(found.trials), seeds)
+
+
+def save(case: str, method: str, params: dict[str, Any], accuracy: float, trials: int, seeds: int) -> None:
+    entry = {"params": params, "validation_accuracy": round(accuracy, 1), "trials": trials, "seeds": seeds}
     with FileLock(home() / "tuning.lock"):
         tuned = json.loads(TUNED.read_text("utf-8"))
-        tuned.setdefault(case, {})[found.method] = entry
+        tuned.setdefault(case, {})[method] = entry
         write_whole(TUNED, json.dumps(tuned, indent=1, sort_keys=True).encode() + b"\n")
 
 

@@ -15,7 +15,7 @@ BufferSize = Annotated[int | None, Option(help="Past images that a method may ke
 Scenario = Annotated[str | None, Option(help="class, task, domain, blurry, gcil-uniform or gcil-longtail.")]
 Tasks = Annotated[str | None, Option(help="How many tasks, or their classes: 5, or 4,2,2,2, or B50-Inc10.")]
 Preset = Annotated[str, Option(help="lecture (seconds), seminar (minutes) or paper (the published protocol).")]
-Backbone = Annotated[str | None, Option(help="mlp, cnn, resnet18[-narrow], one of `ccl backbones list`, or timm:NAME.")]
+Backbone = Annotated[str | None, Option(help="mlp, cnn[-wide], resnet18[-narrow], or see `ccl backbones list`.")]
 Epochs = Annotated[int | None, Option(help="Passes over each task's images.")]
 TrainPerClass = Annotated[int | None, Option(help="At most this many training images of a class.")]
 Device = Annotated[str | None, Option(help="auto (CUDA, then MPS, then the CPU), cpu, cuda or mps.")]

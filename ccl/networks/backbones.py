@@ -1,4 +1,4 @@
-"""The backbones that start from scratch: an MLP, a small CNN, the paper's ResNet-18 and a narrow one."""
+"""The backbones that start from scratch: an MLP, a small CNN and a wide one, the paper's ResNet-18 and a narrow one."""
 
 import math
 from collections.abc import Callable
@@ -39,6 +39,10 @@ def cnn(shape: ImageShape, width: int = 16) -> Architecture:
     return Architecture(stages, widths, _flatten, widths[-1] * positions)
 
 
+def cnn_wide(shape: ImageShape, width: int = 32) -> Architecture:
+    return cnn(shape, width)
+
+
 class ResidualBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__()
@@ -71,6 +75,7 @@ def resnet18_narrow(shape: ImageShape, width: int = 16) -> Architecture:
 BACKBONES: dict[str, Callable[..., Architecture]] = {
     "mlp": mlp,
     "cnn": cnn,
+    "cnn-wide": cnn_wide,
     "resnet18": resnet18,
     "resnet18-narrow": resnet18_narrow,
 }

@@ -9,7 +9,7 @@ from ccl.errors import UserError, unknown
 
 Head = Literal["linear", "mlp"]
 
-FROM_SCRATCH = ("mlp", "cnn", "resnet18", "resnet18-narrow")  # backbones.py builds them
+FROM_SCRATCH = ("mlp", "cnn", "cnn-wide", "resnet18", "resnet18-narrow")  # backbones.py builds them
 TIMM = "timm:"
 LARGEST_SIDE = 224
 
