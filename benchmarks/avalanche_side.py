@@ -61,12 +61,13 @@ def main() -> None:
         Replay(**common) if config["method"] == "er" else DER(alpha=params["alpha"], beta=params["beta"], **common)
     )
 
-    began, accuracies = time.perf_counter(), []
+    clock = getattr(time, sys.argv[3])
+    began, accuracies = clock(), []
     for task, experience in enumerate(benchmark.train_stream):
         strategy.train(experience, drop_last=True)
         network.eval()
         accuracies = [accuracy(network, test.dataset, config["device"]) for test in benchmark.test_stream[: task + 1]]
-    print(json.dumps({"seconds": time.perf_counter() - began, "accuracy": fmean(accuracies)}))
+    print(json.dumps({"seconds": clock() - began, "accuracy": fmean(accuracies)}))
 
 
 @torch.no_grad()
