@@ -1,19 +1,24 @@
-FROM python:3.11-slim-bookworm AS build
+# Any Debian image whose `python` is 3.11 or later, with venv
+ARG BASE=python:3.11-slim-bookworm
 # "cpu", or a CUDA build of PyTorch such as "cu130"
 ARG TORCH=cpu
+
+FROM ${BASE} AS build
+ARG TORCH
+ARG TORCH_INDEX=https://download.pytorch.org/whl/${TORCH}
 ENV PATH=/opt/ccl/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_CONSTRAINT=/src/constraints.txt
 WORKDIR /src
 COPY requirements.txt constraints.txt ./
 # The versions come from PIP_CONSTRAINT.
 # hadolint ignore=DL3013
 RUN python -m venv /opt/ccl \
-    && pip install --no-deps --index-url "https://download.pytorch.org/whl/${TORCH}" torch torchvision \
+    && pip install --no-deps --index-url "${TORCH_INDEX}" torch torchvision \
     && pip install -r requirements.txt
 COPY . .
 RUN pip install --no-deps .
 
-FROM python:3.11-slim-bookworm
-ARG TORCH=cpu
+FROM ${BASE}
+ARG TORCH
 # On a GPU, Triton compiles some of PyTorch's kernels at their first use.
 # hadolint ignore=DL3008
 RUN if [ "$TORCH" != cpu ]; then \
