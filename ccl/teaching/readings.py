@@ -52,7 +52,7 @@ _MORE: dict[str, tuple[str, Callable[[Run], float]]] = {
     "first_parameters": ("Parameters after task 1", lambda run: run.history().results[0]["parameters"]),
     "dip": ("Dip after a switch", _dip),
     "last_task_share": (
-        "The last task's share of the answers",
+        "The last task's share of the confidence",
         lambda run: (_final(run)["networks"][run.manifest.predictor]["task_probabilities"] or [])[-1] or 0,
     ),
     "important_move": ("Move of the important weights", lambda run: _move(run, True)),
