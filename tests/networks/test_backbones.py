@@ -35,7 +35,7 @@ def test_resnet18_is_torchvisions_with_a_small_stem():
     assert_close(ours(images), theirs(images), atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("backbone", ["mlp", "cnn"])
+@pytest.mark.parametrize("backbone", ["mlp", "cnn", "cnn-wide"])
 @pytest.mark.parametrize("shape", [(28, 28, 1), (9, 17, 3), (64, 64, 3)])
 def test_any_image_shape_gives_the_declared_features(backbone, shape):
     images = torch.zeros(2, *shape).permute(0, 3, 1, 2)
