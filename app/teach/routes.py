@@ -22,7 +22,7 @@ FRAME_BYTES = 3 * stored.SIDE**2 + 1000  # more than any JPEG of a frame needs
 SHOWN_AGAIN = 20  # test frames of a thing that has been learned
 
 # Threads share Python's lock, so a class that presses Learn all at once would hold up every live answer.
-_answering, _starting = CapacityLimiter(2), CapacityLimiter(2)
+_answering, _starting = CapacityLimiter(2), CapacityLimiter(1)
 _answering_slowly = CapacityLimiter(1)
 
 
@@ -100,7 +100,7 @@ def _refusal(reason: str, status: int = 409) -> Response:
 
 
 ACTIONS = (
-    *(Tutor.add_thing, Tutor.rename, Tutor.remove_thing, Tutor.remove_frame, Tutor.load_example),
+    *(Tutor.add_thing, Tutor.rename, Tutor.remove_thing, Tutor.remove_frame),
     *(Tutor.stop, Tutor.undo, Tutor.start_over),
 )
 TEACH_ROUTES = [
@@ -111,6 +111,6 @@ TEACH_ROUTES = [
     _route("answer", _answer, frames=1, line=_line_for_answers),
     _route("collect", _collect, frames=stored.MOST_FRAMES),
     _route("choose", _choose),
-    _route("learn", Tutor.learn, line=lambda token: _starting),
+    *(_route(action.__name__, action, line=lambda token: _starting) for action in (Tutor.learn, Tutor.load_example)),
     *(_route(action.__name__, action) for action in ACTIONS),
 ]
