@@ -139,7 +139,7 @@ def mammoth(python: str, copy: Path, config: ccl.RunConfig, folder: str) -> Outc
         **{"dataset": "seq-mnist", "model": config.method, "seed": config.seed},
         **{"n_epochs": config.epochs, "batch_size": config.batch_size, "buffer_size": config.buffer_size},
         **{theirs: config.params[own] for own, theirs in MAMMOTH_PARAMS.items() if own in config.params},
-        **{"base_path": f"{folder}/", "num_workers": 0, "non_verbose": 1, "disable_log": 1},  # its fastest settings
+        **{"base_path": f"{folder}/", "num_workers": 0, "non_verbose": 1},  # its fastest settings
     }
     words = [f"--{key}={value}" for key, value in options.items()]
     return whole_command([python, HERE / "mammoth_side.py", copy.resolve(), *words], r"\[Class-IL\]: ([\d.]+)")
