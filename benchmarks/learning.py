@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 
 import ccl
 from ccl.analysis.statistics import Spread
@@ -51,7 +52,7 @@ def main() -> None:
                 Spread.of(one[part].mean() for one in hits) for part in (slice(old), slice(old, None), slice(None))
             ]
             print(f"| {method} | {' | '.join(cell.show() for cell in cells)} |", flush=True)
-            means[method] = cells[-1].mean
+            means[method] = fmean(one.mean() for one in hits)
         runs = [ccl.train(ccl.RunConfig(dataset=whole, method="slda", seed=n, threads=1)) for n in range(SEEDS)]
     differing = sum((run.predict(unseen).label != one).sum() for run, one in zip(runs, labels, strict=True))
     print(f"SLDA with all six from the start: {differing} of {SEEDS * len(unseen)} labels differ.")

@@ -90,7 +90,8 @@ def _against_timm(name: str) -> float:
     def ours() -> None:
         cache.features(rng.integers(256, size=(ROUND_IMAGES, 32, 32, 3), dtype=np.uint8))
 
-    sides = {f"ours in {cache.precision}": ours, "timm in fp32": partial(bare, bf16=False)}
+    sides: dict[str, Callable[[], None]] = {f"ours in {cache.precision}": ours}
+    sides["timm in fp32"] = partial(bare, bf16=False)
     if devices.uses_bf16("auto", name, CPU):
         sides["timm in bf16"] = partial(bare, bf16=True)
     with devices.using(CPU, threads=1):

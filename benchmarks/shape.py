@@ -65,7 +65,7 @@ def backbones(photos: Path, side: int) -> None:
     shown, biases = cue_conflict.read(stimuli.folder()), {}
     for backbone in BACKBONES:
         runs = [ccl.train(ccl.RunConfig(dataset=str(folder), backbone=backbone, **settings)) for folder in folders]
-        found = [shape_bias.measure(*observers.of_run(final_snapshot(run)), shown, threads=1) for run in runs]
+        found = [shape_bias.measure(observers.of_run(final_snapshot(run))[0], shown, threads=1) for run in runs]
         rows = [one.as_json() for one in found]
         print(backbone, {key: Spread.of(row[key] for row in rows).show() for key in COLUMNS}, flush=True)
         biases[backbone] = [row["shape_bias"] for row in rows]

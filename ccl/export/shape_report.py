@@ -153,7 +153,7 @@ def figures(groups: Sequence[Group], notify: Callable[[str], None] = lambda note
         learner = final_snapshot(lead.runs[0])
         for name, drawing in _of_one_run(learner, images).items():
             drawings[name] = replace(drawing, note=f"{lead.label}, seed {lead.seeds[0]}. {drawing.note}".strip())
-        lines = {}
+        lines = dict[str, list[list[Reliance]]]()
         for group in shown:
             networks = [] if group is lead else [group.runs[0].manifest.predictor]
             seeds = [by_network(reliance.measure(run, images, networks=networks)) for run in group.runs[:SEEDS]]
