@@ -69,7 +69,7 @@ def plan(benchmark: str, methods: Sequence[str], seeds: int, departures: Mapping
     if benchmark not in BENCHMARKS:
         raise unknown("benchmark", benchmark, BENCHMARKS)
     for key in departures.keys() & {"method", "dataset"}:
-        raise UserError(f"The {key} cannot be set here. Give the benchmark's name, and --methods.")
+        raise UserError(f"The {key} cannot be set here: the benchmark and its list of methods decide it.")
     if not (listed := _listed(benchmark, departures.get("buffer_size"))):
         raise UserError(f"No figures are published for {benchmark} with this buffer. Try --buffer-size 500.")
     configs = []
