@@ -7,7 +7,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
 
 
 @contextmanager
@@ -28,5 +29,8 @@ def serving(*options: str) -> Iterator[tuple[int, int]]:
 
 
 def _answers(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+    """The port opens a second before the app has started."""
+    with suppress(ConnectionError), closing(HTTPConnection("127.0.0.1", port)) as probe:
+        probe.request("GET", "/_stcore/health")
+        return probe.getresponse().status == 200
+    return False
