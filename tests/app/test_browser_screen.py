@@ -142,7 +142,8 @@ def test_the_present_switch_covers_nothing_in_a_lesson(tab):
 
 def test_labels_agree_with_their_pictures_and_go_onto_slides(tab, runs):
     page = tab.page
-    tab.open(f"train?run={','.join(runs[key].id for key in ('er', 'er40', 'ccl'))}")
+    watched = f"train?run={','.join(runs[key].id for key in ('er', 'er40', 'ccl'))}"
+    tab.open(watched)
     expect(page.locator(".runner .name")).to_have_text(["ER (buffer 10)", "ER (buffer 40)", "CCL"])
     expect(page.get_by_text("40 images", exact=True)).to_be_visible()
     tab.act(page.locator("[data-view=heatmap]").first.click)
@@ -163,3 +164,8 @@ def test_labels_agree_with_their_pictures_and_go_onto_slides(tab, runs):
     expect(page.get_by_role("radio", name="test images")).to_have_text(["All test images"])
     tab.open(f"robustness?run={runs['sgd'].id}")
     expect(page.get_by_role("radio", name="test images", checked=True)).to_have_text("All test images")
+
+    page.set_viewport_size(narrow := {"width": 1024, "height": 768})  # too little room for the columns' names
+    tab.open(f"{watched}&view=heatmap&present=true")
+    expect(page.locator(".plot:has(.xtick)")).to_have_count(3)
+    assert tab.misfits(narrow) == []

@@ -44,6 +44,8 @@ def test_a_link_loses_nothing_unsaid_and_a_method_leaves_nothing_behind(open_pag
     page = open_page("train?dataset=fashon&methods=er,pnn,l2pp&seed=4")
     expect(page.get_by_text("Did you mean 'fashion'?")).to_be_visible()
     expect(page.get_by_text("Did you mean 'l2p'? It is left out.")).to_be_visible()
+    settle(page)
+    assert choices(page).items() >= {"methods": "er,pnn,l2pp", "seed": "4"}.items()
     page.get_by_role("combobox", name="Dataset").click()
     page.get_by_role("option").first.click()
     expect(page.locator("table.plain td:first-child")).to_have_text(["ER", "PNN"])
@@ -84,12 +86,16 @@ def test_back_returns_to_where_a_link_was_pressed(open_page):
     expect(page.get_by_text("You said: GEM.")).to_be_visible()
     assert choices(page) == {"lesson": "replay", "step": "3", "guess": "1", "at": "30"}
 
-    page.get_by_test_id("stTopNavSection").filter(has_text="Lecture").click()
-    page.get_by_test_id("stTopNavDropdownLink").filter(has_text="Methods").click()
-    expect(page.get_by_text("The code that runs")).to_be_visible()
-    settle(page)
-    page.go_back()
-    expect(page.get_by_text("You said: GEM.")).to_be_visible()
+    # The stray entry comes only when the browser is slower than the server, as on a second visit to a page.
+    page.context.new_cdp_session(page).send("Emulation.setCPUThrottlingRate", {"rate": 3})
+    for _ in range(2):
+        settle(page)
+        page.get_by_test_id("stTopNavSection").filter(has_text="Lecture").click()
+        page.get_by_test_id("stTopNavDropdownLink").filter(has_text="Methods").click()
+        expect(page.get_by_text("The code that runs")).to_be_visible()
+        settle(page)
+        page.go_back()
+        expect(page.get_by_text("You said: GEM.")).to_be_visible()
 
 
 def test_paused_runs_all_step_block_nobody_and_can_be_steered_from_runs(open_page, awkward_data):
@@ -104,6 +110,10 @@ def test_paused_runs_all_step_block_nobody_and_can_be_steered_from_runs(open_pag
     before = steps()
     page.locator(".st-key-step button").click()
     expect(states).to_contain_text([f"step {step + 1} of" for step in before])
+    page.get_by_role("button", name="Play").click()  # the steps have left a worker free, and this takes it back
+    expect(states.filter(has_text="left")).not_to_have_count(0)
+    page.get_by_role("button", name="Pause").click()
+    expect(states).to_contain_text(["paused"] * 3)
 
     other = open_page("data")
     other.locator("input[type=file]").first.set_input_files(awkward_data)
