@@ -52,12 +52,15 @@ class Container:
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         self.address = f"http://127.0.0.1:{port}"
-        options = ["--isolation=chroot", f"--volume={data}:/data", "--env=CCL_ADDRESS=127.0.0.1"]
+        # buildah would hide a folder at /data under the image's own volume.
+        options = ["--isolation=chroot", f"--volume={data}:/srv", "--env=CCL_HOME=/srv", "--env=CCL_ADDRESS=127.0.0.1"]
         self.run = ["buildah", "run", *options, f"--env=CCL_PORT={port}", name, "--"]
 
-    def is_healthy(self) -> bool:
-        _, *command = self.config["Healthcheck"]["Test"]
+    def passes(self, *command: str) -> bool:
         return not subprocess.run([*self.run, *command], capture_output=True, check=False).returncode
+
+    def is_healthy(self) -> bool:
+        return self.passes(*self.config["Healthcheck"]["Test"][1:])
 
     def runs(self) -> list[Run]:
         return [Run(path.parent) for path in self.data.glob("runs/[!.]*/run.json")]
@@ -70,7 +73,8 @@ class Container:
                 wait_until(self.is_healthy, "the image's own health check passes")
                 yield
             finally:
-                app = next(child for child in outer.children(recursive=True) if "--hosted" in child.cmdline())
+                # The first is buildah's wrapper.
+                *_, app = (child for child in outer.children(recursive=True) if "--hosted" in child.cmdline())
                 user, began = app.uids().effective, time.monotonic()
                 app.terminate()
         assert (outer.returncode, user) == (0, self.user) and user != 0
@@ -88,6 +92,7 @@ def visit_pages(page: Page, address: str) -> None:
 
 def check(container: Container, page: Page) -> None:
     assert not container.is_healthy(), "FAILS: the health check notices that nothing is served"
+    assert container.passes("touch", "/data/probe"), "FAILS: the image's user can write to its volume"
     with container.serving():
         visit_pages(page, container.address)
         page.goto(container.address)
