@@ -53,7 +53,8 @@ class _Inventory:
         self.weight_counts = {(sum(map(math.prod, shapes)),) for shapes in self.weight_shapes}
 
     def __iter__(self) -> Iterator[Array]:
-        shared = [value for kind in type(self.method).__mro__ for value in vars(kind).values()]
+        kinds = type(self.method).__mro__
+        shared = [value for kind in kinds for name, value in vars(kind).items() if name != "__annotations__"]
         for attribute in (*self.attributes(self.method), *(v for v in shared if isinstance(v, list | dict | deque))):
             yield from self.arrays(attribute, least_numbers=math.prod(self.method.setup.input_shape))
         if not type(self.method).__module__.startswith("ccl.methods."):
