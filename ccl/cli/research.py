@@ -152,9 +152,12 @@ def reproduce(
     """Train a published table under its protocol, and print our figures beside it. Finished runs are kept."""
     from ccl.research import reproduce as tables
     from ccl.research.sweep import train_all
+    from ccl.settings import published
 
     names = [*methods.replace(",", " ").split(), *(more_methods or [])]
     configs = tables.plan(benchmark, names, seeds, {"buffer_size": buffer_size} | parse_assignments(assignments))
+    if departures := {words for config in configs for words in published.beside(config)[0].departures}:
+        notify(f"These runs leave the published protocol in {', '.join(sorted(departures))}, so they get no verdict.")
     entries = _time_left(configs)
     total, finished = sum(entry["seconds"] for entry in entries), sum(e["status"] == "finished" for e in entries)
     notify(
@@ -178,14 +181,16 @@ def _print_cells(cells: Sequence["Cell"]) -> None:
     from ccl.research.reproduce import AGREEMENT
 
     def row(cell: "Cell") -> list[str]:
-        verdict = [f"{cell.gap:+.1f}", "yes" if cell.agrees else "no"]
+        verdict = [f"{cell.gap:+.1f}", {True: "yes", False: "no", None: "n/a"}[cell.agrees]]
         return [cell.published.method, cell.published.setting, str(cell.spread.n), *cell.figures(), *verdict]
 
     figures = [cell.published for cell in cells]
     headers = ["Method", "Setting", "Seeds", "Ours", "Published", "Gap", "Agrees"]
     print_table(headers, map(row, cells), f"{figures[0].benchmark}: accuracy (%), mean ± deviation")
-    say(f"{sum(cell.agrees for cell in cells)} of {len(cells)} figures agree: they are {AGREEMENT}.")
-    say(f"Published: {'; '.join(dict.fromkeys(figure.source for figure in figures))}.")
+    if judged := [cell.agrees for cell in cells if cell.agrees is not None]:
+        say(f"{sum(judged)} of {len(judged)} figures agree: they are {AGREEMENT}.")
+    buffer = f", for a buffer of {size}" if (size := max(figure.buffer for figure in figures)) else ""
+    say(f"Published{buffer}: {'; '.join(dict.fromkeys(figure.source for figure in figures))}.")
     for method, differences in {figure.method: figure.differences for figure in figures if figure.differences}.items():
         say(f"{method} differs from the published protocol in {', '.join(differences)}.")
 

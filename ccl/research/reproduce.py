@@ -53,7 +53,10 @@ class Cell(BaseModel, frozen=True):
 
     @computed_field  # type: ignore[prop-decorator]
     @property
-    def agrees(self) -> bool:
+    def agrees(self) -> bool | None:
+        """None for runs that left the protocol: however close they come, they reproduce nothing."""
+        if self.published.departures:
+            return None
         return abs(self.gap) <= max(POINTS, DEVIATIONS * self.published.std)
 
     def figures(self) -> list[str]:

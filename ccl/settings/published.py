@@ -13,6 +13,7 @@ from ccl.settings.fields import with_role
 
 TABLE = Path(presets.__file__).with_name("published.csv")
 SETTINGS = {"domain": ["Domain-IL"], "gcil-uniform": ["Uniform"], "gcil-longtail": ["Longtail"], "task": ["Task-IL"]}
+OWN_DRAW, STAND_INS = "the draw of its class stream", "values that stand in for unpublished ones"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class PublishedResult:
     @property
     def comparable(self) -> bool:
         return not self.differences
+
+    @property
+    def departures(self) -> list[str]:
+        """The differences that were asked for. No run can avoid the others."""
+        return [words for words in self.differences if words not in (OWN_DRAW, STAND_INS)]
 
     def sentence(self) -> str:
         buffer = f", buffer {self.buffer}" if self.buffer else ""
@@ -90,9 +96,9 @@ def beside(config: RunConfig) -> list[PublishedResult]:
     ignored |= set() if config.augment == "strong" else {"augment"}  # the others are all said by crop and flip
     differences = [key for key, value in config.flat().items() if key not in ignored and paper.get(key) != value]
     if case.benchmark == "gcil":
-        differences.append("the draw of its class stream")
+        differences.append(OWN_DRAW)
     if stand_ins(protocol):
-        differences.append("values that stand in for unpublished ones")
+        differences.append(STAND_INS)
     return [
         PublishedResult(
             *(benchmark, setting, title, buffer, float(row["mean"]), float(row["std"])),

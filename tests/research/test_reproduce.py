@@ -27,7 +27,8 @@ def test_the_command_gives_its_time_first_and_ends_with_each_published_figure(co
     assert "Runs: 4, of which 0 are finished" in command(*words, "--dry-run").err and not ccl.store.list_runs()
 
     output = command(*words)
-    assert output.err.startswith("Runs: 4") and "80.4 ± 1.9" in output.out and "0 of 3 figures agree" in output.out
+    assert output.err.startswith("These runs leave the published protocol in epochs") and "Runs: 4" in output.err
+    assert "80.4 ± 1.9" in output.out and output.out.count("n/a") == 3 and "figures agree" not in output.out
     assert "ER differs from the published protocol in epochs" in output.out
 
     class_il, task_il, pnn = command(*words, "--json")
@@ -35,6 +36,9 @@ def test_the_command_gives_its_time_first_and_ends_with_each_published_figure(co
     assert class_il["accuracies"] == [round(run.metrics["average_accuracy"], 2) for run in runs]
     assert task_il["accuracies"] == [round(run.metrics["task_il_accuracy"], 2) for run in runs]
     assert (pnn["published"]["mean"], len(ccl.store.list_runs())) == (99.23, 4)
+    one = ["reproduce", "seq-mnist", "--methods", "er", "--seeds", "1"]
+    assert "0 of 2 figures agree" in command(*one).out
+    assert "Published, for a buffer of 500" in command(*one, "--buffer-size", "5120").out
 
 
 def test_the_benchmarks_cover_every_published_accuracy_but_the_ablations():
