@@ -145,7 +145,8 @@ def _seconds_per_feature(transfer: Transfer, device: torch.device, precision: st
 
 def _timing_key(experiment: Experiment, *facts: Hashable) -> Hashable:
     config = experiment.config
-    switches = tuple(value for value in config.params.values() if not isinstance(value, float))
+    # A weight of zero may switch a pass off.
+    switches = tuple(bool(value) if isinstance(value, float) else value for value in config.params.values())
     hardware = (config.device, config.threads, config.precision)
     return config.method_type, config.transfer or config.backbone, config.batch_size, switches, hardware, facts
 
