@@ -68,6 +68,7 @@ def reproduced(method: type[Method]) -> None:
     st.caption(
         f"Mean ± deviation over {seeds} of `ccl reproduce`{buffer}. Published: {sources}."
         + (f" Ours differ in {differences}." if differences else "")
+        + ("" if all(cell.agrees for cell in cells) else " The manual's Results page explains the large gaps.")
     )
 
 

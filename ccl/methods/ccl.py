@@ -50,12 +50,20 @@ class CCLParams(ReplayParams):
     semantic_memory: bool = param(True, "Keep the slow average of the working model, and predict with it.")
     mutual_sharing: bool = param(True, "Let the working model and the shape learner teach each other.")
     # Where the authors' code departs from their paper. The defaults are the paper's.
-    alpha: float = recipe(0.0, "Weight of matching stored logits, as in DER++.", ge=0, le=MAX_WEIGHT)
-    beta: float = recipe(0.0, "Weight of the labels of a second replay batch, as in DER++.", ge=0, le=MAX_WEIGHT)
-    distance: Literal["mse", "kl"] = recipe("mse", "How one network's logits are held to another's.")
-    one_mean: bool = recipe(False, "Take one mean cross-entropy over new and replayed images, in place of two.")
-    one_crop: bool = recipe(True, "Crop and flip an image and its shape view alike.")
-    one_pass: bool = recipe(True, "Pass replayed images only with the new ones, and not again by themselves.")
+    alpha: float = recipe(
+        0.0, "Weight of matching stored logits, which the authors' code adds from DER++.", ge=0, le=MAX_WEIGHT
+    )
+    beta: float = recipe(
+        0.0, "Weight of a second replay batch, which the authors' code adds from DER++.", ge=0, le=MAX_WEIGHT
+    )
+    distance: Literal["mse", "kl"] = recipe("mse", "How logits are held to each other. The authors' code uses 'kl'.")
+    one_mean: bool = recipe(
+        False, "Take one mean cross-entropy over new and replayed images, as the authors' code does."
+    )
+    one_crop: bool = recipe(True, "Crop and flip an image and its shape view alike. The authors' code does not.")
+    one_pass: bool = recipe(
+        True, "Pass replayed images only with the new ones. The authors' code also passes them alone."
+    )
 
 
 class CCL(ReplayLearner):
