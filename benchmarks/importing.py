@@ -36,7 +36,10 @@ def measure(folder: Path, side: int | None, cores: int) -> tuple[float, float]:
     Image.init()  # Pillow's decoders are a fixed cost, not one of the import
     before, start = resident_megabytes("VmRSS"), time.perf_counter()
     own.read(folder, own.Reading(side)).as_json()
-    return time.perf_counter() - start, resident_megabytes("VmHWM") - before
+    seconds = time.perf_counter() - start
+    for decoder in multiprocessing.active_children():
+        decoder.terminate()  # or this process would wait five minutes for joblib's idle workers
+    return seconds, resident_megabytes("VmHWM") - before
 
 
 def main() -> None:
