@@ -9,7 +9,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from ccl.data import catalog, groups, subsets
-from ccl.data.own import report, tables
+from ccl.data.own import columns, report
 from ccl.data.own.reading import Notes
 from ccl.errors import UserError
 from ccl.randomness import stream
@@ -110,7 +110,7 @@ def test_a_table_groups_without_being_asked(tmp_path, column, label):
 def test_a_group_column_is_known_in_its_usual_spellings():
     naming = ["subject", "id_patient", "anon_patient_id", "source_video", "Lesion identifier", "StudyInstanceUID"]
     describing = ["has_lesion", "lesion_type", "patient_age", "num_videos", "group", "age_group_id", "path", "id"]
-    assert set(tables.group_columns([*naming, *describing], "auto", Notes())) == set(naming)
+    assert set(columns.group_columns([*naming, *describing], "auto", Notes())) == set(naming)
 
 
 def test_upright_clothes_are_not_taken_for_turned_copies(monkeypatch):

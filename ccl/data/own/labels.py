@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
-from ccl.data.own import folders, limits, tables
+from ccl.data.own import columns, folders, limits, sheets, tables
 from ccl.data.own.files import File
 from ccl.data.own.folders import WORD_THEN_NUMBER, FolderLayout, Placing
 from ccl.data.own.names import composed, folder_of, some
@@ -16,7 +16,7 @@ from ccl.data.own.tables import LabelRow, LabelTable
 from ccl.errors import UserError
 
 LIKELY_TABLE = re.compile(r"\.([ct]sv|jsonl)$|^metadata\.parquet$|(label|annotation|^train|^val|^test).*\.txt$", re.I)
-ANY_TABLE = (".csv", ".tsv", ".txt", ".lst", ".jsonl", ".ndjson", ".parquet", *tables.NOT_READ)
+ANY_TABLE = (".csv", ".tsv", ".txt", ".lst", ".jsonl", ".ndjson", ".parquet", *sheets.NOT_READ)
 DUMMY = re.compile("submission", re.I)  # Kaggle's sample gives every test picture one made-up label
 PROSE = re.compile(r"read_?me|licen[cs]e|copying|citation|requirements|dataset_infos?\.json", re.I)
 
@@ -195,12 +195,12 @@ def _find_tables(
     found, size, chosen = FoundTables(), 0, set(ordered)
     if not chosen:
         return found
-    pictures = tables.PictureIndex(paths)
+    pictures = sheets.PictureIndex(paths)
     for file in dict.fromkeys([*ordered, *likely]):  # one that was not chosen may still give the groups
         try:
             size += file.size
             limits.require_within(size, limits.MAX_TABLE_BYTES, "bytes of label tables")
-            sheet = tables.read_sheet(file, reading.encoding, pictures)
+            sheet = sheets.read_sheet(file, reading.encoding, pictures)
             with suppress(tables.NoLabels):
                 if tables.read_groups(sheet, pictures, reading.group, notes):
                     found.grouping.add(file.path)
@@ -213,7 +213,7 @@ def _find_tables(
             if not (reading.labels or isinstance(error, tables.NoLabels)):
                 found.problems[file.path] = str(error)
     # Kaggle's test.csv has no labels, and its one other column must not be taken for them.
-    found.labelled = [table for table in found.labelled if tables.is_label(table.label_column)] or found.labelled
+    found.labelled = [table for table in found.labelled if columns.is_label(table.label_column)] or found.labelled
     if not reading.labels:  # a CSV that was put beside a download's own table is meant to replace it
         found.labelled = [
             t for t in found.labelled if not t.name.lower().endswith((".jsonl", ".parquet"))
@@ -286,7 +286,7 @@ def _roles_by_name(found: list[LabelTable]) -> dict[str, Role | None]:
 
 def _missing(labels: set[str], notes: Notes) -> set[str]:
     """The labels that mean that there is none. -1 often does, unless it is one of two classes."""
-    missing = {label for label in labels if label.casefold() in tables.MISSING}
+    missing = {label for label in labels if label.casefold() in columns.MISSING}
     if labels - missing - {"-1", "1"}:
         missing |= labels & {"-1"}
     if written := sorted(missing - {""}):
@@ -379,7 +379,7 @@ def _no_classes(
     if sum(len(names) > 1 for names in notes.choices.levels) > 1:
         offers.append("If another folder level holds them, name it with a layout such as class/split/*.")
     unused = [f"No row of {some(notes.choices.tables, 3)} labels a picture."] if notes.choices.tables else []
-    if foreign := [file.path for file in others if file.path.lower().endswith(tables.NOT_READ)]:
+    if foreign := [file.path for file in others if file.path.lower().endswith(sheets.NOT_READ)]:
         unused.append(f"If {some(foreign, 2)} holds the labels, save it as 'CSV UTF-8'.")
     expected = (
         "Put each class in a folder of its own, such as cats/1.jpg or train/cats/1.jpg, "

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ccl.data.own import folders, limits, tables
+from ccl.data.own import columns, folders, limits
 from ccl.data.own.files import File, Spool, open_parquet, require_modest
 from ccl.data.own.names import some
 from ccl.data.own.reading import Notes, Place, Reading, Role
@@ -53,7 +53,7 @@ def unpack(shards: list[File], reading: Reading, spool: Spool, notes: Notes) -> 
             else:
                 rows.files.append(File(path, len(content), partial(spool.open, spool.add(content), len(content))))
                 rows.places[path] = place
-                tables.note_groups(path, groups, notes)
+                columns.note_groups(path, groups, notes)
                 # A picture that many rows repeat is stored once, so the file's own figures do not show this.
                 require_modest(spool.size, shard.path, packed)
     notes.leave_out(unlabelled, "Rows without a label", "it has no label")
@@ -91,7 +91,7 @@ def _picture_columns(schema: Any) -> list[str]:
             kind = kind.field("bytes").type
         if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
             found.append(str(column.name))
-    return list(dict.fromkeys([*tables.all_named(found, tables.FILE), *found]))
+    return list(dict.fromkeys([*columns.all_named(found, columns.FILE), *found]))
 
 
 def _class_names(schema: Any) -> dict[str, list[str]]:
@@ -111,18 +111,18 @@ def _read(
         if unused:
             notes.warn(f"The pictures are taken from the column '{picture}', not from {some(unused)}.")
         plain = [c.name for c in schema if c.name not in (picture, *unused) and not pa.types.is_nested(c.type)]
-        split, domain = tables.named(plain, tables.SPLIT), tables.named(plain, tables.DOMAIN)
-        label = tables.label_column(plain, {split, domain}, reading.label_column, shard.path, notes)
+        split, domain = columns.named(plain, columns.SPLIT), columns.named(plain, columns.DOMAIN)
+        label = columns.label_column(plain, {split, domain}, reading.label_column, shard.path, notes)
         notes.classes_from, notes.domains_from = f"the column '{label}'", f"the column '{domain}'"
         rows.class_order = names.get(label, rows.class_order)
 
         def text(row: dict[str, Any], column: str | None) -> str:
             value, known = row.get(column or ""), names.get(column or "", [])
             is_numbered = isinstance(value, int) and 0 <= value < len(known)
-            return known[value] if is_numbered else tables.tidy(str(value if value is not None else ""))  # type: ignore[index]
+            return known[value] if is_numbered else columns.tidy(str(value if value is not None else ""))  # type: ignore[index]
 
         batch_rows = min(max(BATCH_BYTES // max([1, *group_bytes]), 1), BATCH_ROWS)
-        grouping = tables.group_columns([column for column in plain if column != label], reading.group, notes)
+        grouping = columns.group_columns([column for column in plain if column != label], reading.group, notes)
         wanted = list(dict.fromkeys(filter(None, (picture, label, split, domain, *grouping))))
         for batch in table.iter_batches(batch_rows, columns=wanted, use_threads=False):
             for row in batch.to_pylist():
