@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import torch
 from torch.overrides import TorchFunctionMode
 
 POLL_SECONDS = 0.1  # work that is shorter is never cut, so an ordinary stop loses nothing
@@ -19,6 +20,7 @@ class Interruptible(TorchFunctionMode):
         super().__init__()
         self.check_stop, self.due = check_stop, time.monotonic() + POLL_SECONDS
         self.stop: Exception | None = None
+        self.grad_enabled = torch.is_grad_enabled()
 
     def __torch_function__(
         self, func: Callable[..., Any], types: object, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
@@ -35,6 +37,8 @@ class Interruptible(TorchFunctionMode):
     def __exit__(self, *ending: Any) -> None:
         super().__exit__(*ending)
         if self.stop:
+            # The call that was cut may be the one that ends a `no_grad`, and this thread will train other runs.
+            torch.set_grad_enabled(self.grad_enabled)
             raise self.stop from None
 
 

@@ -1,4 +1,4 @@
-"""ExtraWork between tasks can be stopped, and is counted before a run begins."""
+"""Work between tasks can be stopped, and is counted before a run begins."""
 
 import itertools
 from contextlib import nullcontext, suppress
@@ -70,6 +70,25 @@ def test_a_stop_cuts_the_work_short_and_the_run_resumes_to_the_same_bits(tiny, m
     assert ended.count(1) < ended.count(0)
     assert fit(run, Control()).status == "finished" and run.accuracy == unbroken.accuracy
     assert not differences(final_state(run)["method"], final_state(unbroken)["method"])
+
+
+@pytest.mark.parametrize("call", range(6))
+def test_a_stop_at_any_call_leaves_the_thread_able_to_train(tiny, monkeypatch, call):
+    polls, weight = itertools.count(), torch.ones(1)
+
+    def check_stop():
+        if next(polls) == call:
+            raise TimeoutError
+
+    monkeypatch.setattr(interrupts, "POLL_SECONDS", 0)
+    with torch.enable_grad():  # so that a failure spoils no other test
+        with pytest.raises(TimeoutError), interrupts.Interruptible(check_stop):
+            with torch.no_grad():
+                weight.add_(1)
+            torch.set_grad_enabled(False)
+            weight.add_(1)
+            torch.set_grad_enabled(True)
+        assert ccl.train(tiny("sgd", epochs=1)).status == "finished"
 
 
 @pytest.mark.parametrize(("name", "scenario"), [("ewc", "class"), ("ewc", "task"), ("oewc", "class"), ("mas", "class")])
