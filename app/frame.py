@@ -16,12 +16,11 @@ st.set_page_config("CCL Lab", LOGO, layout="wide")
 st.logo(LOGO)
 st.html(ASSETS / "style.css")
 current = st.navigation({menu: [page(name) for name in names] for menu, names in MENUS.items()}, position="top")
-screen.mount("greeting", greeting())  # which also has the browser fetch Plotly before the first chart
+screen.mount("greeting", greeting())
 with st.container(key="history"):
     st.html(f"<script>{(ASSETS / 'web' / 'history.js').read_text('utf-8')}</script>", unsafe_allow_javascript=True)
     # A restarted server knows none of the widgets on show. On finding it, a browser redraws only a page with a timer.
     st.fragment(lambda: None, run_every=timedelta(days=20))()
-    st.html("<style>:has(> .st-key-history, > .st-key-form-notice:empty) { display: none; }</style>")
 with refusable():
     plugins.reload()
 show_refusal()

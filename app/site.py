@@ -34,7 +34,7 @@ from ccl.vision.corruptions import CORRUPTIONS, SEVERITIES
 
 Page = dict[str, Any]  # assets/web/site.js shows these
 
-PACKS, SCRIPTS = "ccl-site", ("unpack.js", "plot.js", "sheet.js", "player.js", "site.js")
+PACKS, SCRIPTS = "ccl-site", ("unpack.js", "sketch.js", "plot.js", "sheet.js", "player.js", "site.js")
 MARK = '<meta name="generator" content="CCL Lab">'
 RACE_VIEWS = {"race": "Race", "heatmap": "Heatmap", "recency": "Recency", "shape": "Sobel view"}
 RACE_WORDS = (

@@ -30,13 +30,15 @@ STORED_RUNS, PATIENCE = 1000, 30
 OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-gpu"]
 SETTLED = "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 DRAWN = """() => document.querySelector("[data-test-script-state=notRunning]")
-  && !document.querySelector("[data-testid=stSkeleton], .plot:not(.js-plotly-plot)")"""
+  && !document.querySelector("[data-testid=stSkeleton], .plot:not(:has(svg))")"""
 MOVED = "() => document.querySelector('.st-key-view-overview .js-plotly-plot')?.data[0].z[0][0] > 0"
-# By the browser's own clock: when Home's heading appears, and when the diagram first differs from its first picture.
+# By the browser's own clock: when Home's heading appears, and when its curves and its diagram have both moved.
 NOTE_HOME = """new MutationObserver(() => {
   if (document.querySelector("[data-testid=stHeading]")) window.loadedAt ??= performance.now();
-  const picture = document.querySelector("svg.diagram")?.outerHTML;
-  if (picture && picture !== (window.firstPicture ??= picture)) window.movedAt ??= performance.now();
+  const pictures = [".plot svg", "svg.diagram"].map((part) => document.querySelector(part)?.outerHTML);
+  if (!pictures.every(Boolean)) return;
+  window.firstPictures ??= pictures;
+  if (pictures.every((picture, at) => picture !== firstPictures[at])) window.movedAt ??= performance.now();
 }).observe(document, { childList: true, subtree: true })"""
 
 waits: defaultdict[str, list[tuple[float, str]]] = defaultdict(list)

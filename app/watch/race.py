@@ -30,19 +30,17 @@ def draw(runs: Sequence[Run], frame: int, with_images: bool = True) -> None:
     pictures.mark_task(min(moment.history.task for moment in moments))
     if not with_images or len(runs) != 2 or not diagram.suits(runs[1]):
         for moment in side_by_side(moments):
-            _curves(moment, training.HEIGHT)
+            plot(training.curves(moment.run.manifest, moment.history), f"curves-{moment.key}", measurements.CURVES)
         return
     curves, networks = sheet.columns([1, 1.1])
     with curves:
         for moment in moments:
             headline(moment)
-            _curves(moment, CURVES_HEIGHT)
+            figure = training.curves(moment.run.manifest, moment.history, CURVES_HEIGHT)
+            figure["layout"]["meta"] = {"sketch": True}  # see assets/web/sketch.js
+            plot(figure, f"sketch-{moment.key}", measurements.CURVES)
     with networks:
         diagram.draw(moments[1])
-
-
-def _curves(moment: Moment, height: int) -> None:
-    plot(training.curves(moment.run.manifest, moment.history, height), f"curves-{moment.key}", measurements.CURVES)
 
 
 def draw_networks(runs: Sequence[Run], frame: int) -> None:

@@ -1,15 +1,22 @@
 // Draws a Plotly figure into a node that outlives updates, so that zoom and hidden traces are kept.
-const loaded = globalThis.plotlyLoaded ?? new Promise((resolve) => {
-  const src = new URL("plotly.min.js", import.meta.url);
-  document.head.append(Object.assign(document.createElement("script"), { src, onload: resolve }));
-});
+import { sketch } from "./sketch.js";
+
+// Plotly's start holds the page still, so it waits for the first chart. Fetching and parsing go on in the background.
+const startPlotly = globalThis.unpackPlotly ?? preload(new URL("plotly.min.js", import.meta.url).href);
+let plotlyStarted;
+
+function preload(href) {
+  document.head.append(Object.assign(document.createElement("link"), { rel: "modulepreload", href }));
+  return () => import(href);
+}
 
 export async function plot(node, figure, description) {
   node.style.height = `calc(${figure.layout.height} * var(--plot-pixel, 1px))`;
   node.setAttribute("role", "img");
   node.setAttribute("aria-label", description);
+  if (figure.layout.meta?.sketch) return node.replaceChildren(sketch(figure));
   node.figure = figure;
-  await loaded;
+  await (plotlyStarted ??= startPlotly());
   draw(node);
   if (!node.watcher) {
     node.watcher = new ResizeObserver(() => draw(node));

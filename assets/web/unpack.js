@@ -16,6 +16,5 @@ async function loadPack(src) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-globalThis.plotlyLoaded = unpack(contents.plotly).then((text) =>
-  document.head.append(Object.assign(document.createElement("script"), { text })),
-);
+globalThis.unpackPlotly = async () =>
+  document.head.append(Object.assign(document.createElement("script"), { text: await unpack(contents.plotly) }));

@@ -10,11 +10,13 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 import ccl
 from app.navigation import PAGES
+from app.watch import race
 
 PROJECTOR, PHONE = {"width": 1280, "height": 720}, {"width": 390, "height": 844}
 DRAWN = """() => document.querySelector("[data-test-script-state=notRunning]")
   && !document.querySelector("[data-testid=stSkeleton], .st-key-view .sheet:empty:not(.columns *)")
-  && [...document.querySelectorAll(".plot")].every((plot) => plot._fullLayout?.width === plot.clientWidth)"""
+  && [...document.querySelectorAll(".plot:not(:has(.sketch))")]
+    .every((plot) => plot._fullLayout?.width === plot.clientWidth)"""
 MISFITS = """() => {
   const all = (what, within = document) => [...within.querySelectorAll(what)].filter((one) => one.checkVisibility());
   const name = (one) => `${one.dataset.testid ?? one.getAttribute("class")} "${one.textContent.slice(0, 30)}"`;
@@ -33,6 +35,14 @@ MISFITS = """() => {
     ...overlaps(all(`${kinds}, .player, .plot, .diagram, .answers, .tasks`)),
     ...all(".plot").flatMap((plot) => overlaps(all(".xtick text:not([transform*=rotate])", plot))),
   ];
+}"""
+# As a reader would: where each line ends on the screen, against the labels of the axis.
+READ_OFF = """(sketch) => {
+  const middle = ({ top, bottom }) => (top + bottom) / 2, texts = [...sketch.querySelectorAll("text")];
+  const [low, high] = ["0%", "100%"].map((level) =>
+    middle(texts.find((text) => text.textContent === level).getBoundingClientRect()));
+  const end = (line) => DOMPoint.fromPoint([...line.points].at(-1)).matrixTransform(line.getScreenCTM()).y;
+  return [...sketch.querySelectorAll("polyline")].map((line) => (100 * (end(line) - low)) / (high - low));
 }"""
 
 
@@ -112,6 +122,16 @@ def test_home_plays_the_recorded_race_and_every_page_fits(tab, runs):
     for path in ["", *(name for name in PAGES if name != "home"), *views]:
         tab.open(path)
         assert (path, tab.misfits(PHONE), tab.misfits(PROJECTOR)) == (path, [], [])
+
+
+def test_homes_curves_need_no_plotly_and_each_line_ends_at_its_accuracy(tab):
+    page, recorded = tab.page, race.recorded()
+    page.get_by_role("slider", name="Time").fill(str(race.last_frame(recorded)))
+    for sketch, run in zip(page.locator(".sketch").all(), recorded, strict=True):
+        last = run.history().probes[-1]["accuracy"]
+        expect(sketch.locator("circle")).to_have_count(len(last))
+        assert sketch.evaluate(READ_OFF) == pytest.approx(last, abs=1)
+    assert page.evaluate("window.Plotly") is None
 
 
 def test_a_live_race_fits_a_projector_and_the_timeline_shows_no_task_before_its_end(tab):

@@ -13,10 +13,7 @@ from app.watch import race
 from tests.teaching.test_lessons import LESSON, TITLES, written
 
 # What is painted, in the form in which the app sends it.
-PAINTED = """(sheet) => Promise.all([plotlyLoaded, new Promise(requestAnimationFrame)]).then(() => {
-  if (![...sheet.querySelectorAll(".plot")].every((plot) => plot.querySelector(".main-svg"))) throw "a chart is blank";
-  return [...sheet.children].map((part) => JSON.parse(part.painted));
-})"""
+PAINTED = """(sheet) => [...sheet.children].map((part) => JSON.parse(part.painted))"""
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +33,7 @@ def opened(page, link):
         "(link) => (history.replaceState(null, '', `#${link}`), dispatchEvent(new Event('hashchange')))", link
     )
     page.wait_for_selector("body[aria-busy=false]")
+    expect(page.locator(".plot:not(:has(.main-svg, .sketch))")).to_have_count(0)  # no chart is blank
     return page.locator("#film > .sheet").evaluate(PAINTED)
 
 
@@ -61,10 +59,10 @@ def test_the_race_plays_and_answers_from_what_is_stored_within_the_size_limits(s
     page.on("request", lambda request: asked.add(unquote(urlsplit(request.url).path).rpartition("/")[2]))
     page.goto((site / "index.html").as_uri())
     expect(page.locator(".player button")).to_have_text("Pause")
-    expect(page.locator(".plot .main-svg").first).to_be_visible()
+    expect(page.locator(".sketch").first).to_be_visible()
     expect(page.get_by_text("Recorded with CCL Lab")).to_be_visible()
     sizes = {path.name: path.stat().st_size for path in site.rglob("*.*")}
-    assert 1_000_000 < sum(sizes.get(name, 0) for name in asked) < 3_000_000 and sum(sizes.values()) < 15_000_000
+    assert 100_000 < sum(sizes.get(name, 0) for name in asked) < 3_000_000 and sum(sizes.values()) < 15_000_000
     page.get_by_role("button", name="Corruption").tap()
     page.get_by_role("slider", name="Severity").fill("5")
     expect(page.get_by_text("at severity 5")).to_be_visible()
