@@ -30,7 +30,8 @@ STORED_RUNS, PATIENCE = 1000, 30
 OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-gpu"]
 SETTLED = "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 DRAWN = """() => document.querySelector("[data-test-script-state=notRunning]")
-  && !document.querySelector("[data-testid=stSkeleton], .plot:not(:has(svg))")"""
+  && !document.querySelector(`[data-testid=stSkeleton], .plot:not(:has(svg)),
+    [data-testid=stBidiComponentRegular]:not(.st-key-greeting *, :has(.part, .plot))`)"""
 MOVED = "() => document.querySelector('.st-key-view-overview .js-plotly-plot')?.data[0].z[0][0] > 0"
 # By the browser's own clock: when Home's heading appears, and when its curves and its diagram have both moved.
 NOTE_HOME = """new MutationObserver(() => {
