@@ -57,6 +57,7 @@ def app(
 
         os.environ["CCL_HOSTED"] = "1"
         flags |= {"server.maxUploadSize": Limits.from_environment().upload_mb, "client.showErrorDetails": "none"}
+        _wake_without_preempting()
     elif address not in ("127.0.0.1", "localhost", "::1"):
         notify("Warning: without --hosted, anyone who reaches this address can read files through the app.")
     if browser and not hosted:
@@ -98,6 +99,13 @@ def _end(mistakes: list[str], summary: str) -> None:
 def _from_app(module: str) -> Any:
     sys.path.insert(0, str(WEB))
     return importlib.import_module(f"app.{module}")
+
+
+def _wake_without_preempting() -> None:
+    """A class wakes the server's threads thousands of times a second, and each would otherwise interrupt a run."""
+    if sys.platform == "linux":
+        with suppress(OSError):  # a sandbox may forbid it
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def _answers(port: int) -> bool:

@@ -1,6 +1,8 @@
 import io
+import os
 import re
 import struct
+import sys
 import zipfile
 import zlib
 from urllib.parse import urlencode
@@ -18,6 +20,11 @@ def hosted_server(tmp_path_factory):
     server("--hosted", CCL_HOME=str(tmp_path_factory.mktemp("hosted")), CCL_UPLOAD_MB="2")
     yield server
     server.stop()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="has no batch scheduling")
+def test_a_hosted_servers_threads_do_not_interrupt_its_runs(hosted_server):
+    assert os.sched_getscheduler(hosted_server.process.pid) == os.SCHED_BATCH
 
 
 def press(page, name):
