@@ -303,7 +303,8 @@ def _trace(axes: "Axes", trace: dict[str, Any], width: float) -> None:
             *edges, cells, cmap=shades, vmin=trace["zmin"], vmax=trace["zmax"], ec="white", lw=trace["xgap"] / 2
         )
         for row, column in np.argwhere(~np.isnan(cells)) if trace.get("texttemplate") else ():
-            ink, size = "white" if cells[row, column] > 60 else INK, min(18, width / len(x) / 2.6)
+            ink = "white" if cells[row, column] > trace["meta"]["white_above"] else "black"
+            size = min(18, width / len(x) / 2.6)
             axes.text(x[column], y[row], trace["text"][row][column], ha="center", va="center", color=ink, size=size)
     elif trace.get("type") == "bar":
         axes.bar(x, y, color=marker["color"])

@@ -15,6 +15,7 @@ HEIGHT = 310
 SMALL = 200  # a figure up to this height leaves out the words that its heading gives
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 BLUES = [[0, "#F3F7FB"], [0.5, "#74ADD6"], [1, "#08457E"]]
+WHITE_ABOVE = 74  # on this shade of BLUES, black and white figures have equal contrast
 MAX_LABELLED_TASKS = 10
 BADGE_PIXELS = 20
 
@@ -115,6 +116,7 @@ def heatmap(matrix: Matrix, names: Sequence[str], estimated_row: int | None = No
         **{"type": "heatmap", "x": places, "y": places, "z": matrix, "zmin": 0, "zmax": 100, "xgap": 2, "ygap": 2},
         **{"colorscale": BLUES, "showscale": count > MAX_LABELLED_TASKS, "hoverongaps": False, "text": text},
         "texttemplate": "%{text}" if count <= MAX_LABELLED_TASKS else "",
+        "meta": {"white_above": WHITE_ABOVE},
         "hovertemplate": "task %{x} after task %{y}: %{z:.1f}%<extra></extra>",
     }
     columns = [

@@ -22,10 +22,12 @@ class View:
     has_timeline: bool = True
 
 
+def _sliders(runs: Sequence[Run], state: PageState) -> tuple[str, int]:
+    return images.corruption_sliders(state)
+
+
 VIEWS = {
-    "overview": View(
-        "Overview", overview.draw, lambda runs, state: images.corruption_sliders(state), settings_below=True
-    ),
+    "overview": View("Overview", overview.draw, _sliders, settings_below=True),
     "curves": View("Curves", measurements.curves),
     "heatmap": View("Heatmap", measurements.heatmaps, measurements.heatmap_switches),
     "mechanism": View(
@@ -33,9 +35,7 @@ VIEWS = {
     ),
     "shape": View("Sobel view", images.shape, shows_images=True),
     "recency": View("Recency", measurements.recency),
-    "corruption": View(
-        "Corruption", images.corruption, lambda runs, state: images.corruption_sliders(state), shows_images=True
-    ),
+    "corruption": View("Corruption", images.corruption, _sliders, shows_images=True, settings_below=True),
     "buffer": View("Buffer", images.buffer, shows_images=True),
     "losses": View("Losses", measurements.losses),
     "metrics": View("Metrics", verdicts.metrics, beneath=verdicts.commands, has_timeline=False),

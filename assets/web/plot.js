@@ -44,7 +44,7 @@ function draw(node) {
     template: { layout: { xaxis: axis, yaxis: axis, polar, modebar: { bgcolor: "#0000", color: "#888" } } },
   };
   if (layout.meta?.columns) fitColumnNames(layout.xaxis, node.clientWidth - 4.5 * size, size, fontFamily);
-  for (const cells of data) if (cells.texttemplate === "%{text}") cells.textfont ??= { size: cellType(node, cells, size) };
+  for (const cells of data) if (cells.meta?.white_above) setFigures(node, cells, size);
   const config = { displaylogo: false, modeBarButtons: [["resetScale2d"]] };
   // Under a finger, a drag must scroll the page and not zoom the chart.
   if (matchMedia("(pointer: coarse)").matches) [look.dragmode, config.displayModeBar] = [false, false];
@@ -64,8 +64,11 @@ function fitColumnNames(axis, width, size, family) {
   else axis.tickfont = { size: Math.min(fitting, size) };
 }
 
-// A heatmap's figures are as large as its cells allow.
-function cellType(node, { x, y }, size) {
+// A heatmap's figures are as large as its cells allow, and black or white: Plotly's own grey fades into a middle blue.
+function setFigures(node, cells, size) {
+  const { x, y, z, text, meta } = cells;
   const [across, down] = [(node.clientWidth - 3.5 * size) / x.length, (node.clientHeight - 2.5 * size) / y.length];
-  return Math.min(across / 2.3, down / 1.35, 1.5 * size);
+  const inked = (figure, value) => `<span style="color:${value > meta.white_above ? "#fff" : "#000"}">${figure}</span>`;
+  cells.textfont ??= { size: Math.min(across / 2.3, down / 1.35, 1.5 * size) };
+  cells.text = text.map((figures, row) => figures.map((figure, column) => figure && inked(figure, z[row][column])));
 }

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 import ccl
+from app.charts.training import WHITE_ABOVE
 from app.navigation import PAGES
 from app.watch import race
 
@@ -151,6 +152,23 @@ def test_a_live_race_fits_a_projector_and_the_timeline_shows_no_task_before_its_
     expect(page.get_by_text(re.compile("CCL has not finished task 4: it is in task"))).to_be_visible()
     expect(page.locator(".plot")).to_have_count(0)
     tab.act(page.locator(".st-key-stop button").click)
+
+
+def test_the_corruption_view_keeps_its_sliders_and_timeline_on_a_projector(tab, runs):
+    tab.open(f"train?run={runs['er'].id},{runs['ccl'].id}&view=corruption")
+    expect(tab.page.locator(".answers")).to_be_visible()
+    assert tab.ends_on_screen(".st-key-timeline") and tab.ends_on_screen("[data-testid=stSlider]")
+
+
+def test_a_heatmaps_figures_are_black_or_white_by_their_cells(tab, runs):
+    tab.open(f"train?run={runs['sgd'].id}&view=heatmap")
+    figures = tab.page.locator(".heatmap-label tspan")
+    expect(figures).to_have_count(15)
+    inks = figures.evaluate_all("(all) => all.map((one) => [+one.textContent, getComputedStyle(one).fill])")
+    assert {(value > WHITE_ABOVE, ink) for value, ink in inks if value != WHITE_ABOVE} == {
+        (True, "rgb(255, 255, 255)"),
+        (False, "rgb(0, 0, 0)"),
+    }
 
 
 def test_the_present_switch_covers_nothing_in_a_lesson(tab):
