@@ -116,6 +116,8 @@ class _Slide:
         if "task" in kinds:
             self.rect(x, y, width, 4, _colour_in(node))
             y += 7
+            for number in node.iter("b"):  # a slide's line has one weight, and a task's name may begin with a digit
+                number.text = f"{number.text}:"
         if node.tag == "img" or "stored" in kinds:
             return self.images(list(node.iter("img")), x, y, width)
         if node.tag == "div" and any(child.tag not in ("b", "span") for child in node):
@@ -241,7 +243,8 @@ class _Slide:
 
 
 def _plain(label: object) -> str:
-    return "\n".join(printable(html.unescape(line)) for line in re.sub("</?b>", "", str(label)).split("<br>"))
+    text = re.sub("</?b>", "", str(label).replace("</b> ", ": "))
+    return "\n".join(printable(html.unescape(line)) for line in text.split("<br>"))
 
 
 def _rgba(colour: str) -> Any:
@@ -299,9 +302,11 @@ def _trace(axes: "Axes", trace: dict[str, Any], width: float) -> None:
             places if len(places) > count else np.arange(count + 1) + 0.5
             for places, count in zip((x, y), cells.shape[::-1], strict=True)
         ]
-        axes.pcolormesh(
+        mesh = axes.pcolormesh(
             *edges, cells, cmap=shades, vmin=trace["zmin"], vmax=trace["zmax"], ec="white", lw=trace["xgap"] / 2
         )
+        if trace["showscale"]:
+            axes.figure.colorbar(mesh, ax=axes, fraction=0.1, pad=0.02, format="{x:g}%").ax.tick_params(labelsize=12)
         for row, column in np.argwhere(~np.isnan(cells)) if trace.get("texttemplate") else ():
             ink = "white" if cells[row, column] > trace["meta"]["white_above"] else "black"
             size = min(18, width / len(x) / 2.6)

@@ -10,8 +10,9 @@ import pytest
 from PIL import Image
 
 import ccl
-from app import sheet
-from app.charts import slides
+from app import pictures, sheet
+from app.charts import slides, training
+from app.charts.plot import plot
 from app.live import feeds
 from app.watch import diagram, downloads, images, overview, race
 from app.watch.moment import Moment, titles
@@ -139,6 +140,13 @@ def test_each_view_becomes_a_slide_that_names_its_runs(tiny, awkward_data, name)
     assert "SI" in words and any(word.startswith("CCL") for word in words)
     assert name not in ("shape", "overview") or "<b>bold</b>" in "".join(words)
     assert name != "heatmap" or f"{runs[1].accuracy[1][0]:.0f}" in words
+
+
+def test_the_slide_of_a_heatmap_too_large_for_figures_has_a_scale():
+    figure = training.heatmap([[50.0] * 12] * 12, ["2 classes"] * 12)
+    parts = sheet.record(lambda: (pictures.show_tasks(["2 classes"], [""]), plot(figure, "large", "A heatmap")))
+    words = list(ElementTree.fromstring(slides.slide("heatmap", parts).render("svg")).itertext())
+    assert {"0%", "100%", "1: 2 classes"} <= set(words)
 
 
 @pytest.mark.parametrize("method", ["packnet", "gem", "bir"])
