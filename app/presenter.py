@@ -13,6 +13,8 @@ STYLE = """<style>
 .teach { --around: 3rem; }
 @media (min-width: 1000px) {
   html:root { font-size: max(20px, min(100vw / 64, 100vh / 36)) !important; }
+  /* A live race on Home has a row of words above the views. */
+  html:root:has(.st-key-race):has(.st-key-views) { font-size: max(18px, min(100vw / 64, 100vh / 40)) !important; }
   /* A step of the course gives its experiment the whole height: the buttons stay on the side of the words. */
   [data-testid="stColumn"]:has(.st-key-controls) { margin-top: -3.1rem; --plot-pixel: calc(1rem / 20); }
   .st-key-below-stage { position: fixed; left: 1.2rem; bottom: 0.4rem; width: auto; }

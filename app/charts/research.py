@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from app.charts.plot import Figure
-from app.charts.training import BLUES, DASHES, short
+from app.charts.training import BLUES, DASHES, WHITE_ABOVE, short
 from ccl.analysis.palette import method_colour
 from ccl.analysis.statistics import Paired
 from ccl.data.dataset import Indices
@@ -121,9 +121,12 @@ def gains(by_class: Mapping[str, float]) -> Figure:
 
 def confusion(counts: Indices, names: Sequence[str]) -> Figure:
     shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    labelled = len(names) <= 10
     cells = {
         **{"type": "heatmap", "z": shares.round(1).tolist(), "zmin": 0, "zmax": 100, "showscale": False},
-        **{"colorscale": BLUES, "texttemplate": "%{z:.0f}" if len(names) <= 10 else "", "textfont": {"size": 11}},
+        **{"colorscale": BLUES, "textfont": {"size": 11}, "meta": {"white_above": WHITE_ABOVE}},
+        "text": [[f"{share:.0f}" for share in row] for row in shares] if labelled else [],
+        "texttemplate": "%{text}" if labelled else "",
         "hovertemplate": "%{y} taken for %{x}: %{z}%<extra></extra>",
     }
     layout = {

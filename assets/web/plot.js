@@ -7,8 +7,12 @@ let plotlyStarted;
 
 function preload(href) {
   document.head.append(Object.assign(document.createElement("link"), { rel: "modulepreload", href }));
-  return () => import(href);
+  let tries = 0; // some browsers remember that an address has failed
+  return () => import(tries++ ? `${href}?${tries}` : href);
 }
+
+// Until the network is back, the charts say that they are loading.
+const keepTrying = () => startPlotly().catch(() => new Promise((later) => setTimeout(later, 2000)).then(keepTrying));
 
 export async function plot(node, figure, description) {
   node.style.height = `calc(${figure.layout.height} * var(--plot-pixel, 1px))`;
@@ -16,7 +20,7 @@ export async function plot(node, figure, description) {
   node.setAttribute("aria-label", description);
   if (figure.layout.meta?.sketch) return node.replaceChildren(sketch(figure));
   node.figure = figure;
-  await (plotlyStarted ??= startPlotly());
+  await (plotlyStarted ??= keepTrying());
   draw(node);
   if (!node.watcher) {
     node.watcher = new ResizeObserver(() => draw(node));
@@ -66,7 +70,7 @@ function fitColumnNames(axis, width, size, family) {
 
 // A heatmap's figures are as large as its cells allow, and black or white: Plotly's own grey fades into a middle blue.
 function setFigures(node, cells, size) {
-  const { x, y, z, text, meta } = cells;
+  const { z, x = z, y = z, text, meta } = cells;
   const [across, down] = [(node.clientWidth - 3.5 * size) / x.length, (node.clientHeight - 2.5 * size) / y.length];
   const inked = (figure, value) => `<span style="color:${value > meta.white_above ? "#fff" : "#000"}">${figure}</span>`;
   cells.textfont ??= { size: Math.min(across / 2.3, down / 1.35, 1.5 * size) };

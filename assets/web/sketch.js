@@ -19,7 +19,7 @@ export function sketch({ data, layout: { xaxis, yaxis, shapes } }) {
   for (let level = 0; level <= yaxis.range[1]; level += yaxis.dtick) {
     const y = `${down(level)}%`;
     levels.push(svg("line", { x2: "100%", y1: y, y2: y, stroke: "#8882" }));
-    levels.push(svg("text", { x: -2, y, "text-anchor": "end" }, level + yaxis.ticksuffix));
+    levels.push(svg("text", { x: -11, y, "text-anchor": "end" }, level + yaxis.ticksuffix));
   }
   const lines = data.filter(({ line }) => line).map(({ x, y, line }) => {
     const points = x.map((step, at) => [across(step), down(y[at])]).join(" ");

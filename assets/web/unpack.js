@@ -16,5 +16,6 @@ async function loadPack(src) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
+unpack(contents.plotly).catch(() => {}); // in the background; the first chart asks again
 globalThis.unpackPlotly = async () =>
   document.head.append(Object.assign(document.createElement("script"), { text: await unpack(contents.plotly) }));

@@ -154,16 +154,25 @@ def test_a_live_race_fits_a_projector_and_the_timeline_shows_no_task_before_its_
     tab.act(page.locator(".st-key-stop button").click)
 
 
-def test_the_corruption_view_keeps_its_sliders_and_timeline_on_a_projector(tab, runs):
-    tab.open(f"train?run={runs['er'].id},{runs['ccl'].id}&view=corruption")
-    expect(tab.page.locator(".answers")).to_be_visible()
-    assert tab.ends_on_screen(".st-key-timeline") and tab.ends_on_screen("[data-testid=stSlider]")
+def test_the_sliders_and_the_timeline_stay_on_a_projector(tab, runs):
+    watched = f"run={runs['er'].id},{runs['ccl'].id}"
+    for path in (f"train?{watched}", f"?{watched}&present=true"):
+        for view in ("corruption", "overview"):
+            tab.open(f"{path}&view={view}")
+            expect(tab.page.locator(f".st-key-view-{view} .answers").first).to_be_visible()
+            assert tab.ends_on_screen(".st-key-timeline") and tab.ends_on_screen("[data-testid=stSlider]"), tab.page.url
 
 
-def test_a_heatmaps_figures_are_black_or_white_by_their_cells(tab, runs):
-    tab.open(f"train?run={runs['sgd'].id}&view=heatmap")
-    figures = tab.page.locator(".heatmap-label tspan")
-    expect(figures).to_have_count(15)
+def test_a_heatmap_outlasts_a_break_in_the_network_and_its_figures_are_black_or_white(shared_server, browse):
+    page = browse("about:blank")
+    page.route("**/plotly.min.js*", lambda route: route.abort())
+    page.goto(f"{shared_server.address}/course?lesson=forgetting&step=3&guess=0&view=heatmap")
+    expect(page.locator(".plot:empty").first).to_be_visible()
+    with page.expect_event("requestfailed"):
+        pass
+    page.unroute("**/plotly.min.js*")
+    figures = page.locator(".heatmap-label tspan")
+    expect(figures).to_have_count(15 + 5)  # SGD after each task, and JOINT at its end
     inks = figures.evaluate_all("(all) => all.map((one) => [+one.textContent, getComputedStyle(one).fill])")
     assert {(value > WHITE_ABOVE, ink) for value, ink in inks if value != WHITE_ABOVE} == {
         (True, "rgb(255, 255, 255)"),

@@ -62,7 +62,7 @@ def test_the_race_plays_and_answers_from_what_is_stored_within_the_size_limits(s
     expect(page.locator(".sketch").first).to_be_visible()
     expect(page.get_by_text("Recorded with CCL Lab")).to_be_visible()
     sizes = {path.name: path.stat().st_size for path in site.rglob("*.*")}
-    assert 100_000 < sum(sizes.get(name, 0) for name in asked) < 3_000_000 and sum(sizes.values()) < 15_000_000
+    assert 1_000_000 < sum(sizes.get(name, 0) for name in asked) < 3_000_000 and sum(sizes.values()) < 15_000_000
     page.get_by_role("button", name="Corruption").tap()
     page.get_by_role("slider", name="Severity").fill("5")
     expect(page.get_by_text("at severity 5")).to_be_visible()
