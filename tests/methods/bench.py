@@ -25,6 +25,7 @@ QUICK = {
     "samples": 3,
     "hidden": 16,
     "latents": 3,
+    "columns": 200,
 }
 
 

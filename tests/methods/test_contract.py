@@ -35,7 +35,7 @@ def answers(trainer):
 def quick(name):
     return {
         key: QUICK[key]
-        for key in ("fisher_samples", "importance_samples", "probe_epochs")
+        for key in ("fisher_samples", "importance_samples", "probe_epochs", "columns")
         if key in declared(METHODS[name].parameters_type)
     }
 

@@ -49,7 +49,7 @@ def descendants(title):
 @pytest.mark.skipif(not Path("/proc/thread-self/children").exists(), reason="finds the worker through /proc")
 @pytest.mark.parametrize("ray", [False, True])
 def test_a_killed_worker_changes_no_result(tiny, tmp_path, monkeypatch, request, ray):
-    configs = [tiny("ccl", backbone="cnn", train_per_class=150, batch_size=8, seed=seed) for seed in range(2)]
+    configs = [tiny("ccl", backbone="cnn", train_per_class=40, batch_size=8, seed=seed) for seed in range(2)]
     expected = [ccl.train(config).accuracy for config in configs]
     monkeypatch.setenv("CCL_HOME", str(tmp_path / "other"))
     killed, over = [], threading.Event()
