@@ -77,10 +77,11 @@ def _explain_failure_in_class_il(run: Run) -> None:
         return
     accuracy = run.read_status().average_accuracy
     if accuracy is not None and accuracy < NEAR_LAST_TASK_ONLY * 100 / len(run.manifest.tasks):
+        told = run.metrics["task_il_accuracy"]
         notice(
             f"{method.title}'s {accuracy:.0f}% is no bug. It protects what each task learned, but it never sees "
-            "classes of two tasks together, so it cannot learn to tell them apart and answers with the newest. "
-            f"Told each image's task, this same network scores {run.metrics['task_il_accuracy']:.0f}%."
+            "classes of two tasks together, so it cannot learn to tell them apart and answers with the newest."
+            + ("" if told is None else f" Told each image's task, this same network scores {told:.0f}%.")
         )
         label = f"Try {method.title} against SGD in Task-IL"
         navigation.link("train", label, dataset=run.config.dataset, scenario="task", methods=f"sgd,{method.name}")

@@ -53,6 +53,13 @@ def test_a_choice_survives_a_visit_to_another_page(visit):
     assert app.text_input(key="train-buffer_size").value == "150"
 
 
+def test_tasks_of_one_class_are_not_offered_in_task_il(visit, tiny):
+    run = ccl.train(tiny("ewc", tasks=10, epochs=3))
+    page = html(visit("train", run=run.id, view="heatmap", measure="task_il"))
+    assert "is no bug" in page and "mean accuracy" in page
+    assert "Told each" not in page and "Task-IL accuracy" not in page
+
+
 def test_ewcs_failure_in_class_il_is_explained(visit, tiny):
     assert "is no bug" in html(visit("train", run=ccl.train(tiny("ewc", tasks=5, epochs=6)).id))
 

@@ -1,8 +1,11 @@
+import io
+
 import numpy as np
 import pytest
 import torch
 
 import ccl
+from ccl.export import archive
 from ccl.inspection.snapshot import final_snapshot
 from ccl.settings.experiment import Experiment
 from ccl.training import devices
@@ -80,3 +83,13 @@ def test_auto_prefers_cuda_then_mps(monkeypatch, cuda, mps, expected):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
     assert devices.pick("auto").type == expected
+
+
+@pytest.mark.parametrize("tasks", [3, 4])
+def test_a_task_of_one_class_leaves_no_task_il_accuracy(tiny, awkward_data, tasks):
+    run = ccl.train(tiny(dataset=str(awkward_data), tasks=tasks))
+    imported = archive.import_run(io.BytesIO(archive.export_run(run)))
+    for facts in (run.as_json(), imported.as_json()):
+        assert facts["metrics"]["average_accuracy"] is not None
+        assert facts["metrics"]["task_il_accuracy"] is None
+        assert facts["networks"]["working"]["task_il_accuracy"] is None
