@@ -9,7 +9,7 @@ from app.charts.plot import plot
 from app.page_state import PageState
 from app.text import notice, sentence
 from app.watch.moment import Moment, side_by_side
-from ccl.data.scenario import TITLES, has_task_il_accuracy
+from ccl.data.scenario import TITLES
 from ccl.events import Measure
 from ccl.store.run import Run
 
@@ -43,7 +43,7 @@ def heatmap_switches(runs: Sequence[Run], state: PageState) -> tuple[str, Measur
     measure: Measure = "accuracy"
     network = "predicting"
     with st.container(horizontal=True):
-        if runs[0].config.scenario == "class" and has_task_il_accuracy("class", runs[0].manifest.tasks):
+        if runs[0].config.scenario == "class" and not runs[0].manifest.task_gives_answer:
             measure = state.segments("Scoring", "measure", MEASURES)
         if len(titles) > 1:
             network = state.segments("Network", "network", {network: "Predicting"} | titles)

@@ -83,5 +83,6 @@ def _explain_failure_in_class_il(run: Run) -> None:
             "classes of two tasks together, so it cannot learn to tell them apart and answers with the newest."
             + ("" if told is None else f" Told each image's task, this same network scores {told:.0f}%.")
         )
-        label = f"Try {method.title} against SGD in Task-IL"
-        navigation.link("train", label, dataset=run.config.dataset, scenario="task", methods=f"sgd,{method.name}")
+        if told is not None:
+            label = f"Try {method.title} against SGD in Task-IL"
+            navigation.link("train", label, dataset=run.config.dataset, scenario="task", methods=f"sgd,{method.name}")

@@ -35,7 +35,7 @@ METRICS = {
     ),
     "task_il_accuracy": Metric(
         "Task-IL accuracy",
-        "The same, when each image's task is given away.",
+        "The same, when each image's task is given away. It needs two classes or more in each task.",
         PERCENT,
         exactly="mean final accuracy with the outputs restricted to each image's task",
     ),

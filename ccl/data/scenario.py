@@ -1,6 +1,6 @@
 """A dataset cut into a sequence of tasks."""
 
-from collections.abc import Callable, Iterable, Sequence, Sized
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -26,11 +26,6 @@ RECURRING: tuple[Kind, ...] = ("gcil-uniform", "gcil-longtail", "blurry")
 EVAL_IMAGES = 1000
 LARGEST_SIDE = 1024
 MAX_STEPS = 10**8  # of a budget, in one task
-
-
-def has_task_il_accuracy(kind: str, tasks: Iterable[Sized]) -> bool:
-    """`tasks` has each task's classes. Knowing a task of one class gives the answer away: any network has 100%."""
-    return kind == "task" or (kind == "class" and all(len(classes) > 1 for classes in tasks))
 
 
 @dataclass(frozen=True)
@@ -78,6 +73,10 @@ class Scenario:
     def task_known(self) -> bool:
         """Whether the learner is told an image's task, in training and in testing."""
         return self.kind == "task"
+
+    @property
+    def disjoint_outputs(self) -> bool:
+        return self.kind in ("class", "task")
 
     @property
     def nested_tests(self) -> bool:

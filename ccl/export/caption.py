@@ -46,7 +46,8 @@ def _phrases(group: Group, metrics: Collection[str]) -> list[str]:
     c, sizes = group.config, [len(task) for task in group.runs[0].manifest.tasks]
     tasks = _counted(c.tasks, "task")
     if c.scenario in ("class", "task"):
-        tasks += f" of {sizes[0] if len(set(sizes)) == 1 else '+'.join(map(str, sizes))} classes"
+        tasks += f" of {sizes[0] if len(set(sizes)) == 1 else '+'.join(map(str, sizes))} class"
+        tasks += "" if set(sizes) == {1} else "es"
     order = c.class_order if isinstance(c.class_order, str) else "a given"
     phrases = {
         catalog.title(group.facts["dataset"]): True,

@@ -12,7 +12,7 @@ from pydantic import Field, FiniteFloat, TypeAdapter
 from ccl import migration
 from ccl.analysis.calibration import BINS
 from ccl.analysis.history import History
-from ccl.data.scenario import DataSummary, has_task_il_accuracy
+from ccl.data.scenario import DataSummary
 from ccl.events import EVENT, Count, Event, Measure, Name, Score
 from ccl.methods import METHODS
 from ccl.methods.registry import NAME
@@ -105,7 +105,6 @@ def vet_events(stored: Sequence[Any], about: Manifest, is_finished: bool) -> lis
         "task_il": scenario in ("class", "task"),
         "task_probabilities": scenario == "class",
     }
-    needs_task_il = has_task_il_accuracy(scenario, about.tasks)
     events = list(map(EVENT.validate_python, stored))
     for event in events:
         require(event["task"] < tasks and event["step"] <= about.steps, "an event lies outside the run")
@@ -126,8 +125,7 @@ def vet_events(stored: Sequence[Any], about: Manifest, is_finished: bool) -> lis
                 values = score[measure]
                 fits = values is not None and len(values) == event["task"] + 1 if defined else values is None
                 is_blank = measure == "task_probabilities" and values is None and about.ancestors  # old images are gone
-                is_left_out = measure == "task_il" and values is None and not needs_task_il
-                require(fits or is_blank or is_left_out, "a result has the wrong length")
+                require(fits or is_blank, "a result has the wrong length")
 
     ends = {task: result["step"] for task, result in History.of(events, tasks).results.items()}
     last = tasks if is_finished else max(ends, default=-1)

@@ -120,6 +120,7 @@ def cells(runs: Iterable[Run]) -> list[Cell]:
         )
         for group in pool(runs)
         for figure in published.beside(group.config)
+        if group.scores(_metric(figure))
     ]
 
 

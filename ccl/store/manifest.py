@@ -39,6 +39,11 @@ class Manifest(BaseModel):
         return tuple(end - start for start, end in pairwise([0, *filter(None, self.task_ends)]))
 
     @property
+    def task_gives_answer(self) -> bool:
+        """Told a task of one class, any network has 100%. Such a Class-IL run reports no Task-IL accuracy."""
+        return self.config["scenario"] == "class" and any(len(classes) == 1 for classes in self.tasks)
+
+    @property
     def protocol(self) -> str:
         """Equal for runs that differ only in method, buffer and hardware."""
         return self._digests()[0]

@@ -130,7 +130,8 @@ class Run:
         about, reference = self.manifest, self.reference
         ideal = reference.accuracy if reference else None
         epochs = None if self.config.has_budget else self.config.epochs
-        return measure(self.history(), about.predictor, epochs, about.stream_bytes, ideal)
+        found = measure(self.history(), about.predictor, epochs, about.stream_bytes, ideal)
+        return found | {"task_il_accuracy": None} if about.task_gives_answer else found
 
     @property
     def reference(self) -> Reference | None:
@@ -181,6 +182,8 @@ class Run:
         about, history, run_status = self.manifest, self.history(), self.read_status()
         final = history.final["networks"][about.predictor] if history.final else None
         matrices = {name: history.matrix(name) for name in about.networks}
+        scored = () if about.task_gives_answer else about.networks
+        told = {name: average_accuracy(history.matrix(name, "task_il")) for name in scored}
         return {
             "run": self.id,
             **({"parent": self.config.parent} if self.config.parent else {}),
@@ -206,7 +209,7 @@ class Run:
                 name: {
                     "accuracy": matrix,
                     "average_accuracy": average_accuracy(matrix),
-                    "task_il_accuracy": average_accuracy(history.matrix(name, "task_il")),
+                    "task_il_accuracy": told.get(name),
                 }
                 for name, matrix in matrices.items()
             },

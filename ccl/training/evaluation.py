@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from ccl.analysis.calibration import reliability
 from ccl.data.dataset import Indices
-from ccl.data.scenario import Scenario, has_task_il_accuracy
+from ccl.data.scenario import Scenario
 from ccl.errors import Diverged
 from ccl.events import Score
 from ccl.methods import METHODS, global_generators
@@ -99,7 +99,7 @@ def score(
     # Without an old task's test images, a figure over all tasks would be that of the newest alone.
     is_whole = None not in accuracy
     task_il = probabilities = None
-    if has_task_il_accuracy(scenario.kind, scenario.task_outputs):
+    if scenario.disjoint_outputs:
         task_il = percent(hits([z + mask for z, mask in zip(logits, masks, strict=True)]), sizes)
     if scenario.kind == "class" and is_whole:
         brings = (masks == 0) & ((masks == 0).cumsum(0) == 1)  # a class that comes again counts for its first task

@@ -38,6 +38,8 @@ def test_the_command_gives_its_time_first_and_ends_with_each_published_figure(co
     assert (pnn["published"]["mean"], len(ccl.store.list_runs())) == (99.23, 4)
     one = ["reproduce", "seq-mnist", "--methods", "er", "--seeds", "1"]
     assert "0 of 2 figures agree" in command(*one).out
+    (only,) = command(*one, "--set", "tasks=10", "--json")
+    assert only["published"]["setting"] == "Class-IL"
     assert "Published, for a buffer of 500" in command(*one, "--buffer-size", "5120").out
 
 
