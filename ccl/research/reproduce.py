@@ -1,6 +1,7 @@
 """A published table, trained again: the runs that it takes, and their figures beside the published ones."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 from pydantic import BaseModel, TypeAdapter, computed_field
@@ -49,7 +50,7 @@ class Cell(BaseModel, frozen=True):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def gap(self) -> float:
-        return round((self.spread.mean or 0) - self.published.mean, 2)
+        return round(fmean(self.accuracies) - self.published.mean, 2)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -115,12 +116,12 @@ def cells(runs: Iterable[Run]) -> list[Cell]:
             revision=group.facts["revision"],
             command=group.config.command(for_sh=True),
             device=group.histories[0].environment["device_name"],
-            accuracies=tuple(round(score, 2) for score in group.scores(_metric(figure)).values()),
+            accuracies=tuple(round(score, 2) for score in scores.values()),
             published=figure,
         )
         for group in pool(runs)
         for figure in published.beside(group.config)
-        if group.scores(_metric(figure))
+        if (scores := group.scores(_metric(figure)))
     ]
 
 

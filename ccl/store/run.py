@@ -182,8 +182,6 @@ class Run:
         about, history, run_status = self.manifest, self.history(), self.read_status()
         final = history.final["networks"][about.predictor] if history.final else None
         matrices = {name: history.matrix(name) for name in about.networks}
-        scored = () if about.task_gives_answer else about.networks
-        told = {name: average_accuracy(history.matrix(name, "task_il")) for name in scored}
         return {
             "run": self.id,
             **({"parent": self.config.parent} if self.config.parent else {}),
@@ -209,7 +207,9 @@ class Run:
                 name: {
                     "accuracy": matrix,
                     "average_accuracy": average_accuracy(matrix),
-                    "task_il_accuracy": told.get(name),
+                    "task_il_accuracy": (
+                        None if about.task_gives_answer else average_accuracy(history.matrix(name, "task_il"))
+                    ),
                 }
                 for name, matrix in matrices.items()
             },
